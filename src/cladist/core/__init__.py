@@ -1,0 +1,1 @@
+"""Records, settings, errors and the protocols that join the parts."""

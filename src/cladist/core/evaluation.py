@@ -1,0 +1,77 @@
+"""What is asked of an evaluator, and what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Gate(StrEnum):
+    VALIDATION = "validation"
+    VERIFICATION = "verification"
+    EVALUATION = "evaluation"
+
+
+class Purpose(StrEnum):
+    FIRST = "first"
+    REPEAT = "repeat"
+    HOLDOUT = "holdout"
+
+
+@dataclass(frozen=True, slots=True)
+class Insight:
+    label: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    """One measurement of a program. ``scoring.judge`` fills in ``score``."""
+
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
+    """In the evaluator's order. None stands for a value that was missing, NaN or infinite."""
+    gate: Gate | None = None
+    """The gate that the program failed, or None for a correct program."""
+    error: str | None = None
+    """Why it failed, in one line."""
+    passed: float = 1.0
+    """The share of the verification that it passed."""
+    stages_left: int = 0
+    """How many stages of the cascade it did not reach."""
+    insights: tuple[Insight, ...] = ()
+    timings_s: Mapping[str, float] = field(default_factory=dict)
+    """Wall time by gate."""
+    artifacts: Mapping[str, bytes] = field(default_factory=dict)
+    """Files that the evaluator saved. The store keeps them apart, and reads them on request."""
+    score: float | None = None
+    """The combined score: the objective of a correct program, and otherwise its penalty."""
+
+    @property
+    def correct(self) -> bool:
+        return self.gate is None
+
+    @property
+    def duration_s(self) -> float:
+        return sum(self.timings_s.values())
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One program to measure, once."""
+
+    files: Mapping[str, str]
+    purpose: Purpose = Purpose.FIRST
+    seed: int = 0
+    """0 for every first evaluation, so that candidates meet the same inputs."""
+    objective: str | None = None
+    carried: Mapping[str, bytes] = field(default_factory=dict)
+    """The artifacts of the best program so far, for tasks that set ``evaluation.carry``."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    """The right to evaluate a job and to submit its result."""
+
+    program: int
+    job: Job
+    token: str
+    duration_s: float

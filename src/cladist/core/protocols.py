@@ -1,0 +1,59 @@
+"""The interfaces between the parts."""
+
+from random import Random
+from typing import Protocol
+
+from cladist.core.attempts import Advice, Brief, Opening, Outcome, Plan, Proposal, Rejected
+from cladist.core.evaluation import Evaluation, Job, Lease
+from cladist.core.models import CallPurpose, Prompt, Reply
+
+
+class Strategy(Protocol):
+    """Decides what to try next. It does no I/O, and only ``observe`` changes its state."""
+
+    def select(self, rng: Random, opening: Opening) -> Plan | None:
+        """Return a plan that the opening allows, or None to wait for an outcome.
+
+        The run ends when this returns None with nothing pending.
+        """
+
+    def observe(self, plan: Plan, outcome: Outcome) -> None:
+        """Learn from an outcome. Outcomes come in any order, and again on every resume."""
+
+
+class Ask(Protocol):
+    """Calls the plan's model, and returns its reply once that is stored."""
+
+    async def __call__(self, prompt: Prompt, purpose: CallPurpose) -> Reply:
+        """Raise ``OutOfCalls`` if the budget is spent."""
+
+
+class Proposer(Protocol):
+    """Changes a program. Given the same brief, generator and replies, it does the same."""
+
+    async def propose(
+        self, brief: Brief, ask: Ask, rng: Random
+    ) -> Proposal | Rejected | Advice: ...
+
+
+class Model(Protocol):
+    async def complete(self, prompt: Prompt) -> Reply:
+        """Retry what can be retried; then raise ``ModelRefused`` or ``ModelOutage``."""
+
+
+class Evaluator(Protocol):
+    async def evaluate(self, job: Job) -> Evaluation:
+        """Return a result for any candidate, however bad. Cancelling kills its processes."""
+
+
+class WorkQueue(Protocol):
+    """One experiment's jobs: the engine itself, or its HTTP client."""
+
+    async def acquire(self, count: int) -> list[Lease]:
+        """Wait for work and lease up to ``count`` jobs. An empty list means the run is over."""
+
+    async def renew(self, lease: Lease) -> None:
+        """Extend the lease by its duration, or raise ``StaleLease``."""
+
+    async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
+        """Store the result, or raise ``StaleLease``."""

@@ -1,0 +1,72 @@
+"""The one definition of fitness. The search, the prompts and the reports all use it."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from cladist.core.evaluation import Evaluation, Gate, Insight
+
+PENALTY = -1e12
+
+
+class Rank(NamedTuple):
+    """Orders programs: correct before partly correct, then later cascade stages, then score."""
+
+    correct: bool
+    stage: int
+    score: float
+
+
+def choose_objective(metrics: Collection[str], named: str | None) -> str | None:
+    """Return the metric to maximise, or None where the user has to say."""
+    if named is not None:
+        return named
+    for name in ("combined_score", "score"):
+        if name in metrics:
+            return name
+    return next(iter(metrics)) if len(metrics) == 1 else None
+
+
+def judge(evaluation: Evaluation, objective: str | None, penalty: float = PENALTY) -> Evaluation:
+    """Give an evaluation its combined score, and fail it if it has no usable objective."""
+    metrics = {
+        name: value if value is not None and math.isfinite(value) else None
+        for name, value in evaluation.metrics.items()
+    }
+    evaluation = replace(evaluation, metrics=metrics)
+    if evaluation.gate is Gate.VERIFICATION:
+        return replace(evaluation, score=penalty * (1 - evaluation.passed))
+    if evaluation.gate is not None:
+        return replace(evaluation, score=penalty)
+
+    name = choose_objective(metrics, objective)
+    got = ", ".join(metrics) or "nothing"
+    if name is None:
+        error = f"The evaluator returned no clear objective (got: {got}). Add --objective METRIC."
+    elif name not in metrics:
+        error = (
+            f'The evaluator returned no "{name}" (got: {got}). '
+            "Return it, or name another metric with --objective."
+        )
+    elif (score := metrics[name]) is None:
+        error = f'"{name}" is not a finite number.'
+    elif score == PENALTY:  # how the API's clients report a failure
+        error = "The evaluator reported a failure."
+    else:
+        return replace(evaluation, score=score)
+    return replace(evaluation, gate=Gate.EVALUATION, error=error, score=penalty)
+
+
+def rank(evaluation: Evaluation) -> Rank | None:
+    """Return a judged evaluation's place in the order, or None if it may not breed."""
+    if evaluation.gate is Gate.VERIFICATION and evaluation.passed > 0:
+        return Rank(False, 0, evaluation.passed)
+    if evaluation.gate is None and evaluation.score is not None:
+        return Rank(True, -evaluation.stages_left, evaluation.score)
+    return None
+
+
+def failure(gate: Gate, error: str, *insights: Insight) -> Evaluation:
+    """Return the evaluation of a program that got nothing right at this gate."""
+    return Evaluation(gate=gate, error=error, passed=0.0, insights=insights)

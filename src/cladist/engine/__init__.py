@@ -1,0 +1,1 @@
+"""The lifecycle of one experiment: proposals, budgets, leases and confirmation."""

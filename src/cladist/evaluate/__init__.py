@@ -1,0 +1,1 @@
+"""The harness: three gates in a sandbox."""

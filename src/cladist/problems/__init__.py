@@ -1,0 +1,1 @@
+"""Built-in problems: ordinary task folders, shipped as package data."""

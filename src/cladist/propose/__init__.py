@@ -1,0 +1,1 @@
+"""Proposers: how to change a program."""

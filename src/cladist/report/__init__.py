@@ -1,0 +1,1 @@
+"""Summaries, patches and exports of a stored experiment."""

@@ -1,0 +1,1 @@
+"""Program text: evolve blocks, edits and fingerprints. Pure functions only."""

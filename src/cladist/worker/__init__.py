@@ -1,0 +1,1 @@
+"""Acquire, evaluate, submit."""
