@@ -1,0 +1,93 @@
+"""Disjoint circles with the largest sum of radii, in a square or in a rectangle."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import combinations
+
+import numpy as np
+
+from cladist import Invalid
+
+from .data import Exact, Fields, array, between, near_miss, nearest_float, scaled
+from .judging import Problem
+from .pictures import FRAME, Picture, shade
+
+PARAMETERS = {"n": between(1, 1000)}
+Fault = tuple[int, str]
+"""How deep a violation is, in the circles' unit, and what it is."""
+
+
+def verify_square(construction: Fields, n: int, slack: float = 0.0) -> float:
+    circles, unit, allowance = _read(construction, n, slack)
+    faults = [
+        (depth, f"Circle {index} leaves the square")
+        for index, (x, y, r) in enumerate(circles)
+        if (depth := r - min(x, y, unit - x, unit - y)) > allowance
+    ]
+    return _sum_of_radii(circles, unit, faults or list(_overlaps(circles, allowance)))
+
+
+def verify_rectangle(construction: Fields, n: int, slack: float = 0.0) -> float:
+    circles, unit, allowance = _read(construction, n, slack)
+    low, high = _bounding_box(circles)
+    excess = (high - low).sum() - 2 * unit
+    faults = [(excess, "Width + height exceeds 2")] if excess > allowance else []
+    return _sum_of_radii(circles, unit, faults or list(_overlaps(circles, allowance)))
+
+
+def _read(construction: Fields, n: int, slack: float) -> tuple[Exact, int, int]:
+    """Return the circles as integers, their unit, and the slack in that unit."""
+    circles = array(construction, "circles", n, 3)
+    if circles[:, 2].min() < 0:
+        raise Invalid(f"Circle {circles[:, 2].argmin()} has a negative radius.")
+    # A fine unit lets the integer square root measure even the smallest overlap.
+    integers, unit = scaled(circles)
+    return integers << 64, unit << 64, int(Fraction(slack) * (unit << 64))
+
+
+def _bounding_box(circles: Exact) -> tuple[Exact, Exact]:
+    centres, radii = circles[:, :2], circles[:, 2:]
+    return (centres - radii).min(axis=0), (centres + radii).max(axis=0)
+
+
+def _overlaps(circles: Exact, allowance: int) -> Iterator[Fault]:
+    for (i, (x, y, r)), (j, (u, v, s)) in combinations(enumerate(circles.tolist()), 2):
+        reach = r + s - allowance
+        if abs(x - u) < reach and (squared := (x - u) ** 2 + (y - v) ** 2) < reach**2:
+            yield r + s - math.isqrt(squared), f"Circles {i} and {j} overlap"
+
+
+def _sum_of_radii(circles: Exact, unit: int, faults: list[Fault]) -> float:
+    if faults:
+        depth, fault = max(faults)
+        reason = f"{fault} by {nearest_float(Fraction(depth, unit)):.3g}."
+        if len(faults) > 1:
+            reason += f" That is the worst of {len(faults)} such faults."
+        raise near_miss(reason, Fraction(sum(depth for depth, _ in faults), unit))
+    return float(Fraction(circles[:, 2].sum(), unit))
+
+
+def draw_square(construction: Fields) -> str:
+    return _draw(np.array(construction["circles"], dtype=float), np.zeros(2), np.ones(2))
+
+
+def draw_rectangle(construction: Fields) -> str:
+    circles = np.array(construction["circles"], dtype=float)
+    return _draw(circles, *_bounding_box(circles))
+
+
+def _draw(circles: Exact, low: Exact, high: Exact) -> str:
+    frame = [low, (high[0], low[1]), high, (low[0], high[1])]
+    picture = Picture(f"{len(circles)} circles", frame)
+    picture.polygon(frame, FRAME)
+    radii = circles[:, 2].tolist()
+    largest = max(radii) or 1.0
+    picture.circles(circles[:, :2], radii, (shade((r / largest) ** 2) for r in radii))
+    return picture.svg()
+
+
+SQUARE = Problem("circle-packing", verify_square, PARAMETERS, draw_square, forgives_rounding=True)
+RECTANGLE = Problem(
+    "circle-packing-rectangle", verify_rectangle, PARAMETERS, draw_rectangle, forgives_rounding=True
+)

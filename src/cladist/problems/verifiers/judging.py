@@ -1,0 +1,62 @@
+"""What the evaluators share: read the task's parameters, verify a construction and save it."""
+
+import json
+import reprlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from cladist import Candidate
+
+from .data import Fields, describe
+
+Allowed = range | tuple[str, ...]
+
+
+class WrongParameter(ValueError):
+    """A fault of the task or the file, which no construction can cure."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    verify: Callable[..., float]
+    """Takes the construction, then the parameters by name. Returns the value or raises Invalid."""
+    parameters: Mapping[str, Allowed | None] = field(default_factory=dict)
+    """What each may be. None leaves the check to ``verify``."""
+    draw: Callable[[Fields], str] | None = None
+    forgives_rounding: bool = False
+    """Whether ``verify`` takes a ``slack``. Files get one; candidates never do."""
+
+
+def read_params(given: Fields, **rules: Allowed | None) -> dict[str, Any]:
+    """Return the parameters if they are exactly those named, each with an allowed value."""
+    for name in given:
+        if name not in rules:
+            known = ", ".join(rules) or "none"
+            raise WrongParameter(f"Unknown parameter {reprlib.repr(name)}. Known: {known}.")
+    for name, allowed in rules.items():
+        if name not in given:
+            raise WrongParameter(f"The parameter {name} is missing.")
+        value = given[name]
+        if allowed is None or (type(value) is type(allowed[0]) and value in allowed):
+            continue
+        wanted = (
+            f"an integer from {describe(allowed)}"
+            if isinstance(allowed, range)
+            else f"one of {', '.join(allowed)}"
+        )
+        raise WrongParameter(f"The parameter {name} must be {wanted}, not {reprlib.repr(value)}.")
+    return dict(given)
+
+
+def judge(program: Candidate, problem: Problem, params: Fields, construction: Fields) -> float:
+    """Verify a candidate's construction, save it with its picture, and return its value."""
+    parameters = {name: params[name] for name in problem.parameters}
+    value = problem.verify(construction, **parameters)
+    document = {"problem": problem.name, "parameters": parameters, "construction": construction}
+    text = json.dumps(document, separators=(",", ":"), default=lambda array: array.tolist())
+    program.save("construction.json", text)
+    if problem.draw:
+        program.save("picture.svg", problem.draw(construction))
+    return value
