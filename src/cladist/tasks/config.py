@@ -1,0 +1,40 @@
+"""A task's ``cladist.toml``, and the paths in settings."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cladist.core.errors import InputError
+from cladist.core.settings import Settings
+from cladist.tasks.files import find, read_text
+
+
+def with_config(settings: Settings, root: Path) -> Settings:
+    """Lay the folder's ``cladist.toml``, if it has one, over the settings."""
+    path = find(root, "cladist.toml")
+    if path is None:
+        return settings
+    try:
+        table = tomllib.loads(read_text(root, path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    return with_changes(settings, table, str(path), root)
+
+
+def with_changes(settings: Settings, changes: Mapping[str, Any], source: str, at: Path) -> Settings:
+    """Lay changes over the settings, and make their paths absolute from the folder ``at``."""
+    settings = settings.updated(changes, source)
+
+    def absolute(path: str) -> str:
+        # Links stay: a virtual environment's Python is one.
+        return os.path.normpath(at / os.path.expanduser(path))  # noqa: PTH111
+
+    paths: dict[str, Any] = {}
+    if "/" in (python := settings.evaluation.python or ""):
+        paths["evaluation"] = {"python": absolute(python)}
+    for access in ("read", "write"):
+        if named := getattr(settings.sandbox, access):
+            paths.setdefault("sandbox", {})[access] = [absolute(path) for path in named]
+    return settings.updated(paths, source)
