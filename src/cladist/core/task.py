@@ -1,7 +1,9 @@
 """A task: what evolves, how it is scored, and what the model is told."""
 
+from collections.abc import Collection
 from pathlib import Path
 
+from cladist.core.scoring import choose_objective
 from cladist.core.settings import Settings
 from cladist.core.settings.base import Section
 
@@ -15,6 +17,8 @@ class Scorer(Section):
     """The Python file that defines ``score`` or ``evaluate``."""
     import_paths: tuple[Path, ...] = ()
     """Folders that the evaluator may import from, besides the script's own."""
+    first_metric: bool = False
+    """Whether the first metric is the objective where no rule names one, as in Google's formats."""
 
 
 class Task(Section):
@@ -33,3 +37,10 @@ class Task(Section):
     notices: tuple[str, ...] = ()
     """What the user should know about how the task was read."""
     settings: Settings = Settings()
+
+    def choose_objective(self, metrics: Collection[str]) -> str | None:
+        """Return the metric to maximise, given the initial program's, or None if it is unclear."""
+        chosen = choose_objective(metrics, self.settings.objective)
+        if chosen is None and self.scorer and self.scorer.first_metric:
+            return next(iter(metrics), None)
+        return chosen

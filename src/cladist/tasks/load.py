@@ -36,7 +36,11 @@ def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings =
     return Task(
         name=root.name,
         files=files,
-        scorer=Scorer(root=root, script=script),
+        scorer=Scorer(
+            root=root,
+            script=script,
+            import_paths=(catalog.ROOT,) if root.parent == catalog.ROOT.resolve() else (),
+        ),
         problem=read_text(root, problem).strip() if problem else "",
         context={name: read_text(root, name) for name in context},
         descriptions=settings.program.descriptions,
