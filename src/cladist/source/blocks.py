@@ -14,7 +14,6 @@ BOM = "\ufeff"
 
 # str.splitlines also breaks at form feeds and Unicode separators, which no compiler does.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_ENDING = re.compile(r"\r\n?|\n")
 _OPENERS = ("#", "//", "/*", "* ", "--", "!", ";", "%", "(*", "<!--", "<#", "{-", "{#", "::", "'")
 _CLOSERS = ("*/", "*)", "-->")
 _PUNCTUATION = re.compile(r"""[\s#/*!;%<>(){}\[\]=|~:'"+-]*""")
@@ -41,13 +40,32 @@ def split_lines(text: str) -> list[str]:
 
 
 def line_ending(text: str) -> str:
-    """Return the ending of the first line, or LF if it has none."""
-    found = _ENDING.search(text)
-    return found[0] if found else "\n"
+    """Return the most common line ending, or LF if there is none."""
+    crlf = text.count("\r\n")
+    counts = {"\n": text.count("\n") - crlf, "\r\n": crlf, "\r": text.count("\r") - crlf}
+    return max(counts, key=counts.__getitem__)
 
 
 def has_marker(text: str) -> bool:
     return START in text or END in text
+
+
+def is_marker_line(line: str) -> bool:
+    """Is a marker alone in a comment, or in parentheses at the end of one?"""
+    before, marker, after = (
+        line.removeprefix(BOM).strip().partition(START if START in line else END)
+    )
+    in_comment = before.startswith(_OPENERS)
+    alone = (in_comment or not before) and _PUNCTUATION.fullmatch(before + after)
+    ends_comment = (
+        in_comment
+        and not any(closer in before for closer in _CLOSERS)
+        and before.endswith("(")
+        and after.startswith(")")
+        and after[1:].strip() in ("", *_CLOSERS)
+        and not has_marker(before)
+    )
+    return bool(marker and (alone or ends_comment))
 
 
 def find_blocks(text: str) -> list[Block]:
@@ -118,17 +136,7 @@ def _marker(line: str, number: int) -> str:
     if START in line and END in line:
         raise _unexpected(f"evolve block delimiters in line {number}. Cannot be in the same line.")
     marker = START if START in line else END
-    before, _, after = line.removeprefix(BOM).strip().partition(marker)
-    in_comment = before.startswith(_OPENERS)
-    alone = (in_comment or not before) and _PUNCTUATION.fullmatch(before + after)
-    ends_comment = (
-        in_comment
-        and not any(closer in before for closer in _CLOSERS)
-        and before.endswith("(")
-        and after.startswith(")")
-        and after[1:].strip() in ("", *_CLOSERS)
-    )
-    if not (alone or ends_comment):
+    if not is_marker_line(line):
         raise _unexpected(f"content on the same line as {marker} in line {number}.")
     return marker
 

@@ -1,0 +1,96 @@
+"""The proposer that asks a language model for an edit."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from random import Random
+
+from cladist.core.attempts import Brief, Proposal, Rejected
+from cladist.core.errors import EditError, OutOfCalls
+from cladist.core.models import Reply
+from cladist.core.protocols import Ask
+from cladist.core.task import Task
+from cladist.propose.prompt import PromptBuilder
+from cladist.propose.prompt_parts import one_line
+from cladist.source.blocks import split_lines
+from cladist.source.edits import apply_reply
+from cladist.source.replies import prose_of
+
+_DESCRIPTION_CHARS = 240
+_SUMMARY = re.compile(
+    r"[\s#*`<]*+(?:summary|description)[*`]*+(?:[:>]|$)[\s*]*+(.*)", re.IGNORECASE
+)
+
+
+class ModelEdit:
+    """One call for an edit, and one more if the reply cannot be applied."""
+
+    def __init__(self, task: Task) -> None:
+        self.prompts = PromptBuilder(task)
+
+    async def propose(self, brief: Brief, ask: Ask, rng: Random) -> Proposal | Rejected:
+        files = brief.parent.files
+        prompt = self.prompts.build(brief, rng)
+        reply = await ask(prompt, "edit")
+        result = _read(files, reply)
+        if isinstance(result, Rejected) and result.reason != "filtered":
+            try:
+                again = await ask(self.prompts.repair(prompt, reply.text, result.message), "repair")
+            except OutOfCalls:
+                return result
+            result = _read(files, again, result.description)
+        if isinstance(result, Proposal) and not result.description:
+            return replace(result, description=_describe_change(files, result.files))
+        return result
+
+
+def _read(files: Mapping[str, str], reply: Reply, earlier: str = "") -> Proposal | Rejected:
+    """``earlier`` is the description of the reply that this one repairs."""
+    if reply.finish == "filtered":
+        return Rejected("filtered", "The provider's safety filter blocked the reply.", earlier)
+    prose = [line for line in prose_of(reply.text) if line.strip()]
+    description = _summary(prose) or earlier or _first_sentence(prose, files)
+    if reply.finish == "length":
+        message = "The reply was cut off at the output limit. Reason less, and make a smaller edit."
+        return Rejected("truncated", message, description)
+    if not reply.text.strip():
+        return Rejected("empty", "The reply had no text.", description)
+    try:
+        return Proposal(apply_reply(files, reply.text), description)
+    except EditError as error:
+        return Rejected(error.reason, str(error), description)
+
+
+def _summary(prose: list[str]) -> str:
+    """Return what follows the last summary label, on its line or on the next."""
+    for line, following in reversed(list(zip(prose, [*prose[1:], ""], strict=False))):
+        if found := _SUMMARY.match(line):
+            text = (found[1] or following).partition("</")[0]
+            return one_line(
+                text.strip(" *").removesuffix("`" * (text.count("`") % 2)), _DESCRIPTION_CHARS
+            )
+    return ""
+
+
+def _first_sentence(prose: list[str], files: Mapping[str, str]) -> str:
+    for line in prose[:20]:
+        text = one_line(line.strip(" #*-"), _DESCRIPTION_CHARS)
+        # A line that ends in a colon introduces the code, and rarely says what it does.
+        if text.count(" ") >= 2 and not text.endswith(":") and text not in files:
+            return text
+    return ""
+
+
+def _describe_change(before: Mapping[str, str], after: Mapping[str, str]) -> str:
+    """Quote the first new line, for a reply that did not say what it does."""
+    paths = [path for path in after if after[path] != before[path]]
+    old, new = (
+        [line.strip() for path in paths for line in split_lines(files[path]) if line.strip()]
+        for files in (before, after)
+    )
+    where = ", ".join(paths)
+    for verb, lines, others in (("Add", new, set(old)), ("Remove", old, set(new))):
+        if changed := [line for line in lines if line not in others]:
+            more = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
+            return one_line(f"{verb} `{changed[0][:120]}`{more} in {where}", _DESCRIPTION_CHARS)
+    return one_line(f"Rearrange {where}", _DESCRIPTION_CHARS)

@@ -1,0 +1,68 @@
+"""From a model's reply to a child program."""
+
+from collections.abc import Iterator, Mapping
+
+from cladist.core.errors import EditError
+from cladist.source.blocks import has_marker
+from cladist.source.hunks import apply_hunks
+from cladist.source.replies import Fence, Hunk, parse_reply
+from cladist.source.rewrites import apply_rewrites
+
+_DIFF_NOTES = ("diff ", "index ", "\\")
+
+
+def apply_reply(files: Mapping[str, str], reply: str) -> dict[str, str]:
+    """Return the program that a model's reply makes of ``files``, which maps paths to text.
+
+    The reply holds SEARCH/REPLACE hunks or rewritten code. Only evolve blocks change, and the
+    reply applies whole or not at all: ``EditError`` says why not, in words meant for the model.
+    """
+    parsed = parse_reply(reply, files)
+    fences = [fence for fence in parsed.fences if any(map(str.strip, fence.lines))]
+    diffs = [fence for fence in fences if _is_unified_diff(fence)]
+    code = [fence for fence in fences if not _is_unified_diff(fence)]
+    if parsed.hunks:
+        child = apply_hunks(files, parsed.hunks)
+    elif diffs and not any(has_marker(line) for fence in code for line in fence.lines):
+        child = apply_hunks(files, [hunk for diff in diffs for hunk in _hunks_of(diff, files)])
+    elif code:
+        child = apply_rewrites(files, code)
+    elif parsed.fences and not parsed.fences[-1].closed:
+        raise EditError("truncated", "The reply ends where its code should begin.")
+    else:
+        raise EditError("no_edit", "The reply has no SEARCH/REPLACE hunk and no fenced code.")
+    if child == files:
+        raise EditError("no_change", "The edit leaves the program exactly as it was.")
+    return child
+
+
+def _is_unified_diff(fence: Fence) -> bool:
+    lines = [line for line in fence.lines if line]
+    return (
+        (fence.tag in ("diff", "patch") or any(line.startswith("@@") for line in lines))
+        and any(line.startswith(("+", "-")) for line in lines)
+        and all(line.startswith((" ", "+", "-", "@@", *_DIFF_NOTES)) for line in lines)
+    )
+
+
+def _hunks_of(diff: Fence, files: Mapping[str, str]) -> Iterator[Hunk]:
+    """Place a diff's changes by their text alone, since models miscount lines."""
+    if not diff.closed:
+        raise EditError("truncated", "The reply ends inside a diff.")
+    path = diff.path
+    section: list[str] = []
+    lines = [*diff.lines, "@@", ""]
+    for index, line in enumerate(lines[:-1]):
+        old_name = line.startswith("--- ") and lines[index + 1].startswith("+++ ")
+        new_name = line.startswith("+++ ") and lines[index - 1].startswith("--- ")
+        if new_name:
+            name = line[4:].partition("\t")[0].strip()
+            path = name if name in files else name.removeprefix("b/")
+        elif old_name or line.startswith("@@"):
+            search = [text[1:] for text in section if not text.startswith("+")]
+            replace = [text[1:] for text in section if not text.startswith("-")]
+            if search != replace:
+                yield Hunk([*search, "=======", *replace], [len(search)], path)
+            section = []
+        elif not line.startswith(_DIFF_NOTES):
+            section.append(line)

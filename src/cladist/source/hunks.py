@@ -1,0 +1,310 @@
+"""Apply SEARCH/REPLACE hunks, each to the result of the last."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from cladist.core.errors import EditError
+from cladist.source import frozen
+from cladist.source.blocks import Block, blocks_in, has_marker, line_ending, split_lines
+from cladist.source.frozen import key, quote
+from cladist.source.replies import Hunk, fenced
+
+# Each hunk is sought in the whole program, so this is what bounds the cost of a reply.
+MAX_SEARCHED_CHARS = 1_000_000_000
+_MATCH_COST_CHARS = 2_000
+_SHOWN_LINES = 30
+
+Reindent = Callable[[str], str | None]
+"""Moves a line from the reply's indentation to the file's, or returns None if it cannot."""
+
+
+class _Draft:
+    """A file being edited. ``index`` holds its lines' keys as one text, for quick searches."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.parent = text
+        self.lines = split_lines(text)
+        self.blocks = blocks_in(self.lines)
+        self.ending = line_ending(text)
+        self.index = "\n" + _joined(self.lines)
+        self.indents = {_indent(key(line)) for line in self.lines}
+
+    def splice(self, match: "_Match", lines: list[str]) -> None:
+        """Replace the matched lines with others that hold the same markers."""
+        old = self.lines[match.start : match.end]
+        self.lines[match.start : match.end] = lines
+        after = match.offset + 1 + len(_joined(old))
+        self.index = self.index[: match.offset + 1] + _joined(lines) + self.index[after:]
+        self.indents.update(map(_indent, lines))
+        markers = [index for start, end in self.blocks for index in (start - 1, end)]
+        markers = [
+            *(index for index in markers if index < match.start),
+            *(index for index, line in enumerate(lines, match.start) if has_marker(line)),
+            *(index + len(lines) - len(old) for index in markers if index >= match.end),
+        ]
+        self.blocks = [Block(a + 1, b) for a, b in zip(markers[::2], markers[1::2], strict=True)]
+
+    def editable(self, index: int) -> bool:
+        return any(start <= index < end for start, end in self.blocks)
+
+
+class _Match(NamedTuple):
+    draft: _Draft
+    start: int
+    end: int
+    offset: int
+    """Where the line break before the match is in the draft's index."""
+    reindent: Reindent = str
+
+    def touches_body(self, margin: int = 0) -> bool:
+        return any(
+            self.start < end + margin and start - margin < self.end
+            for start, end in self.draft.blocks
+        )
+
+
+def apply_hunks(files: Mapping[str, str], hunks: Sequence[Hunk]) -> dict[str, str]:
+    """Return the files with every hunk applied, or raise ``EditError``."""
+    drafts = {path: _Draft(path, text) for path, text in files.items()}
+    finder = _Finder()
+    for number, hunk in enumerate(hunks, start=1):
+        if hunk.path is not None:
+            frozen.require_file(hunk.path, files)
+        scope = list(drafts.values()) if hunk.path is None else [drafts[hunk.path]]
+        name = f"Hunk {number} of {len(hunks)}" if len(hunks) > 1 else "The hunk"
+        search, replace = _divide(hunk, scope, finder)
+        match, replace = _place(search, replace, scope, finder, name)
+        match.draft.splice(match, _merge(match, replace, name))
+    return {path: "".join(draft.lines) for path, draft in drafts.items()}
+
+
+class _Finder:
+    """Finds lines in drafts, up to a fixed amount of work for the whole reply."""
+
+    def __init__(self) -> None:
+        self._left = MAX_SEARCHED_CHARS
+
+    def matches(self, search: Sequence[str], scope: Sequence[_Draft]) -> list[_Match]:
+        """Return the matches of the strictest kind that has any."""
+        for reindents in (_as_written, _shifts, _tabs):
+            found = {
+                (draft.path, match.start): match
+                for draft in scope
+                for reindent in reindents(search, draft)
+                for match in self._find(search, draft, reindent)
+            }
+            if found:
+                return list(found.values())
+        return []
+
+    def _find(self, search: Sequence[str], draft: _Draft, reindent: Reindent) -> Iterator[_Match]:
+        self._spend(len(draft.index) + _MATCH_COST_CHARS + 200 * len(search))
+        moved = [text for line in search if (text := reindent(key(line))) is not None]
+        if len(moved) < len(search):
+            return
+        needle = "\n" + _joined(moved)
+        line = counted = 0
+        offset = draft.index.find(needle)
+        while offset >= 0:
+            self._spend(len(needle) + _MATCH_COST_CHARS + 100 * len(draft.blocks))
+            line += draft.index.count("\n", counted, offset)
+            counted = offset
+            yield _Match(draft, line, line + len(search), offset, reindent)
+            offset = draft.index.find(needle, offset + 1)
+
+    def _spend(self, chars: int) -> None:
+        self._left -= chars
+        if self._left < 0:
+            raise EditError(
+                "ambiguous",
+                "The hunks are too many or too repetitive to place. "
+                "Send fewer, each with a distinctive SEARCH.",
+            )
+
+
+def _as_written(search: Sequence[str], draft: _Draft) -> list[Reindent]:
+    return [str]
+
+
+def _shifts(search: Sequence[str], draft: _Draft) -> list[Reindent]:
+    first = next(filter(None, map(key, search)), "")
+    if not first or f"{first.lstrip()}\n" not in draft.index:
+        return []
+    own = _indent(first)
+    others = sorted(draft.indents - {own})
+    return [
+        *(partial(_shift, "", it.removesuffix(own)) for it in others if it.endswith(own)),
+        *(partial(_shift, own.removesuffix(it), "") for it in others if own.endswith(it)),
+    ]
+
+
+def _shift(drop: str, add: str, line: str) -> str | None:
+    if not line.strip():
+        return line.removeprefix(drop)
+    return add + line.removeprefix(drop) if line.startswith(drop) else None
+
+
+def _tabs(search: Sequence[str], draft: _Draft) -> list[Reindent]:
+    return [partial(_to_tabs, width) for width in (2, 8, 4)] if "\t" in draft.indents else []
+
+
+def _to_tabs(width: int, line: str) -> str:
+    spaces = len(line) - len(line.lstrip(" "))
+    return "\t" * (spaces // width) + line[spaces - spaces % width :]
+
+
+def _divide(
+    hunk: Hunk, scope: Sequence[_Draft], finder: _Finder
+) -> tuple[Sequence[str], Sequence[str]]:
+    """Split at the last divider whose SEARCH is found. If one is found, so is any shorter one."""
+    later = hunk.dividers[1:]
+    found = bisect_left(later, True, key=lambda at: not finder.matches(hunk.lines[:at], scope))
+    divider = hunk.dividers[found]
+    return hunk.lines[:divider], hunk.lines[divider + 1 :]
+
+
+def _place(
+    search: Sequence[str],
+    replace: Sequence[str],
+    scope: Sequence[_Draft],
+    finder: _Finder,
+    name: str,
+) -> tuple[_Match, Sequence[str]]:
+    """Return the one place that the hunk means, and the whole lines to put there."""
+    if not search:
+        return _empty_block(scope, name), replace
+    matches = finder.matches(search, scope)
+    if not matches:
+        line = _line_holding(search, replace, scope)
+        if line is None:
+            raise _not_found(search, scope, name)
+        replace = [line.replace(search[0].strip(), replace[0].strip())]
+        search = [line]
+        matches = finder.matches(search, scope)
+    inside = [match for match in matches if match.touches_body()]
+    if len(inside) > 1:
+        files = ", ".join(dict.fromkeys(match.draft.path for match in inside))
+        raise EditError(
+            "ambiguous",
+            f"{name}: its SEARCH, which starts {quote(search[0])}, matches {len(inside)} places "
+            f"in {files}. Add neighbouring lines until it matches once"
+            + (", or put its file's path on the line above it." if len(scope) > 1 else "."),
+        )
+    frozen.require_markers(search, replace, f"{name}: its REPLACE")
+    # A marker alone is a clear place to insert at.
+    inside = inside or [match for match in matches if match.touches_body(margin=1)]
+    if len(inside) != 1:
+        raise frozen.outside_block(
+            f"{name}: its SEARCH, which starts {quote(search[0])}, holds no line of a block."
+        )
+    return inside[0], replace
+
+
+def _empty_block(scope: Sequence[_Draft], name: str) -> _Match:
+    """With code in the block, an empty SEARCH could mean to replace it or to add to it."""
+    blocks = [(draft, block) for draft in scope for block in draft.blocks]
+    if not blocks:
+        raise frozen.outside_block(f"{name} is for a file that has no block.")
+    draft, (start, end) = blocks[0]
+    if len(blocks) > 1 or any(map(key, draft.lines[start:end])):
+        raise EditError(
+            "ambiguous",
+            f"{name} has an empty SEARCH. Copy into it the lines to replace; to insert, copy a "
+            "neighbouring line and repeat it in REPLACE.",
+        )
+    return _Match(draft, start, end, len(_joined(draft.lines[:start])))
+
+
+def _line_holding(
+    search: Sequence[str], replace: Sequence[str], scope: Sequence[_Draft]
+) -> str | None:
+    """Return the only line that holds a one-line SEARCH as whole words, if there is one."""
+    part = search[0].strip()
+    if len(search) != 1 or len(replace) != 1 or not part or not replace[0].strip():
+        return None
+    holders = [draft for draft in scope if part in draft.index]
+    if len(holders) != 1 or holders[0].index.count(part) != 1:
+        return None
+    before, _, after = holders[0].index.partition(part)
+    if re.search(r"[\w.]", before[-1] + after[0]):
+        return None
+    return before.rpartition("\n")[2] + part + after.partition("\n")[0]
+
+
+def _merge(match: _Match, replace: Sequence[str], name: str) -> list[str]:
+    """Return the matched lines with their editable parts replaced and all others as they were."""
+    draft = match.draft
+    new = [text for line in replace if (text := match.reindent(line)) is not None]
+    if len(new) < len(replace):
+        raise EditError(
+            "not_found", f"{name} is indented deeper than the code. Keep the code's indentation."
+        )
+    old = draft.lines[match.start : match.end]
+    frozen.require_markers(old, new, f"{name}: its REPLACE")
+    frozen.require_complete(new, draft.parent)
+    merged: list[str] = []
+    at = match.start
+    runs = zip(frozen.cut_at_markers(old), frozen.cut_at_markers(new), strict=True)
+    for position, (was, now) in enumerate(runs):
+        if position % 2 == 0 and any(start <= at <= end for start, end in draft.blocks):
+            merged += frozen.with_endings(now, was, draft.ending)
+        elif _joined(was) == _joined(now):
+            merged += was
+        else:
+            changed = next(iter(Counter(map(key, now)) - Counter(map(key, was))), "")
+            detail = f": {quote(changed)}" if changed else ""
+            raise frozen.outside_block(f"{name} changes frozen text{detail}.")
+        at += len(was)
+    return merged
+
+
+def _not_found(search: Sequence[str], scope: Sequence[_Draft], name: str) -> EditError:
+    message = f"{name}: its SEARCH is not in the current program."
+    wanted = [key(line).strip() for line in search[:_SHOWN_LINES]]
+    editable = [
+        (draft, index, key(draft.lines[index]).strip())
+        for draft in scope
+        for block in draft.blocks
+        for index in range(*block)
+    ]
+    present = {text for _, _, text in editable}
+    if missing := next((text for text in wanted if text and text not in present), None):
+        message += f" No block has the line {quote(missing)}."
+    if nearest := _nearest(wanted, editable):
+        draft, start = nearest
+        around = range(start - 1, start + len(wanted) + 1)
+        lines = [key(draft.lines[index])[:300] for index in around if draft.editable(index)]
+        message += f" The nearest lines, in {draft.path}, are:\n" + fenced("\n".join(lines)) + "\n"
+    cure = "Copy SEARCH exactly, in whole lines, from the code as the hunks before it left it."
+    return EditError("not_found", message + ("" if nearest else " ") + cure)
+
+
+def _nearest(
+    wanted: Sequence[str], editable: Sequence[tuple[_Draft, int, str]]
+) -> tuple[_Draft, int] | None:
+    """Return where the most lines line up, or else the line that shares the most words."""
+    positions = {text: position for position, text in enumerate(wanted) if text}
+    votes: Counter[tuple[_Draft, int]] = Counter()
+    for draft, index, text in editable:
+        if text in positions:
+            votes[draft, index - positions[text]] += len(text)
+    if not votes:
+        words = set(re.findall(r"\w+", max(wanted, key=len)))
+        for draft, index, text in islice(editable, 20_000):
+            if shared := words.intersection(re.findall(r"\w+", text)):
+                votes[draft, index] = len(shared)
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def _joined(lines: Sequence[str]) -> str:
+    return "".join(key(line) + "\n" for line in lines)
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
