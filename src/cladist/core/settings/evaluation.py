@@ -1,23 +1,56 @@
 """How candidates are evaluated and confined."""
 
-from pydantic import NegativeFloat, PositiveInt
+import shlex
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, NegativeFloat, PositiveInt
 
 from cladist.core.scoring import PENALTY
 from cladist.core.settings.base import Seconds, Section
 
+Tier = Literal["auto", "full", "base", "container", "macos", "none"]
+
+FORBIDDEN_NAMES = (
+    *("eval", "exec", "compile", "getattr", "setattr", "delattr", "globals", "locals", "vars"),
+    *("breakpoint", "builtins", "importlib", "__import__", "__builtins__", "__subclasses__"),
+    *("__globals__", "__code__", "__getattribute__", "_getframe"),
+)
+
+
+def _balanced(command: str) -> str:
+    shlex.split(command)
+    return command
+
 
 class EvaluationSettings(Section):
     timeout: Seconds = 300
-    memory_mb: PositiveInt | None = None
+    memory_mb: PositiveInt = 4096
     python: str | None = None
     penalty: NegativeFloat = PENALTY
     carry: bool = False
     """Hand each candidate's evaluator the artifacts of the best program so far."""
+    preload: bool = True
+    """Import what the initial program imports once, ahead of all candidates."""
+    forbidden_names: tuple[str, ...] = FORBIDDEN_NAMES
+    pytest: tuple[str, ...] = ()
+    test_command: Annotated[str, AfterValidator(_balanced)] | None = None
+    junit: str | None = None
+    """A pattern for the JUnit XML files that ``test_command`` writes."""
+    cascade: bool = True
+    thresholds: tuple[float, ...] = ()
 
 
 class SandboxSettings(Section):
+    tier: Tier = "auto"
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
+    """Variables to pass on (``NAME``) or to set (``NAME=value``)."""
     network: bool = False
     gpu: bool = False
+    processes: PositiveInt = 512
+    output_mb: PositiveInt = 64
+    file_mb: PositiveInt = 1024
+    image: str | None = None
+    engine: str | None = None
+    """The container tier's program: by default docker, or else podman."""

@@ -1,0 +1,106 @@
+"""Which files a confined process may read and write."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cladist.evaluate.child.messages import Setup
+
+PACKAGE = Path(__file__).resolve().parents[2]
+
+_SYSTEM = """bin sbin lib lib32 lib64 usr nix/store gnu/store snap proc sys/devices/system
+    sys/fs/cgroup sys/kernel/mm dev/random dev/urandom opt/homebrew opt/local opt/rh
+    home/linuxbrew/.linuxbrew System/Library System/Cryptexes System/Volumes/Preboot
+    Library/Apple Library/Developer Library/Frameworks Library/Java Applications/Xcode*.app
+    private/var/db/dyld private/var/db/timezone private/var/select"""
+# The rest of /etc holds secrets that root could read.
+_ETC = """alternatives ld.so.* ld-musl* passwd group nsswitch.conf hosts host.conf resolv.conf
+    gai.conf services protocols localtime timezone locale.alias os-release debian_version
+    mime.types ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust pki/tls/certs crypto-policies
+    fonts java* python* perl R clang matplotlibrc OpenCL"""
+_DEVICES = "null zero full"
+_GPU_DEVICES = "nvidia* dri kfd dxg accel*"
+_BESIDE_BIN = "lib lib64 libexec include share conf targets nvvm pkg pyvenv.cfg"
+_BESIDE_SHIMS = "versions installs libexec plugins pyenv.d version"
+TOOLCHAIN_VARIABLES = ("RUSTUP_HOME", "JAVA_HOME", "GOROOT", "CUDA_HOME", "CONDA_PREFIX")
+
+
+@dataclass(frozen=True)
+class Access:
+    read: list[Path]
+    listed: list[Path]
+    """Folders that hold something private: their names can be listed, as imports need."""
+    write: list[Path]
+
+
+def plan_access(setup: Setup, *, sees_task: bool) -> Access:
+    """Return what is open to the evaluator, or else to a candidate that is kept from it."""
+    home = Path(setup.home).resolve()
+    task = _existing([setup.root, Path(setup.script).parent, *setup.import_paths])
+    private = _existing([*setup.private, home, *home.glob(".*")])
+    tools = {path for path in _existing(_tools(home)) if not home.is_relative_to(path)}
+    if sees_task:
+        wanted = tools | task | {PACKAGE}
+    else:
+        wanted = tools - task
+        private |= task | _existing([setup.script, PACKAGE / "problems"])
+    private |= _existing(
+        file for folder in wanted for file in folder.glob(".env*") if file.is_file()
+    )
+    wanted |= _existing([*setup.read, *(["/sys"] if setup.gpu else [])])
+
+    devices = _matches(Path("/dev"), f"{_DEVICES} {_GPU_DEVICES if setup.gpu else ''}")
+    access = Access([], [], [*devices, *_existing(setup.write)])
+    for path in wanted:
+        _grant(path, private, access)
+    return access
+
+
+def _grant(path: Path, private: Collection[Path], access: Access) -> None:
+    """Open a path, around whatever is private inside it."""
+    inside = [hidden for hidden in private if str(hidden).startswith(f"{path}/".replace("//", "/"))]
+    if not inside:
+        access.read.append(path)
+        return
+    access.listed.append(path)
+    with suppress(PermissionError):
+        for entry in path.iterdir():
+            if entry not in inside and not entry.is_symlink():
+                _grant(entry, inside, access)
+
+
+def _tools(home: Path) -> Iterator[Path | str]:
+    """Yield the system's files, the interpreter's, and those of the programs on the PATH."""
+    yield from _matches(Path("/"), _SYSTEM)
+    yield from _matches(Path("/etc"), _ETC)
+    yield from (sys.prefix, sys.base_prefix, *sys.path, *_editable_packages())
+    yield from (os.environ.get(name, "") for name in TOOLCHAIN_VARIABLES)
+    yield from os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    for folder in _existing(os.environ.get("PATH", "").split(os.pathsep)):
+        yield folder
+        if folder.name == "shims":
+            yield from _matches(folder.parent, f"bin {_BESIDE_SHIMS}")
+        elif folder.name == "bin" and folder.parent not in (home, home / ".local"):
+            yield from _matches(folder.parent, _BESIDE_BIN)
+
+
+def _editable_packages() -> Iterator[str]:
+    """Yield the folders that setuptools' editable installs map outside ``sys.path``."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("__editable__"):
+            yield from getattr(module, "MAPPING", {}).values()
+
+
+def _matches(folder: Path, patterns: str) -> Iterator[Path]:
+    for pattern in patterns.split():
+        yield from folder.glob(pattern) if "*" in pattern else [folder / pattern]
+
+
+def _existing(paths: Iterable[Path | str]) -> set[Path]:
+    there = (Path(path) for path in paths if os.access(path, os.F_OK))
+    return {path.resolve() for path in there if path.is_absolute()}

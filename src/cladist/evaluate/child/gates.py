@@ -1,0 +1,130 @@
+"""The scorer: takes one candidate through validation, verification and evaluation."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from cladist.evaluate.child import faults, processes
+from cladist.evaluate.child.candidate import Candidate, is_refusal
+from cladist.evaluate.child.evaluator import Evaluator, Hook
+from cladist.evaluate.child.faults import Failure, Invalid
+from cladist.evaluate.child.messages import Order
+from cladist.evaluate.child.remote import Remote
+from cladist.evaluate.child.reporter import Reporter
+from cladist.evaluate.child.results import read_result, stage_score
+from cladist.evaluate.child.suites import Verdicts, run_suites
+
+_SHOWN_TESTS = 5
+
+
+def run(
+    evaluator: Evaluator, order: Order, folder: Path, reporter: Reporter, launcher: int
+) -> None:
+    gates = _Gates(evaluator, order, folder, reporter, launcher)
+    try:
+        gates.validate()
+        if gates.verify():
+            gates.evaluate()
+    except BaseException as error:  # noqa: BLE001 (whatever is raised fails this candidate alone)
+        reporter.note("error", faults.trace(error, folder), cause=True)
+        reporter.tell(error=faults.headline(error))
+    processes.flush()
+    reporter.tell(done=True)
+
+
+class _Gates:
+    def __init__(
+        self, evaluator: Evaluator, order: Order, folder: Path, reporter: Reporter, launcher: int
+    ) -> None:
+        self._evaluator, self._order, self._folder = evaluator, order, folder
+        self._reporter = reporter
+        self._remote = Remote(launcher, evaluator.setup.output_mb)
+        self._program = (
+            str(folder / next(iter(order.files)))
+            if evaluator.takes_path
+            else Candidate(order, folder, self._remote, reporter)
+        )
+
+    def _call(self, hook: Hook) -> Any:
+        result = hook(self._program)
+        return import_module("asyncio").run(result) if inspect.iscoroutine(result) else result
+
+    def validate(self) -> None:
+        evaluator, files = self._evaluator, self._order.files
+        for path, blocks in self._order.blocks.items():
+            evaluator.screen.check(path, files[path], blocks)
+        evaluator.enter(self._folder, files)
+        if evaluator.validate and is_refusal(self._call(evaluator.validate)):
+            raise Failure("validate() returned False.")
+
+    def verify(self) -> bool:
+        setup, tests = self._evaluator.setup, self._evaluator.tests
+        if not (tests or setup.has_suites):
+            return True
+        self._reporter.enter("verification")
+        verdicts = run_suites(setup, self._folder, self._order.files, self._remote)
+        total = len(verdicts) + len(tests)
+        for name, test in tests.items():
+            self._tell_share(verdicts, total)  # it stands if this test never ends
+            verdicts.append((name, self._why_it_fails(test)))
+        self._tell_share(verdicts, total)
+        failed = [(name, why) for name, why in verdicts if why is not None]
+        for name, why in failed[:_SHOWN_TESTS]:
+            self._reporter.note(name, why, cause=True)
+        if failed:
+            name, why = failed[0]
+            first = why.strip().partition("\n")[0]
+            self._reporter.tell(error=f"{len(failed)} of {total} tests failed. {name}: {first}")
+        return not failed
+
+    def _tell_share(self, verdicts: Verdicts, total: int) -> None:
+        self._reporter.tell(passed=sum(why is None for _, why in verdicts) / total)
+
+    def _why_it_fails(self, test: Hook) -> str | None:
+        try:
+            return "It returned False." if is_refusal(self._call(test)) else None
+        except BaseException as error:  # noqa: BLE001 (pytest.fail and sys.exit fail a test too)
+            headline = faults.headline(error)
+            return f"{headline}\n{faults.trace(error, self._folder).removesuffix(headline)}"
+
+    def evaluate(self) -> None:
+        self._reporter.enter("evaluation")
+        holdout = self._evaluator.holdout if self._order.holdout else None
+        try:
+            self._cascade([holdout] if holdout else self._evaluator.stages)
+        except Invalid as error:
+            self._reporter.tell(invalid=True, passed=error.credit)
+            raise
+
+    def _cascade(self, stages: list[Hook]) -> None:
+        evaluator, objective = self._evaluator, self._order.objective
+        metrics: dict[str, float | None] = {}
+        for number, stage in enumerate(stages, start=1):
+            left = len(stages) - number
+            try:
+                found = read_result(self._call(stage), self._reporter)
+            except Exception as error:
+                if number == 1 or not evaluator.takes_path or isinstance(error, Invalid):
+                    raise
+                # As in OpenEvolve, the earlier stages' metrics stand.
+                self._reporter.note(
+                    f"stage {number}", faults.trace(error, self._folder), cause=True
+                )
+                metrics[f"stage{number}_passed"] = 0.0
+                return self._reporter.tell(metrics=metrics, stages_left=left + 1)
+            metrics = {**metrics, **found} if evaluator.takes_path else found
+            value = stage_score(metrics, objective)
+            threshold = [*evaluator.thresholds[number - 1 :], -math.inf][0]
+            if not left or not value >= threshold:
+                break
+            self._reporter.next_stage()
+        if left:
+            text = f"Stage {number} scored {value:g}; the next stage needs {threshold:g}."
+            self._reporter.note("cascade", text, cause=True)
+            if objective and list(metrics) == ["score"]:
+                metrics = {objective: value}
+        return self._reporter.tell(metrics=metrics, stages_left=left)

@@ -1,0 +1,159 @@
+"""The keeper: forks a scorer for each evaluation, and holds it to its limits."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from cladist.evaluate.child import folders, frames, gates, processes, semaphores
+from cladist.evaluate.child.cell import CHECK_EVERY_S, Cell
+from cladist.evaluate.child.evaluator import Evaluator
+from cladist.evaluate.child.messages import MB, Order
+from cladist.evaluate.child.reporter import LOUD, NEXT_STAGE, QUIET, Reporter
+
+_KEPT_OUTPUT = 8192
+_MAX_REPORT_MB = 64
+
+
+class Recording:
+    """The start and the end of what comes through a pipe."""
+
+    def __init__(self, keep: int) -> None:
+        self.reader, self.writer = os.pipe()
+        self.size, self._keep, self._data = 0, keep, bytearray()
+
+    def read(self) -> bool:
+        chunk = os.read(self.reader, 2**16)
+        self.size += len(chunk)
+        self._data += chunk
+        del self._data[self._keep : -self._keep]
+        return bool(chunk)
+
+    def finish(self) -> bytes:
+        while processes.ready([self.reader], 0) and self.read():
+            pass
+        processes.close(self.reader, self.writer)
+        return bytes(self._data)
+
+
+class Keeper:
+    def __init__(
+        self,
+        cell: Cell,
+        evaluator: Evaluator,
+        harness: int,
+        launcher: int | None,
+        inherited: Collection[int],
+    ) -> None:
+        self._cell, self._evaluator, self._setup = cell, evaluator, cell.setup
+        self._harness, self._launcher, self._inherited = harness, launcher, inherited
+
+    def serve(self) -> None:
+        if self._cell.tier == "base":
+            semaphores.use_anonymous_memory()
+        while True:
+            message = frames.receive(self._harness)
+            if isinstance(message, dict):  # anything else is a late word on the last evaluation
+                frames.send(self._harness, self._evaluate(Order(**message)))
+
+    def _evaluate(self, order: Order) -> dict[str, Any]:
+        beside = Path(self._setup.root) if self._evaluator.takes_path else None
+        folder = folders.prepare(self._cell.programs, order.files, beside)
+        out, err = Recording(_KEPT_OUTPUT), Recording(_KEPT_OUTPUT)
+        report = Recording(_MAX_REPORT_MB * MB)
+        control, scorers_control = processes.socket_pair()
+        requests, scorers_requests = processes.socket_pair()
+        if self._launcher is not None:
+            where = {"folder": str(folder), "main": next(iter(order.files))}
+            processes.hand_over(self._launcher, where, [requests, out.writer, err.writer])
+        os.close(requests)
+
+        def score() -> None:
+            self._cell.cap_allocations()
+            reporter = Reporter(report.writer, scorers_control)
+            gates.run(self._evaluator, order, folder, reporter, scorers_requests)
+
+        keep = {*self._inherited, report.writer, scorers_control, scorers_requests}
+        pid = self._cell.spawn(score, (0, out.writer, err.writer), keep)
+        os.close(scorers_requests)
+        ending = self._watch(pid, control, out, err, report)
+        self._cell.clear()
+        if self._launcher is not None:
+            ending["limit"] = frames.receive(self._launcher) or ending.get("limit")
+        folders.empty(self._cell.programs)
+        processes.close(control, scorers_control)
+        streams = {"stdout": out.finish(), "stderr": err.finish(), "report": report.finish()}
+        return {**ending, **streams, "folder": str(folder)}
+
+    def _watch(
+        self, pid: int, control: int, out: Recording, err: Recording, report: Recording
+    ) -> dict[str, Any]:
+        """Wait until the scorer ends or must be ended, and say which."""
+        setup, cell = self._setup, self._cell
+        recordings = {recording.reader: recording for recording in (out, err, report)}
+        clock = _Clock(setup.timeout_s, self._evaluator.fresh_clocks)
+        while True:
+            watched = [*recordings, cell.exits, control, self._harness]
+            for fd in processes.ready(watched, min(clock.left_s, CHECK_EVERY_S)):
+                if fd in recordings:
+                    recordings[fd].read()
+                elif fd == control:
+                    self._obey(os.read(control, 1), clock)
+                elif fd == cell.exits:
+                    os.read(fd, 4096)
+                    if ended := processes.reap().get(pid):
+                        cell.ended(pid)
+                        return {"code": ended[0], "wall_s": clock.used_s}
+                elif frames.receive(self._harness) == "go":
+                    clock.resume()
+                    os.write(control, b"+")
+                else:
+                    return {"limit": "It was cancelled.", "wall_s": clock.used_s}
+            if clock.left_s <= 0:
+                limit = f"Timeout: it ran for more than {setup.timeout_s:g} s (evaluation.timeout)."
+            elif out.size + err.size > setup.output_mb * MB:
+                limit = f"It printed more than {setup.output_mb} MB of output (sandbox.output_mb)."
+            elif report.size > _MAX_REPORT_MB * MB:
+                limit = f"Its metrics, notes and artifacts take more than {_MAX_REPORT_MB} MB."
+            elif not (limit := cell.excess() or ""):
+                continue
+            return {"limit": limit, "wall_s": clock.used_s}
+
+    def _obey(self, request: bytes, clock: _Clock) -> None:
+        if request == NEXT_STAGE:
+            clock.restart()
+        elif request in (QUIET, LOUD) and not self._evaluator.takes_path:
+            clock.pause()
+            frames.send(self._harness, "quiet" if request == QUIET else "loud")
+
+
+class _Clock:
+    """An evaluation's time, without that spent waiting for other evaluations."""
+
+    def __init__(self, timeout_s: float, restarts: int) -> None:
+        self._timeout_s = self._allowed_s = timeout_s
+        self._restarts = restarts
+        self._started = time.monotonic()
+        self._paused: float | None = None
+
+    @property
+    def used_s(self) -> float:
+        return (self._paused or time.monotonic()) - self._started
+
+    @property
+    def left_s(self) -> float:
+        return self._allowed_s - self.used_s
+
+    def pause(self) -> None:
+        self._paused = self._paused or time.monotonic()
+
+    def resume(self) -> None:
+        self._started, self._paused = time.monotonic() - self.used_s, None
+
+    def restart(self) -> None:
+        if self._restarts > 0:
+            self._restarts -= 1
+            self._allowed_s = self.used_s + self._timeout_s

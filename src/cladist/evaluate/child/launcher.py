@@ -1,0 +1,96 @@
+"""The launcher: starts a candidate's processes when its scorer asks, and measures them."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cladist.evaluate.child import frames, processes, runner, semaphores
+from cladist.evaluate.child.cell import CHECK_EVERY_S, Cell
+from cladist.evaluate.child.messages import MB
+
+_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+class Launcher:
+    def __init__(self, cell: Cell, keeper: int) -> None:
+        self._cell, self._keeper = cell, keeper
+        self._running: dict[int, tuple[int, float]] = {}
+        """For each process: the socket that waits for its end, and when it started."""
+
+    def serve(self) -> None:
+        if self._cell.tier == "base":
+            semaphores.use_anonymous_memory()
+        while True:
+            where, (requests, out, err) = processes.take_over(self._keeper)
+            limit = None
+            with suppress(*processes.GONE):  # the scorer has ended
+                limit = self._attend(requests, Path(where["folder"]), where["main"], out, err)
+            self._cell.clear()
+            processes.close(requests, out, err, *(fd for fd, _ in self._running.values()))
+            self._running.clear()
+            frames.send(self._keeper, limit)
+
+    def _attend(self, requests: int, folder: Path, main: str, out: int, err: int) -> str:
+        """Serve one scorer. Return only if the candidate passes a limit."""
+        cell = self._cell
+        while not (limit := cell.excess()):
+            waiting = {fd: pid for pid, (fd, _) in self._running.items()}
+            events = processes.ready([requests, cell.exits, self._keeper, *waiting], CHECK_EVERY_S)
+            if self._keeper in events:
+                raise EOFError
+            for fd in waiting.keys() & events:  # the scorer has given up on it
+                processes.kill_group(waiting[fd])
+            if cell.exits in events:
+                self._report_exits()
+            if requests in events:
+                request, (status, *fds) = processes.take_over(requests)
+                if request is None:
+                    work = partial(self._run_python, folder / main, folder, fds[0])
+                    pid = cell.spawn(work, (0, out, err), fds)
+                else:
+                    pid = cell.spawn(partial(_execute, folder, **request), fds)
+                self._running[pid] = (status, time.perf_counter())
+                processes.close(*fds)
+        return limit
+
+    def _run_python(self, main: Path, folder: Path, channel: int) -> None:
+        self._cell.cap_allocations()
+        runner.serve(main, folder, channel)
+
+    def _report_exits(self) -> None:
+        now = time.perf_counter()
+        os.read(self._cell.exits, 4096)
+        for pid, (code, usage) in processes.reap().items():
+            if pid in self._running:
+                status, started = self._running.pop(pid)
+                self._cell.ended(pid)
+                with suppress(*processes.GONE):
+                    frames.send(status, _measures(code, now - started, usage))
+                os.close(status)
+
+
+def _measures(code: int, wall_s: float, usage: Any) -> dict[str, float]:
+    return {
+        "returncode": code,
+        "wall_s": wall_s,
+        "cpu_s": usage.ru_utime + usage.ru_stime,
+        "peak_memory_mb": usage.ru_maxrss * _MAXRSS_BYTES / MB,
+    }
+
+
+def _execute(folder: Path, command: list[str], env: dict[str, str]) -> None:
+    os.chdir(folder)
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, {**os.environ, **env})
+    except OSError as error:
+        print(f"{command[0]}: {error.strerror}", file=sys.stderr, flush=True)
+        os._exit(127)

@@ -1,0 +1,140 @@
+"""The janitor, the warm parent and the nursery."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import select
+import signal
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from cladist.evaluate.child import cell, folders, frames, imports, linux, processes
+from cladist.evaluate.child.access import Access, plan_access
+from cladist.evaluate.child.evaluator import Evaluator, Unusable
+from cladist.evaluate.child.keeper import Keeper
+from cladist.evaluate.child.launcher import Launcher
+from cladist.evaluate.child.messages import Setup
+
+
+def main() -> None:
+    """Start the warm parent, and clean up when it or the harness has gone."""
+    orders, replies = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if sys.platform == "linux":
+        linux.adopt_orphans()
+    exits = processes.watch_exits()
+    work = Path(tempfile.mkdtemp(prefix="cladist-")).resolve()
+    try:
+        parent = processes.fork(partial(_warm_parent, orders, replies, work))
+        signal.signal(signal.SIGTERM, lambda *_: None)  # wakes the poll below
+        poll = select.poll()
+        poll.register(orders, select.POLLHUP)
+        poll.register(exits, select.POLLIN)
+        poll.poll()
+        processes.kill_group(parent)
+        processes.sweep()
+    finally:
+        folders.remove(work)
+    os._exit(0)
+
+
+def _warm_parent(orders: int, replies: int, work: Path) -> None:
+    processes.unwatch_exits()
+    processes.close_others([orders, replies])
+    setup = Setup(**frames.receive(orders))
+    os.chdir(setup.root)
+    imports.spare_from_bytecode(Path(setup.root))
+    access = plan_access(setup, sees_task=True)
+    tier = next((tier for tier in setup.tiers if cell.works(setup, tier, access, work)), None)
+    frames.send(replies, {"tier": tier, "work": str(work)})
+    if tier is None:
+        return
+    nursery, far_end = processes.socket_pair()
+    processes.fork(partial(_nursery, far_end, setup, tier))
+    os.close(far_end)
+
+    # Only now does anything that is hidden from candidates enter this process.
+    os.environ.update(CLADIST_TASK=setup.root, CLADIST_PARAMS=json.dumps(frames.receive(orders)))
+    try:
+        evaluator = Evaluator(setup)
+    except Unusable as error:
+        frames.send(replies, {"error": str(error)})
+        return
+    frames.send(nursery, evaluator.takes_path)
+    if setup.preload and evaluator.takes_path:
+        imports.warm_up(setup.initial)
+    inherited = processes.open_descriptors() - {orders, replies, nursery}
+    gc.freeze()  # or each child's first collection would copy every page
+    frames.send(replies, {"has_holdout": evaluator.has_holdout})
+    _relay(
+        orders, replies, partial(_start_keeper, evaluator, tier, access, nursery, inherited, work)
+    )
+
+
+def _nursery(parent: int, setup: Setup, tier: str) -> None:
+    processes.close_others([parent])
+    sees_task = frames.receive(parent)
+    access = plan_access(setup, sees_task=sees_task)
+    os.chdir("/")
+    if setup.preload and not sees_task:
+        imports.warm_up(setup.initial)
+    gc.freeze()
+
+    def launcher(slot: Path, link: int) -> None:
+        os.close(parent)
+        cell.start(setup, tier, access, slot, "candidate", lambda it: Launcher(it, link).serve())
+
+    while True:
+        slot, (link,) = processes.take_over(parent)
+        processes.fork(partial(launcher, Path(slot), link))
+        os.close(link)
+
+
+def _start_keeper(
+    evaluator: Evaluator,
+    tier: str,
+    access: Access,
+    nursery: int,
+    inherited: set[int],
+    work: Path,
+    number: int,
+) -> int:
+    setup, slot = evaluator.setup, work / str(number)
+    ours, link = processes.socket_pair()
+    launcher, far_end = processes.socket_pair()
+    launches = setup.has_suites or not evaluator.takes_path
+    if launches:
+        processes.hand_over(nursery, str(slot), [far_end])
+
+    def serve(own: cell.Cell) -> None:
+        Keeper(own, evaluator, link, launcher if launches else None, inherited).serve()
+
+    def keeper() -> None:
+        processes.close_others({*inherited, link, launcher})
+        cell.start(setup, tier, access, slot, "evaluator", serve)
+
+    processes.fork(keeper)
+    processes.close(link, launcher, far_end)
+    return ours
+
+
+def _relay(orders: int, replies: int, start_keeper: Callable[[int], int]) -> None:
+    """Pass frames between the harness and the keepers, until any of them has gone."""
+    keepers: dict[int, int] = {}
+    while True:
+        for fd in processes.ready([orders, *keepers.values()]):
+            if fd == orders:
+                number = frames.receive(orders)
+                if number not in keepers:
+                    keepers[number] = start_keeper(number)
+                frames.write(keepers[number], frames.read(orders))
+            else:
+                number = next(number for number, link in keepers.items() if link == fd)
+                frames.write(replies, frames.encode(number) + frames.read(fd))

@@ -1,0 +1,45 @@
+"""How a scorer tells what it has found, as it goes, so that a timeout loses nothing."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+
+from cladist.evaluate.child import frames
+
+QUIET, LOUD, NEXT_STAGE = b"q", b"l", b"s"
+_MAX_TEXT = 20_000
+
+
+class Reporter:
+    def __init__(self, report: int, control: int) -> None:
+        self._report, self._control = report, control
+        self._started, self._pid = time.monotonic(), os.getpid()
+        self._lock = threading.Lock()
+
+    def tell(self, **news: object) -> None:
+        """Send some of the fields of ``evaluate.verdict.News``."""
+        frame = frames.encode(news)
+        if os.getpid() == self._pid:  # a candidate's fork can return here too
+            with self._lock:
+                frames.write(self._report, frame)
+
+    def enter(self, gate: str) -> None:
+        self.tell(gate=gate, at_s=time.monotonic() - self._started)
+
+    def note(self, label: str, text: str, *, cause: bool = False) -> None:
+        """Send an insight. Those that give the cause of a failure are shown first."""
+        if len(text) > _MAX_TEXT:
+            text = text[: _MAX_TEXT // 2] + text[-_MAX_TEXT // 2 :]
+        self.tell(**{"cause" if cause else "note": [label, text]})
+
+    def wait_for(self, state: bytes) -> None:
+        """Wait until the machine is ours alone (QUIET), or ours to share again (LOUD)."""
+        asked = time.monotonic()
+        os.write(self._control, state)
+        os.read(self._control, 1)
+        self._started += time.monotonic() - asked
+
+    def next_stage(self) -> None:
+        os.write(self._control, NEXT_STAGE)

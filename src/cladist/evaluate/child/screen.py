@@ -1,0 +1,102 @@
+"""The built-in part of validation: Python's syntax, and names that evolved code may not use."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from cladist.evaluate.child.faults import Failure
+
+_SCOPES = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+
+
+class Screen:
+    def __init__(self, forbidden: Collection[str], initial: Mapping[str, str]) -> None:
+        self._forbidden = set(forbidden)
+        for path, text in initial.items():
+            if path.endswith(".py"):
+                with suppress(Failure):
+                    self._forbidden -= {name for name, _ in _uses(_parse(path, text), set())}
+
+    def check(self, path: str, text: str, blocks: Sequence[Sequence[int]]) -> None:
+        """Raise Failure if the file does not compile, or its blocks use a forbidden name."""
+        _compile(path, text, 0)
+        # Python reads some other letters as ASCII ones, so only plain text can be passed over.
+        if text.isascii() and not any(name.split(".")[-1] in text for name in self._forbidden):
+            return
+        for name, line in _uses(_parse(path, text), set()):
+            if name in self._forbidden and any(first <= line <= last for first, last in blocks):
+                raise Failure(
+                    f"{path}, line {line}: evolved code may not use {name} "
+                    "(evaluation.forbidden_names)."
+                )
+
+
+def _compile(path: str, text: str, flags: int) -> object:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return compile(text.encode(), path, "exec", flags, dont_inherit=True)
+    except SyntaxError as error:
+        message = f"{type(error).__name__}: {error.msg} ({path}, line {error.lineno})"
+        raise Failure(message, f"{message}\n    {(error.text or '').strip()}") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise Failure(f"{path} cannot be compiled: {error!r}") from None
+
+
+def _parse(path: str, text: str) -> ast.AST:
+    tree = _compile(path, text, ast.PyCF_ONLY_AST)
+    assert isinstance(tree, ast.AST)
+    return tree
+
+
+def _within(scope: ast.AST) -> Iterator[ast.AST]:
+    """Yield a scope's nodes, with the scopes inside it but not their contents."""
+    nodes = list(ast.iter_child_nodes(scope))
+    for node in nodes:
+        yield node
+        if not isinstance(node, _SCOPES):
+            nodes += ast.iter_child_nodes(node)
+
+
+def _defined(scope: ast.AST) -> set[str]:
+    """Return the names that mean something of the program's own here, such as a list ``vars``."""
+    names, aliases = set(), set()
+    for node in _within(scope):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.arg):
+            names.add(node.arg)
+        elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            names.add(node.name)
+        elif isinstance(node, ast.ImportFrom):
+            names.update(alias.asname or alias.name for alias in node.names)
+        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Name):
+            aliases.update(t.id for t in node.targets if getattr(t, "id", 0) == node.value.id)  # type: ignore[attr-defined]
+        elif isinstance(node, ast.arguments):
+            defaults = [*node.defaults, *node.kw_defaults]
+            aliases.update(value.id for value in defaults if isinstance(value, ast.Name))
+    return names - aliases  # `eval = eval` defines nothing new
+
+
+def _uses(scope: ast.AST, outer: set[str]) -> Iterator[tuple[str, int]]:
+    """Yield each built-in, module and dotted name in use, with its line."""
+    own = outer | _defined(scope)
+    for node in _within(scope):
+        if isinstance(node, _SCOPES):  # a method named eval does not hide the built-in
+            yield from _uses(node, outer if isinstance(scope, ast.ClassDef) else own)
+        elif isinstance(node, ast.Name) and node.id not in own:
+            yield node.id, node.lineno
+        elif isinstance(node, ast.Attribute):
+            line = node.end_lineno or node.lineno
+            if node.attr.startswith("_"):
+                yield node.attr, line
+            if isinstance(node.value, ast.Name):
+                yield f"{node.value.id}.{node.attr}", line
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                parts = f"{prefix}{alias.name}".split(".")
+                yield from ((".".join(parts[: n + 1]), node.lineno) for n in range(len(parts)))

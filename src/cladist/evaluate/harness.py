@@ -1,0 +1,123 @@
+"""Evaluates candidates on this machine, each in confined processes of its own."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from itertools import count
+from pathlib import PurePosixPath
+from typing import Any
+
+from cladist.core.errors import InputError
+from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
+from cladist.core.scoring import failure
+from cladist.core.task import Task
+from cladist.evaluate.child.messages import Order
+from cladist.evaluate.floor import Floor
+from cladist.evaluate.insights import Editor
+from cladist.evaluate.launch import plan_launch
+from cladist.evaluate.verdict import read_verdict
+from cladist.evaluate.warm import Lost, WarmParent
+from cladist.source.blocks import find_blocks
+
+_RETRIES = 2
+
+
+@asynccontextmanager
+async def open_harness(task: Task) -> AsyncIterator["Harness"]:
+    """Load the task's evaluator, or raise InputError. Nothing is left behind on exit."""
+    harness = Harness(task)
+    await harness.start()
+    try:
+        yield harness
+    finally:
+        await harness.close()
+
+
+class Harness:
+    sandbox: str
+    has_holdout: bool
+
+    def __init__(self, task: Task) -> None:
+        self._task, self._launch = task, plan_launch(task)
+        self._editor = Editor(task.settings, self._launch.setup.root)
+        self._floor = Floor()
+        self._busy: set[int] = set()
+        self._restarting, self._retrying = asyncio.Lock(), asyncio.Lock()
+
+    async def start(self) -> None:
+        parent = WarmParent(self._launch)
+        await parent.start(self._task.settings.params)
+        self._parent, self.sandbox, self.has_holdout = parent, parent.tier, parent.has_holdout
+
+    async def close(self) -> None:
+        await self._parent.close()
+
+    async def evaluate(self, job: Job) -> Evaluation:
+        """Return a result for any candidate, however bad. Cancelling kills its processes."""
+        try:
+            order = self._order(job)
+        except InputError as error:
+            return failure(Gate.VALIDATION, str(error))
+        with suppress(Lost):
+            return await self._attempt(order)
+        # One at a time, so that a candidate that is the cause takes no other down with it.
+        async with self._retrying:
+            for _ in range(_RETRIES):
+                with suppress(Lost):
+                    return await self._attempt(order)
+        error = f"The harness's own process died each time it ran this. {self._parent.last_words}"
+        return failure(Gate.EVALUATION, self._editor.line(error))
+
+    def _order(self, job: Job) -> Order:
+        initial = self._task.files
+        main = next(iter(initial))
+        files = dict(sorted(job.files.items(), key=lambda item: item[0] != main))
+        _check_paths(files)
+        blocks = {
+            path: [[block.start + 1, block.end] for block in find_blocks(text)]
+            for path, text in files.items()
+            if path.endswith(".py")
+        }
+        checked = {
+            path: lines
+            for path, lines in blocks.items()
+            if lines or path == main or files[path] != initial.get(path)
+        }
+        holdout = job.purpose is Purpose.HOLDOUT
+        return Order(files, checked, holdout, job.seed, job.objective, dict(job.carried))
+
+    async def _attempt(self, order: Order) -> Evaluation:
+        await self._floor.share(who := object())
+        slot = next(number for number in count() if number not in self._busy)
+        self._busy.add(slot)
+        try:
+            async with self._restarting:
+                if self._parent.lost:
+                    await self._parent.close()
+                    await self.start()
+            ending = await self._converse(self._parent, slot, order, who)
+        finally:
+            self._busy.remove(slot)
+            self._floor.leave(who)
+        return read_verdict(ending, self._editor, confined=self.sandbox != "none")
+
+    async def _converse(self, parent: WarmParent, slot: int, order: Order, who: object) -> Any:
+        parent.send(slot, vars(order))
+        try:
+            while isinstance(message := await parent.receive(slot), str):
+                await (self._floor.hold if message == "quiet" else self._floor.share)(who)
+                parent.send(slot, "go")
+        except asyncio.CancelledError:
+            await parent.stop(slot)
+            raise
+        return message
+
+
+def _check_paths(files: dict[str, str]) -> None:
+    if not files:
+        raise InputError("The program has no files.")
+    for name in files:
+        path = PurePosixPath(name)
+        inside = path.parts and not path.is_absolute() and ".." not in path.parts
+        if not inside or "\0" in name or any(str(folder) in files for folder in path.parents):
+            raise InputError(f"{name!r} is not a file's path inside the program's folder.")

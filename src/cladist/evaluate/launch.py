@@ -1,0 +1,150 @@
+"""From a task's settings to the command, environment and set-up of its warm parent."""
+
+import os
+import shutil
+import site
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from platformdirs import user_data_path
+
+from cladist.core.errors import InputError
+from cladist.core.settings.evaluation import SandboxSettings, Tier
+from cladist.core.task import Scorer, Task
+from cladist.evaluate.child.access import PACKAGE, TOOLCHAIN_VARIABLES
+from cladist.evaluate.child.messages import Setup
+from cladist.evaluate.container import container_command
+
+_BOOT = str(PACKAGE / "evaluate" / "child" / "boot.py")
+_PASSED_ON = (
+    *("PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "VIRTUAL_ENV"),
+    *("PYENV_ROOT", "PYENV_VERSION", "RUSTUP_TOOLCHAIN", "CUDA_VISIBLE_DEVICES", "SDKROOT"),
+    *TOOLCHAIN_VARIABLES,
+)
+_FIXED = {
+    **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")},
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "MPLBACKEND": "Agg",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    command: list[str]
+    env: dict[str, str]
+    setup: Setup
+    in_container: bool
+
+
+def plan_launch(task: Task) -> Launch:
+    if task.scorer is None:
+        raise InputError(f"{task.name} has no evaluator here. Only its workers can evaluate it.")
+    sandbox, python = task.settings.sandbox, task.settings.evaluation.python
+    tier = _tier(sandbox)
+    setup = _setup(task, task.scorer, _tiers_to_try(tier))
+    variables = _FIXED | _requested_variables(sandbox)
+    if tier == "container":
+        command = container_command(sandbox, setup, variables, [python or "python3", _BOOT])
+        return Launch(command, {**os.environ, **variables}, setup, in_container=True)
+    interpreter = _interpreter(python)
+    env = _host_variables(interpreter) | variables
+    return Launch([interpreter, _BOOT], env, setup, in_container=False)
+
+
+def _tier(sandbox: SandboxSettings) -> str:
+    tier = os.environ.get("CLADIST_SANDBOX", "").strip().lower() or sandbox.tier
+    if tier not in get_args(Tier):
+        raise InputError(f"CLADIST_SANDBOX is {tier!r}. Use one of: {', '.join(get_args(Tier))}.")
+    return "container" if tier == "auto" and sandbox.image else tier
+
+
+def _tiers_to_try(tier: str) -> list[str]:
+    if tier == "container":
+        return ["base", "none"]
+    if tier == "auto":
+        return ["macos", "none"] if sys.platform == "darwin" else ["full", "base", "none"]
+    return [tier]
+
+
+def _interpreter(python: str | None) -> str:
+    found = (
+        shutil.which(Path(python).expanduser() if "/" in python else python)
+        if python
+        else sys.executable
+    )
+    if found is None:
+        raise InputError(f"There is no Python at {python}. Give --python an interpreter's path.")
+    return str(Path(found).absolute())  # resolving it would leave its virtual environment
+
+
+def _host_variables(interpreter: str) -> dict[str, str]:
+    env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    env["PATH"] = os.pathsep.join([str(Path(interpreter).parent), env.get("PATH", os.defpath)])
+    if paths := os.environ.get("PYTHONPATH"):
+        env["PYTHONPATH"] = os.pathsep.join(
+            str(Path(p).absolute()) for p in paths.split(os.pathsep) if p
+        )
+    # These are found through HOME, and candidates get a HOME of their own.
+    env["PYTHONUSERBASE"] = site.getuserbase()
+    if os.access(rustup := Path.home() / ".rustup", os.F_OK):
+        env.setdefault("RUSTUP_HOME", str(rustup))
+    return env
+
+
+def _requested_variables(sandbox: SandboxSettings) -> dict[str, str]:
+    entries = [entry.partition("=") for entry in sandbox.env]
+    return {
+        name: value if given else os.environ[name]
+        for name, given, value in entries
+        if given or name in os.environ
+    }
+
+
+def _paths(root: Path, setting: str, entries: tuple[str, ...]) -> list[str]:
+    paths = [(root / Path(entry).expanduser()).resolve() for entry in entries]
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{setting} names {path}, which does not exist. Create or remove it.")
+    return [str(path) for path in paths]
+
+
+def _private_paths() -> list[str]:
+    paths = [os.environ.get("CLADIST_HOME"), user_data_path("cladist")]
+    paths.append(os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"))
+    return [str(Path(path).expanduser().absolute()) for path in paths if path]
+
+
+def _setup(task: Task, scorer: Scorer, tiers: list[str]) -> Setup:
+    evaluation, sandbox = task.settings.evaluation, task.settings.sandbox
+    root = scorer.root.resolve()
+    _paths(root, "evaluation.pytest", evaluation.pytest)
+    return Setup(
+        root=str(root),
+        script=str(scorer.script.parent.resolve() / scorer.script.name),
+        import_paths=[str(path.resolve()) for path in scorer.import_paths],
+        initial=task.files,
+        tiers=tiers,
+        private=_private_paths(),
+        home=str(Path.home()),
+        read=_paths(root, "sandbox.read", sandbox.read),
+        write=_paths(root, "sandbox.write", sandbox.write),
+        network=sandbox.network,
+        gpu=sandbox.gpu,
+        timeout_s=evaluation.timeout,
+        memory_mb=evaluation.memory_mb,
+        processes=sandbox.processes,
+        output_mb=sandbox.output_mb,
+        file_mb=sandbox.file_mb,
+        preload=evaluation.preload,
+        forbidden=list(evaluation.forbidden_names),
+        cascade=evaluation.cascade,
+        thresholds=list(evaluation.thresholds or ()),
+        pytest=list(evaluation.pytest),
+        test_command=evaluation.test_command,
+        junit=evaluation.junit,
+    )
