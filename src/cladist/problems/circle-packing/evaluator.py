@@ -1,9 +1,9 @@
 """Score circles in the unit square by the sum of their radii."""
 
+import cladist
+
 from verifiers.circles import SQUARE
 from verifiers.judging import judge, read_params
-
-import cladist
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:

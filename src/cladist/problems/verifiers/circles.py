@@ -13,7 +13,7 @@ from .data import Exact, Fields, array, between, near_miss, nearest_float, scale
 from .judging import Problem
 from .pictures import FRAME, Picture, shade
 
-PARAMETERS = {"n": between(1, 1000)}
+PARAMETERS = {"n": between(1, 500)}
 Fault = tuple[int, str]
 """How deep a violation is, in the circles' unit, and what it is."""
 

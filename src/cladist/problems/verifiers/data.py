@@ -5,6 +5,7 @@ import reprlib
 import sys
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def integer(value: object, what: str) -> int:
 
 
 def array(
-    record: object, key: str, *shape: Size, entry: Callable[[object, str], float] = real
+    record: object, key: str, *shape: Size, entry: Callable[[object, str], complex] = real
 ) -> Exact:
     """Return ``record[key]`` as a rectangular array. A range allows any of its lengths."""
     sizes = list(shape)
@@ -89,9 +90,10 @@ def nearest_float(value: Fraction) -> float:
 
 
 def require_distinct(rows: Exact, what: str) -> None:
-    first: dict[tuple[float, ...], int] = {}
-    for index, row in enumerate(rows.reshape(len(rows), -1)):
-        if (earlier := first.setdefault(tuple(row), index)) != index:
+    # Sorted, not hashed: a file can hold long integers whose hashes all collide.
+    ordered = sorted((row, index) for index, row in enumerate(rows.reshape(len(rows), -1).tolist()))
+    for (row, earlier), (following, index) in pairwise(ordered):
+        if row == following:
             raise Invalid(f"{what}[{index}] repeats {what}[{earlier}].")
 
 

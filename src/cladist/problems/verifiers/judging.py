@@ -27,6 +27,8 @@ class Problem:
     draw: Callable[[Fields], str] | None = None
     forgives_rounding: bool = False
     """Whether ``verify`` takes a ``slack``. Files get one; candidates never do."""
+    defaults: Fields = field(default_factory=dict)
+    """The parameters that a file may leave out."""
 
 
 def read_params(given: Fields, **rules: Allowed | None) -> dict[str, Any]:

@@ -1,0 +1,13 @@
+"""Score unit hexagons by the side of the hexagon that holds them."""
+
+import cladist
+
+from verifiers.hexagons import HEXAGONS
+from verifiers.judging import judge, read_params
+
+
+def score(program: cladist.Candidate) -> dict[str, float]:
+    params = read_params(program.params, **HEXAGONS.parameters)
+    hexagons, side = program.call("pack", params["n"])
+    outer = {"center": [0, 0], "side": side, "angle_degrees": 0}
+    return {"minus_side": -judge(program, HEXAGONS, params, {"hexagons": hexagons, "outer": outer})}

@@ -1,0 +1,12 @@
+"""Score directions that are at least 60 degrees apart by their number."""
+
+import cladist
+
+from verifiers.judging import judge, read_params
+from verifiers.kissing import KISSING
+
+
+def score(program: cladist.Candidate) -> dict[str, float]:
+    params = read_params(program.params, **KISSING.parameters)
+    points = program.call("directions", params["dimension"])
+    return {"points": judge(program, KISSING, params, {"points": points})}
