@@ -1,11 +1,18 @@
 """A task: what evolves, how it is scored, and what the model is told."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from cladist.core.scoring import choose_objective
 from cladist.core.settings import Settings
 from cladist.core.settings.base import Section
+
+# A marker's line. The last one of a file with no final newline takes the ending before it.
+_ADDED = re.compile(
+    r"(?:\r\n|\r|\n)[^\r\n]*EVOLVE-BLOCK-END[^\r\n]*\Z"
+    r"|(?<![^\r\n\ufeff])[^\r\n\ufeff]*EVOLVE-BLOCK-(?:START|END)[^\r\n]*(?:\r\n|\r|\n)"
+)
 
 
 class Scorer(Section):
@@ -34,6 +41,8 @@ class Task(Section):
     """What the program's files are for, by path."""
     starts: tuple[dict[str, str], ...] = ()
     """Further initial programs."""
+    unmarked: tuple[str, ...] = ()
+    """The files whose markers are ours, not the user's."""
     notices: tuple[str, ...] = ()
     """What the user should know about how the task was read."""
     settings: Settings = Settings()
@@ -44,3 +53,10 @@ class Task(Section):
         if chosen is None and self.scorer and self.scorer.first_metric:
             return next(iter(metrics), None)
         return chosen
+
+    def as_saved(self, files: Mapping[str, str]) -> dict[str, str]:
+        """Return a program's files without the markers that we added."""
+        return {
+            path: _ADDED.sub("", text) if path in self.unmarked else text
+            for path, text in files.items()
+        }

@@ -20,7 +20,15 @@ def with_config(settings: Settings, root: Path) -> Settings:
         table = tomllib.loads(read_text(root, path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    return with_changes(settings, table, str(path), root)
+    settings = with_changes(settings, table, str(path), root)
+    named = table.get("prompt", {}).get("templates", {})
+    templates = {name: read_text(root, file) for name, file in named.items()}
+    return settings.updated({"prompt": {"templates": templates}}, str(path)) if named else settings
+
+
+def with_options(settings: Settings, options: Mapping[str, Any]) -> Settings:
+    """Lay the command line's or the caller's options over the settings."""
+    return with_changes(settings, options, "the options", Path.cwd())
 
 
 def with_changes(settings: Settings, changes: Mapping[str, Any], source: str, at: Path) -> Settings:

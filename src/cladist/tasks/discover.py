@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,9 +31,9 @@ _BACKUP = re.compile(
 class Found:
     program: list[str]
     """The files with evolve blocks, the main one first."""
-    starts: list[str]
+    starts: Sequence[str] = ()
     """Other versions of the main file, such as ``initial_program_greedy.py``."""
-    mentions: list[str]
+    mentions: Sequence[str] = ()
     """Files that name a marker, but have none on a line of its own."""
 
 
@@ -42,7 +43,7 @@ def discover(root: Path, others: set[str]) -> Found:
     paths = [
         path
         for path in walk(root, lambda folder: folder in taken or _is_other_folder(folder))
-        if path not in taken and not _is_other_file(path.name) and _is_original(root, path)
+        if path not in taken and not is_other_file(path.name) and _is_original(root, path)
     ]
     heads = {path: head for path in paths if _TOKEN.search(head := _head(path))}
     marked = [path for path, head in heads.items() if _MARKER_LINE.search(head)]
@@ -90,7 +91,8 @@ def _is_other_folder(folder: Path) -> bool:
     )
 
 
-def _is_other_file(name: str) -> bool:
+def is_other_file(name: str) -> bool:
+    """Tell whether a name is that of an evaluator, a test, a note, a backup or an output."""
     return bool(_OTHER_FILE.fullmatch(name.lower()) or _BACKUP.fullmatch(name.lower()))
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -10,54 +9,96 @@ from cladist.core.errors import InputError
 from cladist.core.settings import Settings
 from cladist.core.task import Scorer, Task
 from cladist.problems import catalog
-from cladist.tasks.config import with_changes, with_config
-from cladist.tasks.files import expand, find, read_files, read_text
-from cladist.tasks.native import check_markers, find_program, read_start
+from cladist.tasks.config import with_changes, with_config, with_options
+from cladist.tasks.discover import Found
+from cladist.tasks.files import expand, find, inside, read_files, read_text, relative
+from cladist.tasks.formats import google_callback, google_script, openevolve, shinka
+from cladist.tasks.formats.reading import Reading
 from cladist.tasks.needs import with_needs
+from cladist.tasks.program import check_markers, find_program, mark_if_bare, read_start
 
-_DEFAULTS = Settings()
+DEFAULTS = Settings()
+_FORMATS = (google_script, google_callback, shinka, openevolve)
 
 
-def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings = _DEFAULTS) -> Task:
+def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings = DEFAULTS) -> Task:
     """Read a task. Its settings lie over ``base``, and ``overrides`` over both."""
-    root = _folder(target)
-    settings = with_changes(with_config(base, root), overrides, "the options", Path.cwd())
-    script = find(root, "evaluator.py")
-    if script is None:
-        raise InputError(f"{root} has no evaluator.py.")
-    found = find_program(root, settings.program)
-    files = with_needs(root, read_files(root, found.program), script)
-    check_markers(root, files)
-    starts = [
-        files | read_start(root, name, files) for name in settings.program.starts or found.starts
-    ]
-    problem = find(root, "problem.md")
+    root, config = _locate(target)
+    imported = next(filter(None, (form.read(root, config) for form in _FORMATS)), None)
+    reading = imported or Reading(_own_scorer(root), files={})
+    settings = with_changes(base, reading.settings, f"the config of {root}", root)
+    settings = with_options(with_config(settings, root), overrides)
     context = expand(root, settings.program.context, "program.context")
+
+    if reading.files and not settings.program.files:
+        found, files = Found(list(reading.files)), reading.files
+    else:
+        found = find_program(root, settings.program, set(context))
+        files = read_files(root, found.program)
+    if imported:
+        files, unmarked = mark_if_bare(files)
+    else:
+        files, unmarked = with_needs(root, files, reading.scorer.script), ()
+    check_markers(root, files)
+
+    starts = settings.program.starts or found.starts
+    problem = find(root, "problem.md")
     return Task(
         name=root.name,
         files=files,
-        scorer=Scorer(
-            root=root,
-            script=script,
-            import_paths=(catalog.ROOT,) if root.parent == catalog.ROOT.resolve() else (),
+        scorer=reading.scorer,
+        problem=(read_text(root, problem) if problem else reading.problem).strip(),
+        context={name: read_text(root, name) for name in context if name not in files},
+        descriptions=_descriptions(root, settings.program.descriptions, files),
+        starts=tuple(read_start(root, name, files, bool(imported)) for name in starts),
+        unmarked=unmarked,
+        notices=(
+            *reading.notices,
+            *(f"{name} has no markers, so all of it evolves." for name in unmarked),
+            *(f"{name} is a further initial program." for name in starts if found.starts == starts),
+            *(
+                f"{name} does not evolve: it names a marker, but not alone on a comment line."
+                for name in found.mentions
+            ),
         ),
-        problem=read_text(root, problem).strip() if problem else "",
-        context={name: read_text(root, name) for name in context},
-        descriptions=settings.program.descriptions,
-        starts=tuple(starts),
         settings=settings,
     )
 
 
-def _folder(target: str | Path) -> Path:
+def _locate(target: str | Path) -> tuple[Path, Path | None]:
+    """Return the task's folder, and the other tool's config if the target is one."""
     path = Path(os.path.realpath(os.path.expanduser(target)))  # noqa: PTH111
-    builtin = isinstance(target, str) and target in catalog.names()
-    if builtin and not find(path, "evaluator.py"):
-        return catalog.folder(str(target)).resolve()
-    if os.path.isdir(path):  # noqa: PTH112
-        return path
-    if os.path.exists(path):  # noqa: PTH110
+    # These two answer False where pathlib raises, as for a name that is too long.
+    is_folder, is_file = os.path.isdir(path), os.path.isfile(path)  # noqa: PTH112, PTH113
+    built_in = isinstance(target, str) and target in catalog.names()
+    if is_folder and (not built_in or find(path, "evaluat*.py")):
+        return path, None
+    if is_file and path.suffix.lower() in (".yaml", ".yml"):
+        return path.parents[1 if path.parent.name == "configs" else 0], path
+    if is_file and not built_in:
         raise InputError(f"{target} is a file, and a task is a folder. Give {path.parent} instead.")
-    close = get_close_matches(str(target), catalog.names(), n=1)
-    cure = f"Did you mean {close[0]}?" if close else "`ae problems list` shows the built-in ones."
-    raise InputError(f'There is no folder or built-in problem "{target}". {cure}')
+    try:
+        return catalog.folder(str(target)).resolve(), None
+    except LookupError as error:
+        raise InputError(f"There is no folder {path}. {error}") from None
+
+
+def _own_scorer(root: Path) -> Scorer:
+    script = find(root, "evaluator.py")
+    if script is None:
+        raise InputError(
+            f"{root} has no evaluator.py. `ae init FOLDER` writes a task to start from, and "
+            "--evolve, --test and --benchmark run a repository without one."
+        )
+    built_in = root.parent == catalog.ROOT.resolve()
+    return Scorer(root=root, script=script, import_paths=(root.parent,) if built_in else ())
+
+
+def _descriptions(root: Path, given: Mapping[str, str], files: Mapping[str, str]) -> dict[str, str]:
+    descriptions = {relative(root, inside(root, name)): text for name, text in given.items()}
+    for name in descriptions.keys() - files.keys():
+        raise InputError(
+            f'program.descriptions names "{name}", which is no file of the program '
+            f"({', '.join(files)}). Correct it, or add it to program.files."
+        )
+    return descriptions

@@ -1,0 +1,83 @@
+"""A task from a Python function and a function that scores it."""
+
+import inspect
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+from cladist.core.errors import InputError
+from cladist.core.settings import Settings
+from cladist.core.task import Task
+from cladist.source.blocks import END, START, has_marker, split_lines
+from cladist.tasks.carry import Carrier
+from cladist.tasks.load import load_task
+
+_PROGRAM = "initial_program.py"
+_EVALUATOR = '''"""Hands the scorer a stand-in that runs the candidate in its own process."""
+
+from functools import partial
+
+from cladist_scoring import {scorer} as scorer
+
+import cladist
+
+
+def score(program: cladist.Candidate):
+    try:
+        return scorer(partial(program.call, {name!r}))
+    except AssertionError as error:
+        raise cladist.Invalid(str(error) or "An assertion of the scorer failed.") from error
+'''
+_PROBLEM = """Improve the function `{name}`, and keep its name and parameters. \
+This function receives it and returns its score, which is maximised:
+
+```python
+{scorer}
+```
+"""
+
+
+def function_task(
+    function: Callable[..., Any],
+    scorer: Callable[..., Any],
+    folder: Path,
+    overrides: Mapping[str, Any],
+    base: Settings,
+) -> Task:
+    """Write an ordinary task into a new or empty folder, and load it."""
+    target, judge = _plain(function, "The function to evolve"), _plain(scorer, "The scorer")
+    name = target.__name__
+    if name == "<lambda>":
+        raise InputError("A lambda has no lines to evolve. Define the function with def.")
+    program, scoring = Carrier(target), Carrier(judge)
+    source = program.main if has_marker(program.main) else f"# {START}\n{program.main}\n# {END}"
+    files = {
+        _PROGRAM: program.module(source),
+        "cladist_scoring.py": scoring.module(scoring.main),
+        "evaluator.py": _EVALUATOR.format(scorer=scoring.name, name=name),
+        "problem.md": _PROBLEM.format(name=name, scorer=scoring.main),
+        "cladist.toml": f'[program]\nfiles = ["{_PROGRAM}"]\n',
+    }
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Give the task a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, origin in (program.modules | scoring.modules).items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(origin, folder / path)
+    for path, text in files.items():
+        (folder / path).write_text(text, encoding="utf-8")
+    return load_task(folder, overrides, base).model_copy(update={"name": name})
+
+
+def function_source(files: Mapping[str, str]) -> str:
+    """Return a program's function, after the imports, constants and helpers that it runs with."""
+    return "".join(line for line in split_lines(files[_PROGRAM]) if not has_marker(line))
+
+
+def _plain(function: Callable[..., Any], role: str) -> FunctionType:
+    plain = inspect.unwrap(function)
+    if not isinstance(plain, FunctionType) or inspect.iscoroutinefunction(plain):
+        raise InputError(f"{role} has to be a plain def, not {function!r:.80}. Wrap it in one.")
+    return plain
