@@ -11,12 +11,13 @@ from cladist.core.models import Reply
 from cladist.core.protocols import Ask
 from cladist.core.task import Task
 from cladist.propose.prompt import PromptBuilder
-from cladist.propose.prompt_parts import one_line
+from cladist.propose.prompt_parts import clip, one_line
 from cladist.source.blocks import split_lines
 from cladist.source.edits import apply_reply
 from cladist.source.replies import prose_of
 
 _DESCRIPTION_CHARS = 240
+_CUT_OFF_TOKENS = 1_000
 _SUMMARY = re.compile(
     r"[\s#*`<]*+(?:summary|description)[*`]*+(?:[:>]|$)[\s*]*+(.*)", re.IGNORECASE
 )
@@ -34,8 +35,10 @@ class ModelEdit:
         reply = await ask(prompt, "edit")
         result = _read(files, reply)
         if isinstance(result, Rejected) and result.reason != "filtered":
+            # A reply that ran into the output limit is long, and of little use to read again.
+            said = clip(reply.text, _CUT_OFF_TOKENS) if reply.finish == "length" else reply.text
             try:
-                again = await ask(self.prompts.repair(prompt, reply.text, result.message), "repair")
+                again = await ask(self.prompts.repair(prompt, said, result.message), "repair")
             except OutOfCalls:
                 return result
             result = _read(files, again, result.description)
@@ -48,8 +51,9 @@ def _read(files: Mapping[str, str], reply: Reply, earlier: str = "") -> Proposal
     """``earlier`` is the description of the reply that this one repairs."""
     if reply.finish == "filtered":
         return Rejected("filtered", "The provider's safety filter blocked the reply.", earlier)
-    prose = [line for line in prose_of(reply.text) if line.strip()]
-    description = _summary(prose) or earlier or _first_sentence(prose, files)
+    skipped = {"", *files}
+    prose = [line for line in prose_of(reply.text) if line.strip(" \t*`") not in skipped]
+    description = _summary(prose) or earlier or _first_sentence(prose)
     if reply.finish == "length":
         message = "The reply was cut off at the output limit. Reason less, and make a smaller edit."
         return Rejected("truncated", message, description)
@@ -63,20 +67,20 @@ def _read(files: Mapping[str, str], reply: Reply, earlier: str = "") -> Proposal
 
 def _summary(prose: list[str]) -> str:
     """Return what follows the last summary label, on its line or on the next."""
-    for line, following in reversed(list(zip(prose, [*prose[1:], ""], strict=False))):
-        if found := _SUMMARY.match(line):
-            text = (found[1] or following).partition("</")[0]
+    for index in reversed(range(len(prose))):
+        if found := _SUMMARY.match(prose[index]):
+            text = (found[1] or "".join(prose[index + 1 : index + 2])).partition("</")[0]
             return one_line(
                 text.strip(" *").removesuffix("`" * (text.count("`") % 2)), _DESCRIPTION_CHARS
             )
     return ""
 
 
-def _first_sentence(prose: list[str], files: Mapping[str, str]) -> str:
+def _first_sentence(prose: list[str]) -> str:
     for line in prose[:20]:
         text = one_line(line.strip(" #*-"), _DESCRIPTION_CHARS)
         # A line that ends in a colon introduces the code, and rarely says what it does.
-        if text.count(" ") >= 2 and not text.endswith(":") and text not in files:
+        if text.count(" ") >= 2 and not text.endswith(":"):
             return text
     return ""
 

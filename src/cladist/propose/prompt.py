@@ -25,6 +25,8 @@ _INSIGHT_TOKENS = 700
 _CHILD_INSIGHT_TOKENS = 200
 _EXPLAINED_FAILURES = 2
 _NOTE_TOKENS = 1_000
+_TRIED = "Already tried on this program (do not repeat)"
+_LESSONS = "Lessons from this run"
 
 
 class PromptBuilder:
@@ -59,12 +61,12 @@ class PromptBuilder:
         """The part that is the same in every prompt of the run."""
 
     def build(self, brief: Brief, rng: Random) -> Prompt:
-        """Return the prompt for one edit. The parent's blocks and the user's hints are never cut."""
+        """Return the prompt for one edit. The parent's blocks and the hints are never cut."""
         values = dict.fromkeys(self._templates.in_request, "") | self._templates.draw(rng)
         values["hints"] = section("Hints from the user", _notes(brief, "hint"), "\n")
         values["program"] = section("Current program", [parts.blocks_of(brief.parent.files)])
         values["results"] = self._results(brief, [])
-        values["task"] = self._task(brief, values, crossing=False)
+        values["task"] = self._task(brief, crossing=False)
 
         def add(name: str, render: Callable[[Sequence[str]], str], items: Sequence[str]) -> bool:
             if name not in self._templates.in_request:
@@ -84,7 +86,7 @@ class PromptBuilder:
         )
         crossing = brief.plan.detail.get("operator") == "crossover" and bool(alternatives)
         if crossing and add("inspirations", _numbered, alternatives[:1]):
-            values["task"] = self._task(brief, values, crossing=True)
+            values["task"] = self._task(brief, crossing=True)
             alternatives = []
         # Oldest first, so that a longer list starts as the shorter one did.
         add("tried", lambda kept: section(_TRIED, reversed(kept), "\n"), _tried(brief))
@@ -156,7 +158,7 @@ class PromptBuilder:
             lines.append(f"Its evaluation took {evaluation.duration_s:.0f} s.")
         return section("Its results", ["\n".join(lines), *insights])
 
-    def _task(self, brief: Brief, values: Mapping[str, str], *, crossing: bool) -> str:
+    def _task(self, brief: Brief, *, crossing: bool) -> str:
         operator = brief.plan.detail.get("operator")
         failed = brief.parent.evaluation is not None and not brief.parent.evaluation.correct
         advice, ideas = _notes(brief, "advice"), _notes(brief, "idea")
@@ -177,27 +179,16 @@ class PromptBuilder:
         return "rewrite" if operator == "rewrite" or size <= _SHORT_CODE_TOKENS else "either"
 
 
-_TRIED = "Already tried on this program (do not repeat)"
-_LESSONS = "Lessons from this run"
-
-
 def _frozen_files(files: Mapping[str, str]) -> dict[str, str]:
     return {path: frozen for path, text in files.items() if (frozen := parts.frozen_of(text))}
 
 
 def _problem(task: Task) -> str:
     params = {name: value for name, value in task.settings.params.items() if name[:1] != "_"}
+    listed = clip(json.dumps(params, ensure_ascii=False, sort_keys=True), _NOTE_TOKENS)
     described = (bullet(f"{path}: {text}") for path, text in task.descriptions.items() if text)
-    return section(
-        "Problem",
-        [
-            task.problem.strip(),
-            f"Parameters: {clip(json.dumps(params, ensure_ascii=False, sort_keys=True), _NOTE_TOKENS)}"
-            if params
-            else "",
-            "\n".join(described),
-        ],
-    )
+    paragraphs = [task.problem.strip(), f"Parameters: {listed}" if params else ""]
+    return section("Problem", [*paragraphs, "\n".join(described)])
 
 
 def _rules(task: Task) -> list[str]:

@@ -147,7 +147,7 @@ def fitting(items: Sequence[str], room: int) -> list[str]:
 
 def _insight(insight: Insight, max_tokens: int) -> str:
     text = clip(insight.text.strip("\r\n").replace("\0", ""), max_tokens)
-    return f"{one_line(insight.label, 60) or 'output'}:\n{fenced(text)}"
+    return f"[{one_line(insight.label, 60) or 'output'}]\n{fenced(text)}"
 
 
 def _comparison(child: Program, parent: Program) -> str:

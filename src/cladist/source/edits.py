@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from cladist.core.errors import EditError
-from cladist.source.blocks import has_marker
+from cladist.source.blocks import MarkerError, find_blocks, has_marker
 from cladist.source.hunks import apply_hunks
 from cladist.source.replies import Fence, Hunk, parse_reply
 from cladist.source.rewrites import apply_rewrites
@@ -17,6 +17,11 @@ def apply_reply(files: Mapping[str, str], reply: str) -> dict[str, str]:
     The reply holds SEARCH/REPLACE hunks or rewritten code. Only evolve blocks change, and the
     reply applies whole or not at all: ``EditError`` says why not, in words meant for the model.
     """
+    for path, text in files.items():
+        try:
+            find_blocks(text)
+        except MarkerError as error:
+            raise EditError("bad_markers", f"{path}: {error}") from None
     parsed = parse_reply(reply, files)
     fences = [fence for fence in parsed.fences if any(map(str.strip, fence.lines))]
     diffs = [fence for fence in fences if _is_unified_diff(fence)]

@@ -18,7 +18,7 @@ from cladist.source.tokens import is_comment, lexer_for
 # Only languages whose comments and spacing we know to be inert. All others are compared exactly.
 _FREE_FORM = {"c", "cpp", "cuda", "csharp", "java", "rust"}
 _BY_LINES = {"go", "javascript", "kotlin", "lua", "swift", "systemverilog", "typescript", "verilog"}
-_MAX_LEXED_CHARS = 100_000
+_MAX_LEXED_CHARS = 50_000
 _READS_ITS_LAYOUT = re.compile(r'__LINE__|\bline!|import "C"|\\u00')
 _DIRECTIVE = re.compile(
     r"^#!|^\W*(?:go:|\+build|@)|\b(?:synthesis|synopsys|pragma|verilator|\w+_case)\b"

@@ -9,7 +9,7 @@ from cladist.source.blocks import BOM, END, START, has_marker, is_marker_line
 
 _COMMENT = r"(?:[#/*!;%'\"-]|\(\*|<!--|\{[-#/])[#/*!;%'\"-]*+"
 _DOTS = r"(?:\.{3,}+|…)"
-_OPENS_WITH_DOTS = re.compile(rf"\s*+(?:{_COMMENT}\s*+[(\[]?\s*+{_DOTS}|{_DOTS}\s*+(?:#|//))")
+_OPENS_WITH_DOTS = re.compile(rf"{_COMMENT}\s*+[(\[]?\s*+{_DOTS}|{_DOTS}\s*+(?:#|//)")
 _OMISSION = re.compile(
     r"\b(?:rest|remaining|remainder|existing|unchanged|unmodified|untouched|omitted|elided"
     r"|previous|original|same as|the same$|(?:stays?|remains?) the same|same code|no changes?"
@@ -40,15 +40,11 @@ def require_file(path: str, files: Mapping[str, object]) -> None:
 
 def require_complete(new: Iterable[str], parent: str) -> None:
     """Refuse lines that stand for omitted code, and characters that no source file holds."""
-    suspects = []
-    for line in new:
+    for line in dict.fromkeys(map(str.strip, new)):
         if _NOT_TEXT.search(line) and line not in parent:
             raise EditError("no_edit", "The new code holds a NUL or a broken character.")
-        if _OPENS_WITH_DOTS.match(line) and _OMISSION.search(line.rstrip(". …")):
-            suspects.append(line.strip())
-    known = {line.strip(f" \t{BOM}") for line in parent.splitlines()} if suspects else set()
-    for line in suspects:
-        if line not in known:
+        omits = _OPENS_WITH_DOTS.match(line) and _OMISSION.search(line.rstrip(". …"))
+        if omits and line not in parent:
             raise EditError(
                 "truncated", f"{quote(line)} stands for omitted code. Write that code out in full."
             )
@@ -97,4 +93,4 @@ def outside_block(what: str) -> EditError:
 
 def _count(markers: Sequence[str]) -> str:
     starts = Counter(START in line for line in markers)
-    return f"{starts[True]} {START} and {starts[False]} {END}"
+    return f"{starts[True]} {START} and {starts[False]} {END}" if markers else "no marker"

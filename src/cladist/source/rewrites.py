@@ -24,7 +24,11 @@ def apply_rewrites(files: Mapping[str, str], fences: Sequence[Fence]) -> dict[st
     if not evolving:
         raise frozen.outside_block("The program has no block.")
     for fence in marked or bare:
-        _require_usable(fence, files)
+        _require_evolving(fence, files)
+    if any(_LIKE_A_HUNK.match(line) for fence in marked or bare for line in fence.lines):
+        own = (line for text in evolving.values() for line in split_lines(text))
+        if not any(map(_LIKE_A_HUNK.match, own)):
+            raise malformed_hunk()
     changed = _from_marked(marked, evolving) if marked else _from_bare(bare, evolving)
     for fence in bare:
         if fence.path in evolving and fence.path not in changed:
@@ -32,17 +36,13 @@ def apply_rewrites(files: Mapping[str, str], fences: Sequence[Fence]) -> dict[st
     return {**files, **changed}
 
 
-def _require_usable(fence: Fence, files: Mapping[str, str]) -> None:
-    if fence.path is not None:
-        frozen.require_file(fence.path, files)
-        if not has_marker(files[fence.path]):
-            if any(map(has_marker, fence.lines)):
-                raise EditError("bad_markers", f"{fence.path} has no markers and cannot get any.")
-            raise frozen.outside_block(f"{fence.path} has no block.")
-    if any(map(_LIKE_A_HUNK.match, fence.lines)) and not any(
-        any(map(_LIKE_A_HUNK.match, split_lines(text))) for text in files.values()
-    ):
-        raise malformed_hunk()
+def _require_evolving(fence: Fence, files: Mapping[str, str]) -> None:
+    if fence.path is None:
+        return
+    frozen.require_file(fence.path, files)
+    if not has_marker(files[fence.path]):
+        frozen.require_markers([], fence.lines, f"The new {fence.path}")
+        raise frozen.outside_block(f"{fence.path} has no block.")
 
 
 def _from_marked(fences: Sequence[Fence], evolving: Mapping[str, str]) -> dict[str, str]:
@@ -69,9 +69,7 @@ def _one_version(path: str, parent: str, fences: Sequence[Fence]) -> str:
     lines = [line for fence in fences for line in fence.lines]
     if len(fences) == 1 or sum(START in line for line in lines) == len(find_blocks(parent)):
         return _rewrite(path, parent, lines, closed=fences[-1].closed)
-    versions = set()
-    for fence in fences[:3]:
-        versions.add(_rewrite(path, parent, fence.lines, closed=fence.closed))
+    versions = {_rewrite(path, parent, it.lines, closed=it.closed) for it in fences[:3]}
     if len(fences) > 3 or len(versions - {parent}) > 1:
         raise EditError("ambiguous", f"The reply has several versions of {path}. Send one.")
     return next(iter(versions - {parent}), parent)
