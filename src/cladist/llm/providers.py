@@ -1,0 +1,122 @@
+"""The providers: where a model's calls go, and which key goes with them."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from cladist.core.errors import InputError
+from cladist.core.settings import Settings
+from cladist.core.settings.models import ModelSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    sdk: str
+    """Its module in ``cladist.llm.sdks``."""
+    url: str | None
+    """Its own endpoint, where that is the same for everyone."""
+    url_env: str
+    key_envs: tuple[str, ...]
+    price_list: str | None
+    """Its id in genai-prices."""
+    needs_key: bool = True
+
+
+PROVIDERS = {
+    "openai": Provider(
+        "openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",), "openai"
+    ),
+    "anthropic": Provider(
+        "anthropic",
+        "https://api.anthropic.com",
+        "ANTHROPIC_BASE_URL",
+        ("ANTHROPIC_API_KEY",),
+        "anthropic",
+    ),
+    "gemini": Provider(
+        "google",
+        "https://generativelanguage.googleapis.com",
+        "GOOGLE_GEMINI_BASE_URL",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        "google",
+    ),
+    "vertex": Provider("google", None, "GOOGLE_VERTEX_BASE_URL", (), "google", needs_key=False),
+    "azure": Provider("openai", None, "AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",), "azure"),
+    "bedrock": Provider(
+        "bedrock",
+        None,
+        "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+        ("AWS_BEARER_TOKEN_BEDROCK",),
+        "aws",
+        needs_key=False,
+    ),
+    "openrouter": Provider(
+        "openai",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_BASE_URL",
+        ("OPENROUTER_API_KEY",),
+        "openrouter",
+    ),
+    "ollama": Provider(
+        "openai", "http://localhost:11434/v1", "OLLAMA_BASE_URL", (), None, needs_key=False
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    url: str | None
+    """None leaves it to the cloud's region."""
+    key_env: str | None
+    """The variable that holds the key, if one is sent."""
+    from_settings: bool
+    """Such an endpoint gets none of the environment's credentials unless they are named."""
+
+    @property
+    def key(self) -> str | None:
+        return _variable(self.key_env) if self.key_env else None
+
+    @property
+    def address(self) -> str:
+        """The URL for messages, without any password that the environment put in it."""
+        return re.sub(r"//[^/]*@", "//", self.url) if self.url else "the provider"
+
+
+def check_name(spec: ModelSpec) -> None:
+    """Refuse a name that is not ``provider:name``."""
+    known = [*PROVIDERS, "command"]
+    if spec.provider not in known or not spec.model:
+        raise InputError(
+            f"Unknown model {spec.name!r}. Write provider:name, as in openai:gpt-5. "
+            f"The providers are {', '.join(known)}."
+        )
+
+
+def find_endpoint(spec: ModelSpec, settings: Settings) -> Endpoint:
+    """Return where the model is called. Its key may be missing."""
+    if url := spec.base_url or (settings.base_url if spec.provider == "openai" else None):
+        return Endpoint(url, spec.key_env, from_settings=True)
+    provider = PROVIDERS[spec.provider]
+    key_env = spec.key_env or next(filter(_variable, provider.key_envs), None)
+    return Endpoint(_variable(provider.url_env) or provider.url, key_env, from_settings=False)
+
+
+def check_endpoint(spec: ModelSpec, endpoint: Endpoint) -> None:
+    """Refuse an endpoint that lacks its address or its key."""
+    provider = PROVIDERS[spec.provider]
+    if spec.provider == "azure" and endpoint.url is None:
+        raise InputError(f"{spec.name} needs your resource's address: set {provider.url_env}.")
+    if endpoint.url and not endpoint.url.lower().startswith(("http://", "https://")):
+        source = "The base URL" if endpoint.from_settings else provider.url_env
+        raise InputError(f"{source} must start with http:// or https://.")
+    compatible = spec.provider == "openai" and endpoint.url != provider.url
+    needs_key = provider.needs_key and not (endpoint.from_settings or compatible)
+    if endpoint.key is None and (endpoint.key_env or needs_key):
+        variable = endpoint.key_env or provider.key_envs[0]
+        raise InputError(f"{spec.name} needs a key: set the environment variable {variable}.")
+    if endpoint.key and not (endpoint.key.isascii() and endpoint.key.isprintable()):
+        raise InputError(f"{endpoint.key_env} holds characters that no key has. Set it again.")
+
+
+def _variable(name: str) -> str | None:
+    return os.environ.get(name, "").strip() or None

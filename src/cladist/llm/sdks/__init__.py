@@ -1,0 +1,92 @@
+"""One module for each vendor's SDK, imported on first use. Each has a ``Build`` named ``build``."""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from importlib import import_module
+
+import httpx2
+from anyio.to_thread import current_default_thread_limiter
+from pydantic_ai.models import Model
+from pydantic_ai.profiles import ModelProfile
+from pydantic_ai.settings import ModelSettings
+
+from cladist.core.errors import InputError
+from cladist.core.settings.models import ModelSpec
+from cladist.llm.providers import PROVIDERS, Endpoint
+from cladist.llm.retry import timeout_s
+
+CONNECT_TIMEOUT_S = 20.0
+NO_KEY = "none"
+"""Given no key at all, an SDK looks for one in the environment."""
+_CLAUDE_OUTPUT_TOKENS = 32_000
+
+
+@dataclass(frozen=True, slots=True)
+class Wiring:
+    spec: ModelSpec
+    endpoint: Endpoint
+    http: httpx2.AsyncClient
+    concurrency: int
+
+    def options(self) -> ModelSettings:
+        """Return the parameters that the user set, and no others."""
+        options = ModelSettings()
+        if self.spec.temperature is not None:
+            options["temperature"] = self.spec.temperature
+        if self.spec.max_output_tokens is not None:
+            options["max_tokens"] = self.spec.max_output_tokens
+        if effort := self.spec.reasoning_effort:
+            options["thinking"] = False if effort == "none" else effort
+        return options
+
+    def unwanted_headers(self, variable: str) -> list[str]:
+        """Name the headers that an SDK would take from ``variable`` to a foreign endpoint."""
+        own = variable.startswith(self.spec.provider.upper()) and not self.endpoint.from_settings
+        lines = [] if own else os.environ.get(variable, "").splitlines()
+        return [line.partition(":")[0].strip() for line in lines if ":" in line]
+
+
+Build = Callable[[Wiring], Model]
+
+
+@asynccontextmanager
+async def connect(spec: ModelSpec, endpoint: Endpoint, concurrency: int) -> AsyncIterator[Model]:
+    """Give the provider's model, with the SDK's own retries and redirects turned off."""
+    try:
+        build: Build = import_module(f"{__name__}.{PROVIDERS[spec.provider].sdk}").build
+    except ImportError as error:
+        if spec.provider != "bedrock":
+            raise
+        raise InputError(
+            f"{spec.name} needs an extra. In Cladist's folder, run: pip install '.[bedrock]'"
+        ) from error
+    if spec.provider == "bedrock":
+        # boto3 blocks a thread for each call, and there are 40 by default.
+        threads = current_default_thread_limiter()
+        threads.total_tokens = max(threads.total_tokens, 2 * concurrency)
+    async with httpx2.AsyncClient(
+        timeout=httpx2.Timeout(timeout_s(spec), connect=CONNECT_TIMEOUT_S),
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        follow_redirects=False,
+    ) as http:
+        model = build(Wiring(spec, endpoint, http, concurrency))
+        _check_reasoning(spec, model)
+        yield model
+
+
+def claude_output_limit(profile: ModelProfile | None) -> ModelSettings:
+    """Claude needs a limit. Left alone, pydantic-ai asks for the largest, and streams."""
+    largest = dict(profile or {}).get("anthropic_max_output_tokens")
+    if not isinstance(largest, int):
+        return {}
+    return {"max_tokens": min(largest, _CLAUDE_OUTPUT_TOKENS)}
+
+
+def _check_reasoning(spec: ModelSpec, model: Model) -> None:
+    can_think = model.profile.get("supports_thinking") or model.profile.get(
+        "thinking_always_enabled"
+    )
+    if (model.settings or {}).get("thinking") and not can_think:
+        raise InputError(f"reasoning_effort has no effect on {spec.name}. Remove it.")

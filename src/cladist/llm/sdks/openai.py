@@ -1,0 +1,88 @@
+"""OpenAI, and all that speak its dialect."""
+
+import os
+from typing import Any, cast
+
+from openai import AsyncAzureOpenAI, AsyncOpenAI, omit
+from pydantic_ai.models import Model
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
+from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterModelSettings
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers.azure import AzureProvider
+from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+from cladist.llm.providers import PROVIDERS
+from cladist.llm.sdks import NO_KEY, Wiring
+
+# By default pydantic-ai cuts <think> sections out of a reply, even from the middle of its code.
+_VERBATIM = OpenAIModelProfile(thinking_tags=("\0<", ">\0"))
+_ACCOUNT_HEADERS = ["OpenAI-Organization", "OpenAI-Project"]
+
+
+def build(wiring: Wiring) -> Model:
+    name, provider, url = wiring.spec.model, wiring.spec.provider, wiring.endpoint.url
+    if provider == "azure":
+        return _azure(wiring)
+    client = AsyncOpenAI(base_url=url, **_client_arguments(wiring))
+    if provider == "openrouter":
+        return OpenRouterModel(
+            name,
+            provider=OpenRouterProvider(openai_client=client),
+            profile=_VERBATIM,
+            settings=OpenRouterModelSettings(
+                **wiring.options(), openrouter_cache_instructions=True
+            ),
+        )
+    openai = OpenAIProvider(openai_client=client)
+    if url == PROVIDERS["openai"].url:
+        # Some of OpenAI's models answer only here.
+        return OpenAIResponsesModel(name, provider=openai, settings=_options(wiring))
+    # A name means nothing on such a server, so nothing is inferred from it. The older
+    # max_tokens is the limit that all of them heed.
+    plain = OpenAIModelProfile(**_VERBATIM, openai_chat_supports_max_completion_tokens=False)
+    return OpenAIChatModel(
+        name, provider=openai, profile=lambda _: plain, settings=_options(wiring)
+    )
+
+
+def _azure(wiring: Wiring) -> Model:
+    url = str(wiring.endpoint.url).rstrip("/")
+    version = os.environ.get("OPENAI_API_VERSION")
+    arguments = _client_arguments(wiring)
+    if version and not url.endswith("/v1"):
+        dated = AsyncAzureOpenAI(azure_endpoint=url, api_version=version, **arguments)
+        provider = AzureProvider(openai_client=dated)
+    else:
+        client = AsyncOpenAI(
+            base_url=url if url.endswith("/v1") else f"{url}/openai/v1", **arguments
+        )
+        provider = AzureProvider(openai_client=cast(AsyncAzureOpenAI, client))
+    return OpenAIChatModel(
+        wiring.spec.model, provider=provider, profile=_VERBATIM, settings=_options(wiring)
+    )
+
+
+def _client_arguments(wiring: Wiring) -> dict[str, Any]:
+    key = wiring.endpoint.key or NO_KEY
+    unwanted = wiring.unwanted_headers("OPENAI_CUSTOM_HEADERS")
+    if wiring.spec.provider != "openai" or wiring.endpoint.from_settings:
+        unwanted += _ACCOUNT_HEADERS
+    return {
+        "api_key": key,
+        "http_client": wiring.http,
+        "timeout": wiring.http.timeout,
+        "max_retries": 0,
+        "default_headers": {
+            name: f"Bearer {key}" if name.lower() == "authorization" else omit for name in unwanted
+        },
+    }
+
+
+def _options(wiring: Wiring) -> OpenAIChatModelSettings:
+    options = OpenAIChatModelSettings(**wiring.options())
+    if effort := wiring.spec.reasoning_effort:
+        # The portable form is dropped for a name that pydantic-ai does not know.
+        del options["thinking"]
+        options["openai_reasoning_effort"] = effort
+    return options
