@@ -34,9 +34,7 @@ def test_published_constructions_have_their_values_and_beat_no_record(published,
         verdict = verify_document(document)
         assert verdict.value == pytest.approx(value, abs=1e-12), (name, verdict)
         if record := records.best_known(document["problem"], document["parameters"]):
-            score = -value if record.minimised else value
-            line = records.comparison(document["problem"], document["parameters"], score)
-            assert "beats" not in line, name
+            assert "beats" not in record.beside(value), name
 
 
 def edited(document, edits):

@@ -26,12 +26,21 @@ class Record:
     def score(self) -> int | Decimal:
         return -self.value if self.minimised else self.value
 
-    @property
-    def margin(self) -> float:
-        """How far a result must be from the value before it is known to differ."""
-        if isinstance(self.value, int):
-            return _LEAST_WIN
-        return _LEAST_WIN + 10.0 ** int(self.value.as_tuple().exponent)
+    def beside(self, value: float) -> str:
+        """Return a line that compares a valid construction's value with this one."""
+        lead = (value - float(self.value)) * (-1 if self.minimised else 1)
+        margin = _LEAST_WIN
+        if isinstance(self.value, Decimal):  # the true record may differ in the last digit
+            margin += 10.0 ** int(self.value.as_tuple().exponent)
+        if self.measured_on:
+            standing = "was measured on other inputs"
+        elif lead > margin:
+            standing = f"beats it by {lead:.3g}. Check that the record still stands"
+        elif lead < -margin:
+            standing = f"falls short by {-lead:.3g}"
+        else:
+            standing = "matches it"
+        return f"Best known: {self}. This result, {value:.10g}, {standing}."
 
     def __str__(self) -> str:
         where = f" on {self.measured_on}" if self.measured_on else ""
@@ -63,16 +72,6 @@ def comparison(name: str, params: Mapping[str, Any], score: float) -> str | None
     record = best_known(name, params)
     if record is None:
         return None
-    if isinstance(record.value, int):
-        score = int(score)  # the fraction in matmul's score only breaks ties
-    lead = score - float(record.score)
-    if record.measured_on:
-        standing = "was measured on other inputs"
-    elif lead > record.margin:
-        standing = f"beats it by {lead:.3g}. Check that the record still stands"
-    elif lead < -record.margin:
-        standing = f"falls short by {-lead:.3g}"
-    else:
-        standing = "matches it"
     value = -score if record.minimised else score
-    return f"Best known: {record}. This result, {value:.10g}, {standing}."
+    # Where the value is a count, a fraction in the score only breaks ties.
+    return record.beside(int(value) if isinstance(record.value, int) else value)

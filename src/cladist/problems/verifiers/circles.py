@@ -78,7 +78,7 @@ def draw_rectangle(construction: Fields) -> str:
 
 
 def _draw(circles: Exact, low: Exact, high: Exact) -> str:
-    frame = [low, (high[0], low[1]), high, (low[0], high[1])]
+    frame = np.array([low, (high[0], low[1]), high, (low[0], high[1])])
     picture = Picture(f"{len(circles)} circles", frame)
     picture.polygon(frame, FRAME)
     radii = circles[:, 2].tolist()

@@ -37,7 +37,7 @@ def verify(construction: Fields, terms: int) -> float:
 def _hermite_sum(weights: list[Fraction]) -> Polynomial:
     """Return the sum as a polynomial in x², with one more term that makes it 0 at 0."""
     hermites = [_hermite(4 * index) for index in range(len(weights) + 1)]
-    at_zero = sum(weight * hermite[0] for weight, hermite in zip(weights, hermites, strict=False))
+    at_zero = sum((w * h[0] for w, h in zip(weights, hermites, strict=False)), Fraction(0))
     total = [Fraction(0)] * len(hermites[-1])
     for weight, hermite in zip([*weights, -at_zero / hermites[-1][0]], hermites, strict=True):
         for power, coefficient in enumerate(hermite):

@@ -38,7 +38,7 @@ class Hexagon:
 def verify(construction: Fields, n: int) -> float:
     rows, centre, angle, side = _read(construction, n)
     with decimal.localcontext(decimal.Context(prec=70)):
-        outer = _hexagon(*centre, angle, side)
+        outer = _hexagon(centre[0], centre[1], angle, side)
         inner = [_hexagon(*row) for row in rows]
         faults = [
             (_overhang(hexagon, outer), f"Hexagon {index} leaves the container")
@@ -99,7 +99,7 @@ def draw(construction: Fields) -> str:
         return np.column_stack([x + side * np.cos(angles), y + side * np.sin(angles)])
 
     rows, centre, angle, side = _read(construction, len(construction["hexagons"]))
-    frame = corners(*centre, angle, side)
+    frame = corners(centre[0], centre[1], angle, side)
     picture = Picture(f"{len(rows)} hexagons", frame)
     picture.polygon(frame, FRAME)
     for x, y, degrees in rows:

@@ -14,8 +14,8 @@ DOT = 'fill="#388bfd"'
 
 def shade(share: float) -> str:
     """Return a translucent style that runs from teal at 0 to violet at 1."""
-    colour = f"hsl({175 + 95 * share:.0f},70%,52%)"
-    return f'fill="{colour}" fill-opacity=".4" stroke="{colour}"'
+    colour = f"hsl({175 + 95 * share:.0f},80%,{44 + 26 * share**0.5:.0f}%)"
+    return f'fill="{colour}" fill-opacity=".5" stroke="{colour}" stroke-width="1.5"'
 
 
 class Picture:

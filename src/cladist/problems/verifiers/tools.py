@@ -7,7 +7,7 @@ _TOOLS = {
     "yosys": ("yosys", "Install it with `apt-get install yosys` or `brew install yosys`."),
     "gpu": (
         "nvidia-smi",
-        "Use a machine with an NVIDIA GPU and its driver, and run `pip install torch triton`.",
+        "Use a machine with an NVIDIA GPU and its driver, and run `pip install triton`.",
     ),
 }
 
