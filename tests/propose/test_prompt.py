@@ -13,14 +13,16 @@ from cladist.core.evaluation import Evaluation, Gate, Insight
 from cladist.core.scoring import PENALTY, failure, judge
 from cladist.core.settings import Settings
 from cladist.core.task import Scorer, Task
+from cladist.propose import prompt_system
 from cladist.propose.prompt import PromptBuilder
 from cladist.propose.prompt_parts import tokens
-from cladist.propose.prompt_templates import ASK_FOR, CROSSOVER, FORMS, MEND
+from cladist.propose.prompt_templates import ASK_FOR, CROSSOVER, FORMS, GOAL, MEND
 from cladist.source.replies import parse_reply
 from tests.source.programs import block
 
 BODY = "".join(f"step_{n} = {n}\n" for n in range(20))
 LONG = BODY * 20
+SCORER = Scorer(root=Path(), script=Path("evaluator.py"))
 
 
 def files_with(body):
@@ -71,7 +73,7 @@ def test_the_system_part_holds_all_that_is_fixed():
         fields={
             "context": {"paper.md": "Hexagons win."},
             "descriptions": {"a.py": "The packer."},
-            "scorer": Scorer(root=Path(), script=Path("evaluator.py")),
+            "scorer": SCORER,
         },
     )
     for expected in (
@@ -82,6 +84,19 @@ def test_the_system_part_holds_all_that_is_fixed():
     assert "plumbing" not in prompts.system
     assert "step_1" not in prompts.system
     assert prompts.build(full_brief(), Random(1)).system == prompts.system
+
+
+def test_the_model_is_told_what_python_code_cannot_use(monkeypatch):
+    def system(files=None, **evaluation):
+        fields = {"scorer": SCORER, "files": files or files_with(BODY)}
+        return builder(changes={"evaluation": evaluation}, fields=fields).system
+
+    monkeypatch.setattr(prompt_system, "_POPULAR_PACKAGES", ("numpy", "no_such_package"))
+    assert "may not use: os.system.\n- Not installed: no_such_package." in system(
+        forbidden_names=["os.system"]
+    )
+    assert "Not installed" not in system(python="python3")
+    assert "may not use" not in system({"a.c": block(BODY)})
 
 
 def test_the_request_goes_from_the_most_stable_part_to_the_most_variable():
@@ -175,6 +190,13 @@ def test_an_operator_is_asked_for_only_when_its_material_is_there():
     assert CROSSOVER not in request(prompts, None, "crossover")
     assert MEND in request(prompts, broken, "repair")
     assert MEND not in request(prompts, None, "repair")
+
+
+def test_an_idea_replaces_the_built_in_goal_but_not_the_users():
+    idea = (Note("idea", "Anneal."),)
+    assert GOAL in request(builder())
+    assert GOAL not in request(builder(), notes=idea)
+    assert "Be brief." in request(builder(phrasings={"goal": "Be brief."}), notes=idea)
 
 
 @settings(max_examples=50)

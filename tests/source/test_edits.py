@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cladist import EditError, apply_reply
-from cladist.source import hunks
+from cladist.source import matching
 from cladist.source.blocks import bodies, with_bodies
 from cladist.source.replies import MAX_REPLY_CHARS
 from tests.source.programs import END, START, block, fence, hunk
@@ -209,7 +209,7 @@ def test_one_reply_changes_every_block_of_fifty_files(form):
 
 
 def test_the_search_for_hunks_has_a_bound(monkeypatch):
-    monkeypatch.setattr(hunks, "MAX_SEARCHED_CHARS", 100_000)
+    monkeypatch.setattr(matching, "MAX_SEARCHED_CHARS", 100_000)
     with pytest.raises(EditError, match="too many"):
         apply_reply(ONE, hunk("def f(x):\n", "def f(x):\n") * 100 + BUMP)
 

@@ -46,6 +46,8 @@ def section(title: str, parts: Iterable[str], joint: str = "\n\n") -> str:
 
 def bullet(text: str) -> str:
     """Return a list item whose later lines are indented, so that none can pass for a heading."""
+    if "```" in text or "~~~" in text:
+        return f"-\n{fenced(text)}"
     return "- " + "\n  ".join(line.rstrip() for line in text.strip().splitlines())
 
 
@@ -67,8 +69,12 @@ def blocks_of(files: Mapping[str, str]) -> str:
     return "\n\n".join(shown)
 
 
-def frozen_of(text: str) -> str:
-    """Return a file with one line in place of each block, or nothing if it is all blocks."""
+def frozen_of(files: Mapping[str, str]) -> dict[str, str]:
+    """Return the files that have frozen text, with one line in place of each block."""
+    return {path: frozen for path, text in files.items() if (frozen := _without_blocks(text))}
+
+
+def _without_blocks(text: str) -> str:
     lines = split_lines(text)
     outside = sum(map(bool, map(str.strip, lines)))
     for number, (start, end) in reversed(list(enumerate(blocks_in(lines), start=1))):

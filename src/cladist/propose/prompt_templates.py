@@ -87,6 +87,7 @@ MEND = (
     "The current program fails, as its results show. Find the cause and fix it, keeping the "
     "approach."
 )
+ADVICE = "Advice on how to go about it:"
 IDEA = "Implement this approach fully, even if it replaces most of the current code:"
 RESEND = (
     "None of that reply was applied. {why}\n\n"

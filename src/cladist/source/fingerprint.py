@@ -13,7 +13,7 @@ from pygments.lexer import Lexer
 from pygments.token import Comment, Error, Text
 
 from cladist.source.blocks import BOM, split_lines
-from cladist.source.tokens import is_comment, lexer_for
+from cladist.source.tokens import is_a, is_comment, lexer_for
 
 # Only languages whose comments and spacing we know to be inert. All others are compared exactly.
 _FREE_FORM = {"c", "cpp", "cuda", "csharp", "java", "rust"}
@@ -133,11 +133,11 @@ def _lexed_essence(source: str, lexer: Lexer) -> str | None:
     gap = ""
     in_directive = False
     for _, kind, value in lexer.get_tokens_unprocessed(source.replace("\r\n", "\n") + "\n"):
-        if kind in Error:
+        if is_a(kind, Error):
             return None
         # Pygments gives the bare kind to what follows "#if 0", even in "#if 0 || X".
         remark = is_comment(kind) and kind is not Comment and not _DIRECTIVE.search(value)
-        if remark or not value or (kind in Text and value.isspace()):
+        if remark or not value or (is_a(kind, Text) and value.isspace()):
             gap += value
             continue
         if "\n" in gap and (in_directive or not free_form):
@@ -145,5 +145,5 @@ def _lexed_essence(source: str, lexer: Lexer) -> str | None:
         elif gap and (in_directive or not free_form or _JOINS.match(words[-1][-1] + value[0])):
             words.append(" ")
         words.append(value)
-        gap, in_directive = "", kind in Comment and not value.endswith("\n")
+        gap, in_directive = "", is_a(kind, Comment) and not value.endswith("\n")
     return "".join(words).strip()

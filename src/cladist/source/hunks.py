@@ -3,76 +3,21 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from cladist.core.errors import EditError
 from cladist.source import frozen
-from cladist.source.blocks import Block, blocks_in, has_marker, line_ending, split_lines
 from cladist.source.frozen import key, quote
+from cladist.source.matching import Draft, Finder, Match, keys
 from cladist.source.replies import Hunk, fenced
 
-# Each hunk is sought in the whole program, so this is what bounds the cost of a reply.
-MAX_SEARCHED_CHARS = 1_000_000_000
-_MATCH_COST_CHARS = 2_000
 _SHOWN_LINES = 30
-
-Reindent = Callable[[str], str | None]
-"""Moves a line from the reply's indentation to the file's, or returns None if it cannot."""
-
-
-class _Draft:
-    """A file being edited. ``index`` holds its lines' keys as one text, for quick searches."""
-
-    def __init__(self, path: str, text: str) -> None:
-        self.path = path
-        self.parent = text
-        self.lines = split_lines(text)
-        self.blocks = blocks_in(self.lines)
-        self.ending = line_ending(text)
-        self.index = "\n" + _joined(self.lines)
-        self.indents = {_indent(key(line)) for line in self.lines}
-
-    def splice(self, match: "_Match", lines: list[str]) -> None:
-        """Replace the matched lines with others that hold the same markers."""
-        old = self.lines[match.start : match.end]
-        self.lines[match.start : match.end] = lines
-        after = match.offset + 1 + len(_joined(old))
-        self.index = self.index[: match.offset + 1] + _joined(lines) + self.index[after:]
-        self.indents.update(map(_indent, lines))
-        markers = [index for start, end in self.blocks for index in (start - 1, end)]
-        markers = [
-            *(index for index in markers if index < match.start),
-            *(index for index, line in enumerate(lines, match.start) if has_marker(line)),
-            *(index + len(lines) - len(old) for index in markers if index >= match.end),
-        ]
-        self.blocks = [Block(a + 1, b) for a, b in zip(markers[::2], markers[1::2], strict=True)]
-
-    def editable(self, index: int) -> bool:
-        return any(start <= index < end for start, end in self.blocks)
-
-
-class _Match(NamedTuple):
-    draft: _Draft
-    start: int
-    end: int
-    offset: int
-    """Where the line break before the match is in the draft's index."""
-    reindent: Reindent = str
-
-    def touches_body(self, margin: int = 0) -> bool:
-        return any(
-            self.start < end + margin and start - margin < self.end
-            for start, end in self.draft.blocks
-        )
 
 
 def apply_hunks(files: Mapping[str, str], hunks: Sequence[Hunk]) -> dict[str, str]:
     """Return the files with every hunk applied, or raise ``EditError``."""
-    drafts = {path: _Draft(path, text) for path, text in files.items()}
-    finder = _Finder()
+    drafts = {path: Draft(path, text) for path, text in files.items()}
+    finder = Finder()
     for number, hunk in enumerate(hunks, start=1):
         if hunk.path is not None:
             frozen.require_file(hunk.path, files)
@@ -84,83 +29,8 @@ def apply_hunks(files: Mapping[str, str], hunks: Sequence[Hunk]) -> dict[str, st
     return {path: "".join(draft.lines) for path, draft in drafts.items()}
 
 
-class _Finder:
-    """Finds lines in drafts, up to a fixed amount of work for the whole reply."""
-
-    def __init__(self) -> None:
-        self._left = MAX_SEARCHED_CHARS
-
-    def matches(self, search: Sequence[str], scope: Sequence[_Draft]) -> list[_Match]:
-        """Return the matches of the strictest kind that has any."""
-        for reindents in (_as_written, _shifts, _tabs):
-            found = {
-                (draft.path, match.start): match
-                for draft in scope
-                for reindent in reindents(search, draft)
-                for match in self._find(search, draft, reindent)
-            }
-            if found:
-                return list(found.values())
-        return []
-
-    def _find(self, search: Sequence[str], draft: _Draft, reindent: Reindent) -> Iterator[_Match]:
-        self._spend(len(draft.index) + _MATCH_COST_CHARS + 200 * len(search))
-        moved = [text for line in search if (text := reindent(key(line))) is not None]
-        if len(moved) < len(search):
-            return
-        needle = "\n" + _joined(moved)
-        line = counted = 0
-        offset = draft.index.find(needle)
-        while offset >= 0:
-            self._spend(len(needle) + _MATCH_COST_CHARS + 100 * len(draft.blocks))
-            line += draft.index.count("\n", counted, offset)
-            counted = offset
-            yield _Match(draft, line, line + len(search), offset, reindent)
-            offset = draft.index.find(needle, offset + 1)
-
-    def _spend(self, chars: int) -> None:
-        self._left -= chars
-        if self._left < 0:
-            raise EditError(
-                "ambiguous",
-                "The hunks are too many or too repetitive to place. "
-                "Send fewer, each with a distinctive SEARCH.",
-            )
-
-
-def _as_written(search: Sequence[str], draft: _Draft) -> list[Reindent]:
-    return [str]
-
-
-def _shifts(search: Sequence[str], draft: _Draft) -> list[Reindent]:
-    first = next(filter(None, map(key, search)), "")
-    if not first or f"{first.lstrip()}\n" not in draft.index:
-        return []
-    own = _indent(first)
-    others = sorted(draft.indents - {own})
-    return [
-        *(partial(_shift, "", it.removesuffix(own)) for it in others if it.endswith(own)),
-        *(partial(_shift, own.removesuffix(it), "") for it in others if own.endswith(it)),
-    ]
-
-
-def _shift(drop: str, add: str, line: str) -> str | None:
-    if not line.strip():
-        return line.removeprefix(drop)
-    return add + line.removeprefix(drop) if line.startswith(drop) else None
-
-
-def _tabs(search: Sequence[str], draft: _Draft) -> list[Reindent]:
-    return [partial(_to_tabs, width) for width in (2, 8, 4)] if "\t" in draft.indents else []
-
-
-def _to_tabs(width: int, line: str) -> str:
-    spaces = len(line) - len(line.lstrip(" "))
-    return "\t" * (spaces // width) + line[spaces - spaces % width :]
-
-
 def _divide(
-    hunk: Hunk, scope: Sequence[_Draft], finder: _Finder
+    hunk: Hunk, scope: Sequence[Draft], finder: Finder
 ) -> tuple[Sequence[str], Sequence[str]]:
     """Split at the last divider whose SEARCH is found. If one is found, so is any shorter one."""
     later = hunk.dividers[1:]
@@ -172,10 +42,10 @@ def _divide(
 def _place(
     search: Sequence[str],
     replace: Sequence[str],
-    scope: Sequence[_Draft],
-    finder: _Finder,
+    scope: Sequence[Draft],
+    finder: Finder,
     name: str,
-) -> tuple[_Match, Sequence[str]]:
+) -> tuple[Match, Sequence[str]]:
     """Return the one place that the hunk means, and the whole lines to put there."""
     if not search:
         return _empty_block(scope, name), replace
@@ -206,7 +76,7 @@ def _place(
     return inside[0], replace
 
 
-def _empty_block(scope: Sequence[_Draft], name: str) -> _Match:
+def _empty_block(scope: Sequence[Draft], name: str) -> Match:
     """With code in the block, an empty SEARCH could mean to replace it or to add to it."""
     blocks = [(draft, block) for draft in scope for block in draft.blocks]
     if not blocks:
@@ -218,11 +88,11 @@ def _empty_block(scope: Sequence[_Draft], name: str) -> _Match:
             f"{name} has an empty SEARCH. Copy into it the lines to replace; to insert, copy a "
             "neighbouring line and repeat it in REPLACE.",
         )
-    return _Match(draft, start, end, len(_joined(draft.lines[:start])))
+    return Match(draft, start, end, len(keys(draft.lines[:start])))
 
 
 def _line_holding(
-    search: Sequence[str], replace: Sequence[str], scope: Sequence[_Draft]
+    search: Sequence[str], replace: Sequence[str], scope: Sequence[Draft]
 ) -> str | None:
     """Return the only line that holds a one-line SEARCH as whole words, if there is one."""
     part = search[0].strip()
@@ -237,7 +107,7 @@ def _line_holding(
     return before.rpartition("\n")[2] + part + after.partition("\n")[0]
 
 
-def _merge(match: _Match, replace: Sequence[str], name: str) -> list[str]:
+def _merge(match: Match, replace: Sequence[str], name: str) -> list[str]:
     """Return the matched lines with their editable parts replaced and all others as they were."""
     draft = match.draft
     new = [text for line in replace if (text := match.reindent(line)) is not None]
@@ -254,7 +124,7 @@ def _merge(match: _Match, replace: Sequence[str], name: str) -> list[str]:
     for position, (was, now) in enumerate(runs):
         if position % 2 == 0 and any(start <= at <= end for start, end in draft.blocks):
             merged += frozen.with_endings(now, was, draft.ending)
-        elif _joined(was) == _joined(now):
+        elif keys(was) == keys(now):
             merged += was
         else:
             changed = next(iter(Counter(map(key, now)) - Counter(map(key, was))), "")
@@ -264,7 +134,7 @@ def _merge(match: _Match, replace: Sequence[str], name: str) -> list[str]:
     return merged
 
 
-def _not_found(search: Sequence[str], scope: Sequence[_Draft], name: str) -> EditError:
+def _not_found(search: Sequence[str], scope: Sequence[Draft], name: str) -> EditError:
     message = f"{name}: its SEARCH is not in the current program."
     wanted = [key(line).strip() for line in search[:_SHOWN_LINES]]
     editable = [
@@ -286,25 +156,17 @@ def _not_found(search: Sequence[str], scope: Sequence[_Draft], name: str) -> Edi
 
 
 def _nearest(
-    wanted: Sequence[str], editable: Sequence[tuple[_Draft, int, str]]
-) -> tuple[_Draft, int] | None:
+    wanted: Sequence[str], editable: Sequence[tuple[Draft, int, str]]
+) -> tuple[Draft, int] | None:
     """Return where the most lines line up, or else the line that shares the most words."""
     positions = {text: position for position, text in enumerate(wanted) if text}
-    votes: Counter[tuple[_Draft, int]] = Counter()
+    votes: Counter[tuple[Draft, int]] = Counter()
     for draft, index, text in editable:
         if text in positions:
             votes[draft, index - positions[text]] += len(text)
     if not votes:
         words = set(re.findall(r"\w+", max(wanted, key=len)))
-        for draft, index, text in islice(editable, 20_000):
+        for draft, index, text in editable:
             if shared := words.intersection(re.findall(r"\w+", text)):
                 votes[draft, index] = len(shared)
     return votes.most_common(1)[0][0] if votes else None
-
-
-def _joined(lines: Sequence[str]) -> str:
-    return "".join(key(line) + "\n" for line in lines)
-
-
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]

@@ -29,9 +29,16 @@ def lexer_for(path: str) -> Lexer | None:
     return None if "text" in lexer.aliases else lexer
 
 
+def is_a(kind: _TokenType, family: _TokenType) -> bool:
+    """Pygments' own ``kind in family``, which its type stubs reject."""
+    return kind[: len(family)] == family
+
+
 def is_comment(kind: _TokenType) -> bool:
     """Pygments files preprocessor lines under comments, but they are code."""
-    return kind in Comment and kind not in Comment.Preproc and kind not in Comment.PreprocFile
+    return is_a(kind, Comment) and not (
+        is_a(kind, Comment.Preproc) or is_a(kind, Comment.PreprocFile)
+    )
 
 
 def code_offsets(path: str, text: str, comment_sign: str | None) -> Iterator[int]:
@@ -47,9 +54,9 @@ def code_offsets(path: str, text: str, comment_sign: str | None) -> Iterator[int
         return
     offset = 0  # some lexers report offsets within a nested lexer's text
     for _, kind, value in lexer.get_tokens_unprocessed(text):
-        prefixed_docstring = kind in String.Affix and text.startswith(
+        prefixed_docstring = is_a(kind, String.Affix) and text.startswith(
             ('"""', "'''"), offset + len(value)
         )
-        if not (is_comment(kind) or kind in String.Doc or prefixed_docstring):
+        if not (is_comment(kind) or is_a(kind, String.Doc) or prefixed_docstring):
             yield from (offset + word.start() for word in _WORD.finditer(value))
         offset += len(value)
