@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cladist.api import Result, evolve, evolve_async
+    from cladist.api.evolve import evolve, evolve_async
+    from cladist.api.result import Result
     from cladist.core.errors import CladistError, EditError
     from cladist.evaluate.child.candidate import Candidate, Invalid
     from cladist.source.edits import apply_reply
@@ -29,10 +30,10 @@ _HOMES = {
     "CladistError": "cladist.core.errors",
     "EditError": "cladist.core.errors",
     "Invalid": "cladist.evaluate.child.candidate",
-    "Result": "cladist.api",
+    "Result": "cladist.api.result",
     "apply_reply": "cladist.source.edits",
-    "evolve": "cladist.api",
-    "evolve_async": "cladist.api",
+    "evolve": "cladist.api.evolve",
+    "evolve_async": "cladist.api.evolve",
 }
 
 

@@ -111,6 +111,8 @@ class Outcome:
     rank: Rank | None = None
     """None if there is no program, or one that may not breed."""
     rejected: str | None = None
+    error: str | None = None
+    """Why it was rejected, or why it failed a gate."""
     metrics: Mapping[str, float] = field(default_factory=dict)
     traits: Mapping[str, float] = field(default_factory=dict)
     """What ``source.traits`` found in the program's blocks."""

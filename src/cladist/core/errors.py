@@ -64,3 +64,7 @@ class ModelOutage(CladistError):
 
 class OutOfCalls(CladistError):
     """The budget allows no further model call."""
+
+
+class MachineLost(CladistError):
+    """The machine that was evaluating a job went away."""

@@ -1,8 +1,10 @@
 """What is asked of an evaluator, and what comes back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+
+MAX_INSIGHTS = 10
 
 
 class Gate(StrEnum):
@@ -52,6 +54,10 @@ class Evaluation:
     @property
     def duration_s(self) -> float:
         return sum(self.timings_s.values())
+
+    def with_insights(self, *insights: Insight) -> "Evaluation":
+        """Put these insights first, and keep within the limit."""
+        return replace(self, insights=(*insights, *self.insights)[:MAX_INSIGHTS])
 
 
 @dataclass(frozen=True, slots=True)

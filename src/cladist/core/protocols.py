@@ -43,7 +43,10 @@ class Model(Protocol):
 
 class Evaluator(Protocol):
     async def evaluate(self, job: Job) -> Evaluation:
-        """Return a result for any candidate, however bad. Cancelling kills its processes."""
+        """Return a result for any candidate, however bad. Cancelling kills its processes.
+
+        Raise ``MachineLost`` if the machine went away, which says nothing about the candidate.
+        """
 
 
 class WorkQueue(Protocol):
@@ -54,6 +57,9 @@ class WorkQueue(Protocol):
 
     async def renew(self, lease: Lease) -> None:
         """Extend the lease by its duration, or raise ``StaleLease``."""
+
+    async def give_back(self, lease: Lease) -> None:
+        """Have the job offered again, because its machine was lost."""
 
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
         """Store the result, or raise ``StaleLease``."""

@@ -11,7 +11,7 @@ from cladist.core.errors import InputError
 from cladist.core.settings.base import Section
 from cladist.core.settings.budget import Budget
 from cladist.core.settings.evaluation import EvaluationSettings, SandboxSettings
-from cladist.core.settings.models import ModelSpec
+from cladist.core.settings.models import BaseUrl, ModelSpec
 from cladist.core.settings.program import ProgramSettings
 from cladist.core.settings.prompt import PromptSettings
 from cladist.core.settings.rubric import Rubric
@@ -22,7 +22,7 @@ class Settings(Section):
     objective: str | None = None
     seed: int | None = None
     models: tuple[ModelSpec, ...] = ()
-    base_url: str | None = None
+    base_url: BaseUrl | None = None
     """The default endpoint of the ``openai:`` models."""
     concurrency: PositiveInt = 4
     workers: PositiveInt | None = None
@@ -51,17 +51,17 @@ class Settings(Section):
     def updated(self, changes: Mapping[str, Any], source: str) -> "Settings":
         """Return these settings with nested ``changes`` laid over them. None changes nothing."""
         try:
-            return Settings.model_validate(_merge(self.model_dump(exclude_unset=True), changes))
+            return Settings.model_validate(merge(self.model_dump(exclude_unset=True), changes))
         except ValidationError as error:
             problems = "\n".join(f"  {_explain(detail)}" for detail in error.errors())
             raise InputError(f"Wrong settings in {source}:\n{problems}") from None
 
 
-def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(value, Mapping) and isinstance(merged.get(key) or {}, Mapping):
-            merged[key] = _merge(merged.get(key) or {}, value)
+            merged[key] = merge(merged.get(key) or {}, value)
         elif value is not None:
             merged[key] = value
     return merged

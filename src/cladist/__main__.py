@@ -1,0 +1,3 @@
+from cladist.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The Python interface, and the assembly that it shares with the command."""

@@ -1,0 +1,88 @@
+"""Experiments and programs as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cladist.cli.output import table
+from cladist.report.words import counted, dollars, duration, number, stop_cause, verdict_sentence
+
+Json = dict[str, Any]
+
+
+def summary_text(summary: Json) -> str:
+    state = f"{summary['experiment']} is {summary['state']}"
+    cause = f", because {stop_cause(reason)}" if (reason := summary["stop_reason"]) else ""
+    counts = [counted(summary["programs"], "program"), f"{summary['failed']:,} failed"]
+    counts += [f"{summary['rejected']:,} rejected"] * bool(summary["rejected"])
+    counts += [counted(summary["trials"], "tuning trial")] * bool(summary["trials"])
+    calls = summary["model_calls"]
+    spend = f"{counted(calls, 'model call')}, cost {dollars(summary['cost_usd'])}"
+    lines = [
+        f"{state}{cause}.",
+        summary["message"],
+        "",
+        f"  {summary['objective'] or 'score'}: {number(summary['initial_score'])} -> "
+        f"{number(summary['best_score'])}",
+        f"  {verdict_sentence(summary)}",
+        f"  {', '.join(counts)} in {duration(summary['elapsed_s'])}; "
+        f"{spend if calls else 'no model was used'}; sandbox: {summary['sandbox']}.",
+    ]
+    return "\n".join(line for line in lines if line is not None)
+
+
+def experiments_text(experiments: Sequence[Json]) -> str:
+    rows = [
+        (
+            each["nickname"],
+            each["state"],
+            each["createTime"][:16].replace("T", " "),
+            (summary := each["summary"])["programs"],
+            number(summary["best_score"]),
+            summary["verdict"],
+            dollars(summary["cost_usd"]),
+            each["config"].get("title", ""),
+        )
+        for each in experiments
+    ]
+    header = ("NAME", "STATE", "CREATED (UTC)", "PROGRAMS", "BEST", "VERDICT", "COST", "TASK")
+    return table(header, rows, "No experiments yet. Start one with: ae run circle-packing")
+
+
+def programs_text(programs: Sequence[Json]) -> str:
+    rows = [
+        (
+            each["nickname"],
+            _standing(each),
+            each["origin"],
+            each.get("error") or each["content"].get("description", ""),
+        )
+        for each in programs
+    ]
+    return table(("PROGRAM", "SCORE", "ORIGIN", "CHANGE OR ERROR"), rows, "No such programs.")
+
+
+def program_text(program: Json) -> str:
+    evaluation = program.get("evaluation", {})
+    scores = evaluation.get("scores", {}).get("scores", [])
+    parents = [name.rpartition("/")[2] for name in program.get("parentPrograms", [])]
+    facts = {
+        "program": f"{program['nickname']} (id {program['id']})",
+        "change": program["content"].get("description"),
+        "origin": " by ".join(filter(None, [program["origin"], program["model"]])),
+        "parents": ", ".join(parents),
+        "score": _standing(program),
+        "error": program.get("error"),
+        "metrics": ", ".join(f"{each['metric']} {number(each.get('score'))}" for each in scores),
+        "cost": program["model_calls"] and dollars(program["cost_usd"]),
+    }
+    return "\n".join(f"{name:8} {value}" for name, value in facts.items() if value)
+
+
+def insights_text(insights: Sequence[Json]) -> str:
+    return "\n\n".join(f"[{each['label']}]\n{each['text'].rstrip()}" for each in insights)
+
+
+def _standing(program: Json) -> str:
+    if gate := program.get("gate"):
+        return f"failed {gate}" + (f" ({program['passed']:.0%})" if gate == "verification" else "")
+    return number(program["score"]) if program["state"] == "COMPLETED" else program["state"].lower()

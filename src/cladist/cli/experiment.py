@@ -1,0 +1,61 @@
+"""``ae experiment``."""
+
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from cladist.cli import output
+from cladist.cli.describe import experiments_text, summary_text
+from cladist.cli.options import ExperimentName
+from cladist.cli.sources import open_catalog
+
+app = App(name="experiment", help="List, resume, steer, stop and delete experiments.")
+app.command("cladist.cli.run:resume", name="resume", help="Continue an experiment.")
+
+
+@app.command(name="list")
+def list_experiments() -> None:
+    """List the experiments, newest first."""
+    with open_catalog() as catalog:
+        found = catalog.experiments()
+    output.result(found, lambda: experiments_text(found))
+
+
+@app.command
+def describe(experiment: ExperimentName, /) -> None:
+    """Show an experiment's state and summary."""
+    with open_catalog() as catalog:
+        found = catalog.experiment(experiment)
+    hints = [f"  Hint: {hint}" for hint in found["hints"]]
+    output.result(found, "\n".join([summary_text(found["summary"]), *hints]))
+
+
+@app.command
+def hint(experiment: ExperimentName, text: str, /) -> None:
+    """Add a hint to every later prompt, even while the experiment runs."""
+    with open_catalog() as catalog:
+        found = catalog.hint(experiment, text)
+    output.result(found, f"Later prompts of {found['nickname']} will carry the hint.")
+
+
+@app.command
+def stop(experiment: ExperimentName, /) -> None:
+    """Pause a running experiment. Its work in flight is finished and kept."""
+    with open_catalog() as catalog:
+        found = catalog.stop(experiment)
+    name = found["nickname"]
+    output.result(found, f"{name} is PAUSED. Continue with: ae experiment resume {name}")
+
+
+@app.command
+def delete(
+    experiment: ExperimentName, /, *, force: Annotated[bool, Parameter(help="Do not ask.")] = False
+) -> int:
+    """Delete an experiment, with its programs, its replies and its results folder."""
+    with open_catalog() as catalog:
+        name = catalog.experiment(experiment)["nickname"]
+        if not force and not output.agreed(f"Delete {name} for good?"):
+            return 1
+        found = catalog.delete(experiment)
+    output.result(found, f"Deleted {name}.")
+    return 0

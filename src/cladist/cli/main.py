@@ -1,0 +1,85 @@
+"""The entry point. A command's module is imported only when that command runs."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+
+from cladist.cli import output
+from cladist.cli.context import context
+from cladist.core.errors import CladistError
+
+INTERRUPTED = 130
+
+_COMMANDS = {
+    "run": ("run:run", "Evolve a task, a built-in problem or a repository."),
+    "check": ("check:check", "Try a task and its models before a run."),
+    "init": ("init:init", "Write a new task from a template."),
+    "problems": ("problems:app", "List, copy and verify the built-in problems."),
+    "experiment": ("experiment:app", "List, resume, steer, stop and delete experiments."),
+    "program": ("program:app", "Look at programs, or evaluate one."),
+    "results": ("results:app", "Get the best programs, the history and the patch."),
+}
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("cladist")
+
+
+app = App(
+    name="ae",
+    help="Evolve programs with language models, and verify the gain. Try: ae run circle-packing",
+    help_format="plaintext",
+    version=_version,
+    default_parameter=Parameter(negative=()),
+    exit_on_error=False,
+    print_error=False,
+    suppress_keyboard_interrupt=False,
+    result_action="return_int_as_exit_code_else_zero",
+)
+for _place, (_name, (_path, _help)) in enumerate(_COMMANDS.items()):
+    app.command(f"cladist.cli.{_path}", name=_name, help=_help, sort_key=_place)
+
+
+@app.meta.default
+def _with_global_flags(
+    *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    json: Annotated[bool, Parameter(help="Print one JSON value, and nothing else.")] = False,
+    store: Annotated[str | None, Parameter(help="A SQLite file or a postgresql:// URL.")] = None,
+) -> int:
+    context.json, context.store = json, store
+    code: int = app(tokens)
+    return code
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit code."""
+    context.json = "--json" in arguments
+    try:
+        code: int = app.meta(arguments)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        command = " ".join(["ae", *(error.command_chain or ())])
+        error.verbose = False
+        return output.fail(f"{error}\nSee: {command} --help", 2)
+    except CladistError as error:
+        return output.fail(str(error), error.exit_code)
+    except KeyboardInterrupt:
+        return output.fail("Interrupted.", INTERRUPTED)
+    except BrokenPipeError:  # the reader has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return output.fail(str(error), 1)
+    return code
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

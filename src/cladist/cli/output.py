@@ -1,0 +1,62 @@
+"""What commands print. No text from a user, a model or a candidate can act on the terminal."""
+
+import json
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Sequence
+
+from cladist.cli.context import context
+from cladist.core.text import one_line, printable
+
+_LEAST_LAST_COLUMN = 40
+
+
+def result(value: object, text: str | Callable[[], str]) -> None:
+    """Print a command's result: the value under ``--json``, and otherwise the text."""
+    if context.json:
+        print(json.dumps(value, indent=2, allow_nan=False))
+    else:
+        print(printable(text if isinstance(text, str) else text()))
+
+
+def exact(key: str, text: str) -> None:
+    """Print text byte for byte into a pipe or a file, such as a patch."""
+    if context.json or sys.stdout.isatty():
+        result({key: text}, text.removesuffix("\n"))
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(errors="replace"))
+
+
+def note(text: str) -> None:
+    """Tell the user something that is not the result."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def fail(message: str, code: int) -> int:
+    note(f"Error: {message}")
+    if context.json:
+        print(json.dumps({"error": {"exit_code": code, "message": message}}))
+    return code
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "None.") -> str:
+    """Lay out columns. The last one is cut to fit a terminal."""
+    cells = [[one_line(str(cell), 400) for cell in row] for row in rows]
+    if not cells:
+        return empty
+    cells.insert(0, list(header))
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
+    room = shutil.get_terminal_size((200, 0)).columns - sum(widths) - 2 * len(widths)
+    room = max(room, _LEAST_LAST_COLUMN)
+    return "\n".join(
+        "  ".join([*map(str.ljust, row, widths), one_line(row[-1], room)]).rstrip() for row in cells
+    )
+
+
+def agreed(question: str) -> bool:
+    """Ask a person at a terminal. A script has already said what it wants."""
+    if context.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return True
+    print(f"{printable(question)} [y/N] ", end="", flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

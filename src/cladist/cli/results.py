@@ -1,0 +1,61 @@
+"""``ae results``."""
+
+from typing import Annotated
+
+from cyclopts import App, Parameter, validators
+
+from cladist.cli import output
+from cladist.cli.describe import programs_text
+from cladist.cli.options import ExperimentName
+from cladist.cli.sources import open_catalog
+from cladist.report.words import dollars
+
+app = App(name="results", help="Get the best programs, the history and the patch.")
+
+
+@app.command
+def best(
+    experiment: ExperimentName,
+    /,
+    *,
+    top: Annotated[int, Parameter(help="How many.", validator=validators.Number(gt=0))] = 5,
+) -> None:
+    """List the best correct programs, starting with the one to use."""
+    with open_catalog() as catalog:
+        found = catalog.best(experiment, top)
+    output.result(found, lambda: programs_text(found))
+
+
+@app.command
+def history(experiment: ExperimentName, /) -> None:
+    """List the evaluated programs, oldest first."""
+    with open_catalog() as catalog:
+        found = catalog.programs(experiment, "COMPLETED")
+    output.result(found, lambda: programs_text(found))
+
+
+@app.command
+def failed(experiment: ExperimentName, /) -> None:
+    """List the programs that failed a gate."""
+    with open_catalog() as catalog:
+        found = catalog.failed(experiment)
+    output.result(found, lambda: programs_text(found))
+
+
+@app.command
+def rejected(experiment: ExperimentName, /) -> None:
+    """List the refused replies and the duplicates, with their cost."""
+    with open_catalog() as catalog:
+        found = catalog.rejected(experiment)
+    rows = [(it["nickname"], it["reason"], dollars(it["cost_usd"]), it["error"]) for it in found]
+    output.result(found, lambda: output.table(("ATTEMPT", "REASON", "COST", "WHY"), rows))
+
+
+@app.command
+def patch(experiment: ExperimentName, /) -> None:
+    """Print the change from the initial program to the best, for git apply."""
+    with open_catalog() as catalog:
+        text = catalog.patch(experiment)
+    if not text:
+        output.note("The patch is empty: no program proved better than the initial one.")
+    output.exact("patch", text)

@@ -1,0 +1,141 @@
+"""``ae run``, and the foreground work that it shares with ``ae experiment resume``."""
+
+import shlex
+import sys
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from cladist.api import runs
+from cladist.api.foreground import run_in_foreground
+from cladist.api.result import Result, result_of
+from cladist.api.starts import with_earlier_best
+from cladist.cli import output
+from cladist.cli.context import context
+from cladist.cli.describe import summary_text
+from cladist.cli.options import (
+    BudgetFlags,
+    EvaluationFlags,
+    ExperimentName,
+    ModelFlags,
+    TaskFlags,
+    TaskName,
+    changes,
+    task_from,
+)
+from cladist.cli.sources import open_store
+from cladist.core.home import results_folder
+from cladist.core.task import Task
+from cladist.engine.control import Control
+from cladist.problems.records import comparison
+from cladist.report.progress import Lines, Progress
+from cladist.store.ledger import Ledger
+
+_BUDGETS = ("max_programs", "max_calls", "max_cost", "max_duration", "target")
+
+
+def run(
+    task: TaskName,
+    /,
+    *,
+    name: Annotated[str | None, Parameter(help="A nickname for the experiment.")] = None,
+    start_from: Annotated[
+        str | None, Parameter(help="Also start from the best program of this experiment.")
+    ] = None,
+    about: TaskFlags | None = None,
+    models: ModelFlags | None = None,
+    budget: BudgetFlags | None = None,
+    evaluation: EvaluationFlags | None = None,
+) -> int:
+    """Evolve a task. With no model, the model-free search runs and nothing is spent."""
+    loaded = task_from(task, about, models, budget, evaluation)
+    with open_store() as store:
+        if start_from:
+            loaded = with_earlier_best(loaded, store, start_from)
+        return _attend(lambda control: runs.start(store, loaded, control, name))
+
+
+def resume(
+    experiment: ExperimentName,
+    /,
+    *,
+    models: ModelFlags | None = None,
+    budget: BudgetFlags | None = None,
+    evaluation: EvaluationFlags | None = None,
+) -> int:
+    """Continue an experiment with its stored settings. Budgets count its whole life."""
+    wanted = changes(models, budget, evaluation)
+    with open_store() as store:
+        ledger = store.find(experiment)
+        return _attend(lambda control: runs.resume(ledger, wanted, control))
+
+
+def _attend(work: Callable[[Control], Coroutine[Any, Any, Ledger]]) -> int:
+    with _display() as display:
+        control = Control(display)
+        try:
+            ledger = run_in_foreground(work(control), control)
+        except KeyboardInterrupt:
+            if display.experiment:
+                display.notice(
+                    f"Continue with: {_ae('experiment resume', display.experiment.nickname)}"
+                )
+            raise
+    result = result_of(ledger)
+    output.result(result.to_json(), lambda: _closing(result, ledger.task()))
+    if context.json and result.message:
+        output.note(result.message)
+    if control.interrupted:
+        return 130
+    return 0 if result.state == "COMPLETED" or result.stop_reason == "stopped" else 1
+
+
+@contextmanager
+def _display() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield Lines(sys.stderr)
+        return
+    from rich.console import Console
+
+    from cladist.cli.live import LiveView
+
+    view = LiveView(Console(stderr=True))
+    with view.live:
+        yield view
+
+
+def _closing(result: Result, task: Task) -> str:
+    lines = ["", summary_text(result.to_json())]
+    if result.best_score is not None:
+        if standing := comparison(task.name, task.settings.params, result.best_score):
+            lines.append(f"  {standing}")
+        lines += ["", f"The best program is in {results_folder(result.experiment)}"]
+    return "\n".join([*lines, "", output.table(("Next:", ""), _next_steps(result, task))])
+
+
+def _next_steps(result: Result, task: Task) -> list[tuple[str, str]]:
+    steps = []
+    if result.verdict != "no_gain":
+        steps.append((_ae("results patch", result.experiment), "the change, as a diff"))
+    elif result.failed:
+        steps.append((_ae("results failed", result.experiment), "why programs failed"))
+    if result.stop_reason == "rejections":
+        steps.append((_ae("results rejected", result.experiment), "why replies were refused"))
+    resume = _ae("experiment resume", result.experiment)
+    if result.stop_reason in _BUDGETS:
+        limit = getattr(task.settings.budget, result.stop_reason)
+        more = "SCORE" if result.stop_reason == "target" else f"{2 * limit or 1:.10g}"
+        flag = result.stop_reason.replace("_", "-")
+        steps.append((f"{resume} --{flag} {more}", "search on"))
+    elif result.state != "COMPLETED":
+        steps.append((resume, "continue"))
+    if not task.settings.models:
+        steps.append((f"{resume} --model openai:gpt-5 --max-calls 20", "go on with a model"))
+    return steps
+
+
+def _ae(command: str, nickname: str) -> str:
+    store = f" --store {shlex.quote(context.store)}" if context.store else ""
+    return f"ae {command} {nickname}{store if '@' not in store else ' --store URL'}"

@@ -1,0 +1,167 @@
+"""An experiment and its programs, as stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal
+
+from cladist.core.attempts import Note, Plan, Rejected
+from cladist.core.evaluation import Evaluation
+
+LOCAL_SESSION = (
+    "projects/local/locations/global/collections/default_collection/engines/default/sessions/local"
+)
+
+Verdict = Literal["improved", "no_gain", "unconfirmed"]
+
+
+class State(StrEnum):
+    CREATED = "CREATED"
+    RUNNING = "RUNNING"
+    PAUSED = "PAUSED"
+    COMPLETED = "COMPLETED"
+    FAILED = "FAILED"
+
+
+class Stage(StrEnum):
+    """Where an attempt stands. The API shows ``HELD`` as ``EVALUATING``, and not the last two."""
+
+    GENERATING = "GENERATING"
+    EVALUATING = "EVALUATING"
+    HELD = "HELD"
+    COMPLETED = "COMPLETED"
+    REJECTED = "REJECTED"
+    ADVISED = "ADVISED"
+
+
+class Review(StrEnum):
+    """Which correct programs are held for the engine to look at, before they count."""
+
+    NONE = "none"
+    LEADERS = "leaders"
+    ALL = "all"
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    """Why a run ended, and in which state it leaves the experiment."""
+
+    state: State
+    reason: str
+    message: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Gain:
+    """The winner against the initial program, both measured afresh."""
+
+    initial: float
+    best: float
+    low: float
+    """With ``high``, a 99% interval for the difference. They are equal if the scores repeat."""
+    high: float
+    rounds: int
+    held_out: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Confirmation:
+    winner: int | None
+    """The program whose gain held up, if any did."""
+    gain: Gain | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Experiment:
+    id: str
+    nickname: str
+    session: str
+    title: str
+    config: Mapping[str, Any] | None
+    """The API's config, for an experiment that was created through the API."""
+    created_at: float
+    state: State
+    stop_reason: str | None
+    message: str | None
+    resumed_at: float | None
+    """When it last became RUNNING."""
+    evaluated_at: float | None
+    """When it last accepted an evaluation."""
+    elapsed_s: float
+    objective: str | None
+    sandbox: str | None
+    noise: float | None
+    """The standard deviation of one measurement, once known."""
+    hints: tuple[str, ...]
+    attempts: int
+    sequence: int
+    """How many attempts have finished."""
+    candidates: int
+    """The programs that exist, evaluated or not, without trials."""
+    programs: int
+    failed: int
+    rejected: int
+    trials: int
+    calls: int
+    unpriced_calls: int
+    input_tokens: int
+    output_tokens: int
+    known_cost_usd: float
+    initial_score: float | None
+    leader: int | None
+    """The correct program with the highest score."""
+    leader_score: float | None
+    confirmation: Confirmation | None
+    """Dropped as soon as another program takes the lead."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.session}/alphaEvolveExperiments/{self.id}"
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.unpriced_calls else self.known_cost_usd
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.confirmation is not None:
+            return "no_gain" if self.confirmation.winner is None else "improved"
+        return "no_gain" if self.leader in (None, 0) else "unconfirmed"
+
+    def program_id(self, number: int) -> str:
+        return f"{self.id}-{number}"
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    """What the whole experiment had used at some moment."""
+
+    programs: int
+    calls: int
+    cost_usd: float
+    elapsed_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One attempt in an experiment's history."""
+
+    number: int
+    stage: Stage
+    plan: Plan
+    trial: bool
+    created_at: float
+    description: str
+    files: Mapping[str, str]
+    """Empty where there is no program, or where the query left the files out."""
+    content: Mapping[str, Any] | None
+    """What an API client said about the program and its files, besides their text."""
+    evaluation: Evaluation | None
+    rejection: Rejected | None
+    notes: tuple[Note, ...]
+    calls: int
+    cost_usd: float | None
+    led: bool
+    """It had the highest score when it finished."""
+    spent: Spent | None
+    """The experiment's totals when it finished."""

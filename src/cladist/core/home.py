@@ -1,0 +1,35 @@
+"""The user's data folder: the default store, their own settings, and the results."""
+
+import os
+import tomllib
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from cladist.core.errors import InputError
+from cladist.core.settings import Settings
+
+
+def home() -> Path:
+    named = os.environ.get("CLADIST_HOME")
+    return Path(named).expanduser().absolute() if named else user_data_path("cladist")
+
+
+def store_location(named: str | None = None) -> str:
+    return named or os.environ.get("CLADIST_STORE") or str(home() / "cladist.db")
+
+
+def results_folder(nickname: str) -> Path:
+    return home() / "results" / nickname
+
+
+def user_settings() -> Settings:
+    """Return the settings that apply to every task."""
+    path = home() / "settings.toml"
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return Settings()
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}.") from None
+    return Settings().updated(table, str(path))

@@ -1,0 +1,49 @@
+"""How a running engine is told to stop."""
+
+import asyncio
+from contextlib import suppress
+
+from cladist.core.experiment import State, Stop
+from cladist.core.watcher import Watcher
+
+INTERRUPTED = Stop(State.PAUSED, "interrupted")
+HANDED_OVER = Stop(State.RUNNING, "handed_over")
+"""The engine leaves without changing the experiment's state."""
+
+
+class Halted(Exception):
+    """Work that has to wait for the next resume."""
+
+
+class Control:
+    def __init__(self, watcher: Watcher | None = None) -> None:
+        self.watcher = watcher or Watcher()
+        self.stop: Stop | None = None
+        self.stopping = asyncio.Event()
+        self.interrupted = False
+        self._news = asyncio.Event()
+
+    def halt(self, stop: Stop) -> None:
+        """Start nothing new. The first reason stands."""
+        self.stop = self.stop or stop
+        self.stopping.set()
+        self.wake()
+
+    def interrupt(self) -> None:
+        """Halt, and skip the confirmation too."""
+        self.interrupted = True
+        self.halt(INTERRUPTED)
+
+    def wake(self) -> None:
+        """Have the engine read the store now, and not at its next poll."""
+        self._news.set()
+
+    async def sleep(self, seconds: float) -> None:
+        await wait(self._news, seconds)
+        self._news.clear()
+
+
+async def wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

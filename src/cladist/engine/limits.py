@@ -1,0 +1,121 @@
+"""What may start, and when a run is over."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from cladist.core.attempts import Opening, Rejected
+from cladist.core.experiment import Experiment, Stage, State, Stop
+from cladist.core.settings import Settings
+from cladist.engine.purse import Purse
+from cladist.store.attempts import Unfinished
+
+MAX_REFUSED_REPLIES = 20
+_MAX_FRUITLESS_MUTATIONS = 1000
+
+EXHAUSTED = Stop(
+    State.COMPLETED,
+    "exhausted",
+    "The model-free search has nothing new to try. It changes numbers in any language, and "
+    "expressions in Python. Add a model with --model.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    settings: Settings
+    workers: int | None
+    """How many evaluations run here at once. None where clients of the API evaluate."""
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether model-free candidates are counted apart from the programs."""
+        return self.workers is not None and bool(self.settings.models)
+
+    def opening(
+        self,
+        experiment: Experiment,
+        unfinished: Collection[Unfinished],
+        purse: Purse,
+        elapsed_s: float,
+    ) -> Opening:
+        settings, max_programs = self.settings, self.settings.budget.max_programs
+        programs = experiment.programs + sum(not each.trial for each in unfinished)
+        program_fits = max_programs is None or programs < max_programs
+        calling = sum(
+            each.stage is Stage.GENERATING and each.plan.model is not None for each in unfinished
+        )
+        if self.workers is None or settings.serial:
+            call_room = mutation_room = len(unfinished) < settings.concurrency
+        else:  # each worker has one job waiting, and a slow evaluator holds the models back
+            call_room = len(unfinished) < settings.concurrency + 2 * self.workers
+            mutation_room = len(unfinished) - calling < 2 * self.workers
+        call_fits = bool(settings.models) and not purse.obstacle(1 + bool(settings.rubrics))
+        no_more_calls = bool(settings.models) and not call_fits and not calling
+        return Opening(
+            can_call=call_fits and program_fits and call_room and calling < settings.concurrency,
+            can_mutate=settings.search.tune and mutation_room and (self.has_trials or program_fits),
+            pending=[each.plan for each in unfinished],
+            progress=1.0 if no_more_calls else self.progress(experiment, elapsed_s),
+        )
+
+    def progress(self, experiment: Experiment, elapsed_s: float) -> float:
+        budget = self.settings.budget
+        pairs = [
+            (experiment.programs, budget.max_programs),
+            (experiment.calls, budget.max_calls),
+            (experiment.known_cost_usd, budget.max_cost),
+            (elapsed_s, budget.max_duration),
+        ]
+        return min(1.0, max((used / limit for used, limit in pairs if limit), default=0.0))
+
+    def reached(self, experiment: Experiment, elapsed_s: float) -> Stop | None:
+        """Return a reason to stop that does not wait for the search to run dry."""
+        budget, score = self.settings.budget, experiment.leader_score
+        if budget.target is not None and score is not None and score >= budget.target:
+            return Stop(State.COMPLETED, "target")
+        if budget.max_duration is not None and elapsed_s >= budget.max_duration:
+            return Stop(State.COMPLETED, "max_duration")
+        return None
+
+    def spent(self, experiment: Experiment, purse: Purse) -> Stop:
+        """Say why nothing is under way and nothing can start."""
+        max_programs = self.settings.budget.max_programs
+        if max_programs is not None and experiment.programs >= max_programs:
+            return Stop(State.COMPLETED, "max_programs")
+        if self.settings.models and (reason := purse.obstacle(1 + bool(self.settings.rubrics))):
+            return Stop(State.COMPLETED, reason)
+        return EXHAUSTED
+
+
+class Streak:
+    """Notices when nothing comes of the proposals any more."""
+
+    def __init__(self) -> None:
+        self._replies = 0
+        self._mutations = 0
+
+    def reset(self, *, by_model: bool) -> None:
+        self._mutations = 0
+        if by_model:
+            self._replies = 0
+
+    def refused(self, why: Rejected, replies: int) -> Stop | None:
+        self._replies += replies
+        self._mutations = 0 if replies else self._mutations + 1
+        if self._mutations >= _MAX_FRUITLESS_MUTATIONS:
+            return EXHAUSTED
+        if self._replies < MAX_REFUSED_REPLIES:
+            return None
+        message = (
+            f"{self._replies} replies in a row gave no new program. The last ({why.reason}): "
+            f"{why.message}\n{_CURES.get(why.reason, _OTHER_CURE)}"
+        )
+        return Stop(State.PAUSED, "rejections", message)
+
+
+_OTHER_CURE = "Try a stronger model, or another prompt.edit_format."
+_CURES = {
+    "filtered": "The provider's safety filter blocks these prompts. Reword the problem.",
+    "truncated": "If the model runs out of room, raise its limit of output tokens.",
+    "duplicate": "The model has run out of ideas. Add a hint, or try another model.",
+}

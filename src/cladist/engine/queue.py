@@ -1,0 +1,68 @@
+"""The queue that an engine's own workers draw from."""
+
+import asyncio
+
+from cladist.core.errors import WrongState
+from cladist.core.evaluation import Evaluation, Lease, Purpose
+from cladist.engine.control import Control, Halted, wait
+from cladist.store.ledger import Ledger
+
+_LEASE_S = 120.0
+_POLL_S = 1.0
+
+
+class LocalQueue:
+    def __init__(self, ledger: Ledger, control: Control) -> None:
+        self._ledger = ledger
+        self._control = control
+        self._closed = False
+        self._offered = asyncio.Event()
+        self._submitted = asyncio.Event()
+        self._turn = asyncio.Lock()  # one idle worker asks the store, and the rest wait in line
+
+    def offer(self) -> None:
+        """Say that the store has a new job."""
+        self._offered.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._offered.set()
+        self._submitted.set()
+
+    async def acquire(self, count: int) -> list[Lease]:
+        ledger = self._ledger
+        async with self._turn:
+            while not self._closed:
+                self._offered.clear()
+                if leases := await ledger.run(ledger.jobs.lease, count, _LEASE_S, local=True):
+                    return leases
+                await wait(self._offered, _POLL_S)
+        return []
+
+    async def renew(self, lease: Lease) -> None:
+        await self._ledger.run(self._ledger.jobs.renew, lease.program, lease.token, _LEASE_S)
+
+    async def give_back(self, lease: Lease) -> None:
+        await self._ledger.run(self._ledger.jobs.give_back, lease.program, lease.token)
+        self.offer()
+
+    async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
+        complete = self._ledger.jobs.complete
+        await self._ledger.run(complete, lease.program, lease.token, evaluation, local=True)
+        self._control.wake()
+        self._submitted.set()
+        self._submitted = asyncio.Event()
+
+    async def measure(self, program: int, purpose: Purpose, seed: int) -> Evaluation:
+        """Have a program measured again. A measurement that is stored is not made twice."""
+        ledger = self._ledger
+        while not self._closed:
+            submitted = self._submitted
+            try:
+                if evaluation := await ledger.run(ledger.jobs.request, program, purpose, seed):
+                    return evaluation
+            except WrongState:
+                break
+            self.offer()
+            await wait(submitted, _POLL_S)
+        raise Halted

@@ -1,0 +1,76 @@
+"""Figures and verdicts in words, for terminals and pages alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_STOPS = {
+    "max_programs": "it reached its number of programs",
+    "max_calls": "it used its model calls",
+    "max_cost": "another call would have passed its cost limit",
+    "max_duration": "its time was up",
+    "target": "it reached the target",
+    "exhausted": "there was nothing new to try",
+    "interrupted": "it was interrupted",
+    "stopped": "it was asked to stop",
+    "outage": "a model could not be reached",
+    "model_refused": "a model refused the request",
+    "rejections": "too many replies in a row were of no use",
+    "fault": "of a fault on this machine",
+    "idle": "no evaluation came in",
+}
+
+
+def number(value: float | None) -> str:
+    return "none" if value is None else f"{value:.7g}"
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return (
+        f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def stop_cause(reason: str) -> str:
+    """Return what follows "because"."""
+    return _STOPS.get(reason, reason)
+
+
+def verdict_sentence(summary: Mapping[str, Any]) -> str:
+    """Say whether the result is better, and how we know, from a summary's JSON."""
+    gain, verdict = summary["gain"], summary["verdict"]
+    if verdict == "unconfirmed":
+        return "Unconfirmed: the best program has not been measured again."
+    if summary["best_program"] is None:
+        return "No gain: no program was correct."
+    if gain is None:
+        if verdict == "improved":
+            return "Improved: measured again, the best program passes where the initial one fails."
+        return "No gain: no program proved better than the initial one."
+
+    where = "On held-out inputs" if gain["held_out"] else "Measured again"
+    change = gain["best"] - gain["initial"]
+    share = f", {change / abs(gain['initial']):+.1%}" if gain["initial"] else ""
+    if gain["low"] == gain["high"]:
+        certainty = "the scores repeat exactly"
+    else:
+        certainty = (
+            f"99% interval {gain['low']:+.3g} to {gain['high']:+.3g}, {gain['rounds']} rounds"
+        )
+    figures = (
+        f"{number(gain['initial'])} to {number(gain['best'])} ({change:+.4g}{share}; {certainty})"
+    )
+    if verdict == "improved":
+        return f"Improved. {where}: {figures}."
+    return f"No gain: the lead did not hold up, so the initial program stands. {where}: {figures}."

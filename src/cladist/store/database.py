@@ -1,0 +1,132 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+
+from cladist.core.errors import InputError, StoreError
+from cladist.store.locks import AdvisoryLocks, FileLocks, Locks
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_BUSY_TIMEOUT_S = 60
+_POSTGRES_THREADS = 8
+
+
+class Database:
+    def __init__(self, location: str) -> None:
+        """Open a database URL, or the path of a SQLite file."""
+        url = _parse(location)
+        self.label = str(url.database) if url.drivername == "sqlite" else str(url)
+        self.sqlite = url.drivername == "sqlite"
+        self._engine = _sqlite(url) if self.sqlite else _postgres(url)
+        self.locks: Locks = (
+            FileLocks(Path(f"{url.database}-locks")) if self.sqlite else AdvisoryLocks(self._engine)
+        )
+        threads = 1 if self.sqlite else _POSTGRES_THREADS
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix="store")
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self.locks.close()
+        self._engine.dispose()
+
+    async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call a store method off the event loop. It goes through even if we are cancelled."""
+        call = partial(function, *args, **kwargs)
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._threads, call))
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
+            raise
+        except sa.exc.DBAPIError as error:
+            raise StoreError(
+                f"Cannot use the store at {self.label}: {str(error.orig).strip()}. "
+                "Check its disk space, its permissions or its server. What it holds is safe."
+            ) from error
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Read several things as they were at one moment."""
+        with self.read() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
+    def write(self, *, durable: bool = True) -> Iterator[sa.Connection]:
+        """Run one transaction.
+
+        Any commit survives the death of the process. On SQLite, one that is not ``durable``
+        survives a power cut only once a durable one has followed it.
+        """
+        with self.read() as connection:
+            if self.sqlite:
+                if connection.info.get("durable") != durable:
+                    level = "FULL" if durable else "NORMAL"
+                    connection.exec_driver_sql(f"PRAGMA synchronous = {level}")
+                    connection.info["durable"] = durable
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+
+def _parse(location: str) -> sa.URL:
+    cure = "Give a file's path, sqlite:///PATH or postgresql://USER@HOST/NAME."
+    if "://" not in location:
+        location = f"sqlite:///{location}"
+    scheme, _, rest = location.partition("://")
+    if scheme == "sqlite":
+        if rest in ("", "/", "/:memory:"):
+            raise InputError(f"The store needs a file. {cure}")
+        return sa.URL.create("sqlite", database=str(Path(rest[1:]).expanduser().resolve()))
+    if scheme not in ("postgres", "postgresql", "postgresql+psycopg"):
+        raise InputError(f"The store cannot be a {scheme}:// URL. {cure}")
+    try:
+        return sa.make_url(f"postgresql+psycopg://{rest}")
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(f"The store's URL is malformed. {cure}") from None
+
+
+def _sqlite(url: sa.URL) -> sa.Engine:
+    folder = Path(str(url.database)).parent
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the store's folder {folder}: {error.strerror}. "
+            "Set CLADIST_HOME or --store to a place that you can write to."
+        ) from None
+    engine = sa.create_engine(
+        url,
+        connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
+        pool_use_lifo=True,
+        max_overflow=-1,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    return engine
+
+
+def _postgres(url: sa.URL) -> sa.Engine:
+    try:
+        return sa.create_engine(url, pool_pre_ping=True, pool_size=_POSTGRES_THREADS + 1)
+    except ImportError:
+        raise InputError(
+            "PostgreSQL needs an extra. In Cladist's folder, run: pip install '.[postgres]'"
+        ) from None

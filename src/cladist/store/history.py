@@ -1,0 +1,137 @@
+"""Reads an experiment's programs and their lineage."""
+
+from collections.abc import Collection, Iterator
+
+import sqlalchemy as sa
+
+from cladist.core.attempts import Brief, Note, Plan, Program
+from cladist.core.errors import NotFound
+from cladist.core.experiment import Entry, Experiment, Stage
+from cladist.store import rows
+from cladist.store.schema import attempts
+from cladist.store.scope import EXPERIMENT, NUMBER, READ_ATTEMPT, Scope
+
+PROGRAM_STAGES = (Stage.EVALUATING, Stage.HELD, Stage.COMPLETED)
+
+_CHILDREN_SHOWN = 8
+_PAGE = 500
+_CHILDREN = (
+    sa.select(attempts)
+    .where(
+        attempts.c.experiment == EXPERIMENT,
+        attempts.c.parent == NUMBER,
+        attempts.c.trial == sa.false(),
+        attempts.c.model.is_not(None),
+        attempts.c.stage.in_([sa.literal(Stage.COMPLETED.value), sa.literal(Stage.REJECTED.value)]),
+    )
+    .order_by(attempts.c.number.desc())
+    .limit(_CHILDREN_SHOWN)
+)
+
+
+class History:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def entry(self, number: int) -> Entry:
+        with self._scope.database.read() as connection:
+            row = self._row(connection, number)
+            return rows.entry(row, self._scope.files(connection, row))
+
+    def entries(
+        self, stages: Collection[Stage] = PROGRAM_STAGES, *, files: bool = True
+    ) -> Iterator[Entry]:
+        """Yield the attempts in these stages, oldest first, reading a page at a time."""
+        query = self.query().where(attempts.c.stage.in_(stages)).order_by(attempts.c.number)
+        last = -1
+        while page := self.fetch(query.where(attempts.c.number > last).limit(_PAGE), files=files):
+            yield from page
+            last = page[-1].number
+
+    def top(self, count: int) -> list[Entry]:
+        """Return the best correct programs. Of equals, the older comes first."""
+        correct = self.query().where(attempts.c.gate.is_(None), attempts.c.stage == Stage.COMPLETED)
+        found: list[Entry] = []
+        stages_left: int | None = -1
+        while len(found) < count:  # one cascade stage at a time, so that the index gives the order
+            later = correct.where(attempts.c.stages_left > stages_left)
+            with self._scope.database.read() as connection:
+                stages_left = connection.scalar(
+                    later.with_only_columns(sa.func.min(attempts.c.stages_left))
+                )
+            if stages_left is None:
+                break
+            stage = correct.where(attempts.c.stages_left == stages_left)
+            ordered = stage.order_by(attempts.c.score.desc(), attempts.c.number)
+            found += self.fetch(ordered.limit(count - len(found)))
+        return found
+
+    def leaders(self, *, files: bool = False) -> list[Entry]:
+        """Return each program that took the lead, in order."""
+        query = self.query().where(attempts.c.led == sa.true()).order_by(attempts.c.sequence)
+        return self.fetch(query, files=files)
+
+    def best(self, experiment: Experiment) -> Entry | None:
+        """Return the program to use: never one that failed a gate, or whose gain did not hold."""
+        if experiment.confirmation is None:
+            number = experiment.leader
+        else:
+            number = experiment.confirmation.winner or 0
+        entry = None if number is None else self.entry(number)
+        return entry if entry and entry.evaluation and entry.evaluation.correct else None
+
+    def artifacts(self, number: int) -> dict[str, bytes]:
+        with self._scope.database.read() as connection:
+            return self._scope.artifacts(connection, number)
+
+    def brief(self, plan: Plan, experiment: Experiment) -> Brief:
+        """Gather what a plan refers to."""
+        with self._scope.database.read() as connection:
+            parent, *inspirations = (
+                _program(row, self._scope.files(connection, row))
+                for row in (
+                    self._row(connection, n) for n in (plan.parent or 0, *plan.inspirations)
+                )
+            )
+            if plan.model is None:
+                return Brief(plan, parent, experiment.objective, tuple(inspirations))
+            key = {"e": self._scope.id, "n": parent.number}
+            children = tuple(_program(row, {}) for row in connection.execute(_CHILDREN, key))
+            hints = tuple(Note("hint", hint) for hint in experiment.hints)
+            notes = tuple(rows.notes(self._row(connection, n))[index] for n, index in plan.notes)
+        return Brief(
+            plan, parent, experiment.objective, tuple(inspirations), children, hints + notes
+        )
+
+    def query(self) -> sa.Select[tuple[object, ...]]:
+        """Select this experiment's attempts, for other modules of the store to narrow."""
+        return sa.select(attempts).where(attempts.c.experiment == self._scope.id)
+
+    def fetch(self, query: sa.Select[tuple[object, ...]], *, files: bool = True) -> list[Entry]:
+        with self._scope.database.read() as connection:
+            return [
+                rows.entry(row, self._scope.files(connection, row) if files else {})
+                for row in connection.execute(query).all()
+            ]
+
+    def _row(self, connection: sa.Connection, number: int) -> rows.Row:
+        row = connection.execute(READ_ATTEMPT, {"e": self._scope.id, "n": number}).first()
+        if row is None:
+            raise NotFound(
+                f"There is no program {self._scope.id}-{number}. "
+                f"List them with: ae program list {self._scope.id}"
+            )
+        return row
+
+
+def _program(row: rows.Row, files: dict[str, str]) -> Program:
+    entry = rows.entry(row, files)
+    return Program(
+        row.number,
+        files,
+        entry.description,
+        row.origin,
+        row.parent,
+        entry.evaluation,
+        entry.rejection,
+    )

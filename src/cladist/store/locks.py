@@ -1,0 +1,90 @@
+"""Named locks that end with their process, so that a dead owner is noticed at once."""
+
+import fcntl
+import threading
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+import sqlalchemy as sa
+
+from cladist.core.errors import StoreError
+
+
+class Locks(Protocol):
+    def take(self, name: str) -> bool:
+        """Take the lock if nobody holds it, this process included."""
+
+    def release(self, name: str) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class FileLocks:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._held: dict[str, BinaryIO] = {}
+
+    def take(self, name: str) -> bool:
+        try:
+            self._folder.mkdir(exist_ok=True)
+            file = (self._folder / name).open("ab")
+        except OSError as error:
+            raise StoreError(f"Cannot write to {self._folder}: {error.strerror}.") from error
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            return False
+        self._held[name] = file
+        return True
+
+    def release(self, name: str) -> None:
+        if file := self._held.pop(name, None):
+            file.close()
+
+    def close(self) -> None:
+        for name in list(self._held):
+            self.release(name)
+
+
+class AdvisoryLocks:
+    """PostgreSQL's session locks, all on one connection."""
+
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+        self._connection: sa.Connection | None = None
+        self._held: set[str] = set()
+        self._mutex = threading.Lock()
+
+    def take(self, name: str) -> bool:
+        with self._mutex:
+            if name in self._held or not self._call("pg_try_advisory_lock", name):
+                return False
+            self._held.add(name)
+            return True
+
+    def release(self, name: str) -> None:
+        with self._mutex, suppress(StoreError):  # a lost connection has released it already
+            if name in self._held:
+                self._held.remove(name)
+                self._call("pg_advisory_unlock", name)
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.invalidate()
+            self._connection.close()
+            self._connection = None
+
+    def _call(self, function: str, name: str) -> bool:
+        key = int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
+        try:
+            if self._connection is None:
+                connection = self._engine.connect()
+                self._connection = connection.execution_options(isolation_level="AUTOCOMMIT")
+            call = getattr(sa.func, function)(sa.cast(key, sa.BigInteger))
+            return bool(self._connection.scalar(sa.select(call)))
+        except sa.exc.DBAPIError as error:
+            self.close()
+            raise StoreError(f"Cannot reach the store: {error.orig}") from error

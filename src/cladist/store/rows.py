@@ -1,0 +1,121 @@
+"""Between rows and records."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from cladist.core.attempts import Note, Outcome, Plan, Rejected
+from cladist.core.evaluation import Evaluation, Gate, Insight
+from cladist.core.experiment import Confirmation, Entry, Experiment, Gain, Spent, Stage, State
+from cladist.core.scoring import rank
+from cladist.store.packing import pack, unpack
+from cladist.store.schema import clean
+
+Row = sa.Row[Any]
+
+_EXPERIMENT_FIELDS = tuple(field.name for field in fields(Experiment))
+
+
+def experiment(row: Row) -> Experiment:
+    columns = row._mapping
+    values = {name: columns[name] for name in _EXPERIMENT_FIELDS}
+    values |= {"state": State(row.state), "hints": tuple(row.hints)}
+    if found := row.confirmation:
+        gain = Gain(**found["gain"]) if found["gain"] else None
+        values["confirmation"] = Confirmation(found["winner"], gain)
+    return Experiment(**values)
+
+
+def plan_columns(plan: Plan) -> dict[str, Any]:
+    rest = [plan.inspirations, plan.island, plan.notes, dict(plan.detail)]
+    return {"origin": plan.proposer, "parent": plan.parent, "model": plan.model, "plan": rest}
+
+
+def plan(row: Row) -> Plan:
+    inspirations, island, notes, detail = row.plan
+    notes = tuple(map(tuple, notes))
+    return Plan(row.origin, row.parent, tuple(inspirations), island, row.model, notes, detail)
+
+
+def evaluation_columns(evaluation: Evaluation) -> dict[str, Any]:
+    insights = [(insight.label, insight.text) for insight in evaluation.insights]
+    return {
+        "gate": evaluation.gate,
+        "error": evaluation.error,
+        "score": evaluation.score,
+        "passed": evaluation.passed,
+        "stages_left": evaluation.stages_left,
+        "metrics": {clean(name): value for name, value in evaluation.metrics.items()},
+        "timings_s": {name: round(value, 6) for name, value in evaluation.timings_s.items()},
+        "insights": pack(insights) if insights else None,
+    }
+
+
+def evaluation(row: Row, *, insights: bool = True) -> Evaluation | None:
+    if row.metrics is None:
+        return None
+    pairs = unpack(row.insights) if insights and row.insights else ()
+    return Evaluation(
+        metrics=row.metrics,
+        gate=Gate(row.gate) if row.gate else None,
+        error=row.error,
+        passed=row.passed,
+        stages_left=row.stages_left,
+        insights=tuple(Insight(*pair) for pair in pairs),
+        timings_s=row.timings_s,
+        score=row.score,
+    )
+
+
+def pack_evaluation(evaluation: Evaluation) -> bytes:
+    return pack(asdict(evaluation) | {"artifacts": {}})
+
+
+def unpack_evaluation(packed: bytes) -> Evaluation:
+    values = unpack(packed)
+    values["gate"] = Gate(values["gate"]) if values["gate"] else None
+    values["insights"] = tuple(Insight(**insight) for insight in values["insights"])
+    return Evaluation(**values)
+
+
+def notes(row: Row) -> tuple[Note, ...]:
+    return tuple(Note(*pair) for pair in row.notes or ())
+
+
+def entry(row: Row, files: dict[str, str]) -> Entry:
+    return Entry(
+        number=row.number,
+        stage=Stage(row.stage),
+        plan=plan(row),
+        trial=row.trial,
+        created_at=row.created_at,
+        description=row.description,
+        files=files,
+        content=row.content,
+        evaluation=evaluation(row),
+        rejection=Rejected(row.rejected, row.error, row.description) if row.rejected else None,
+        notes=notes(row),
+        calls=row.calls,
+        cost_usd=row.cost_usd,
+        led=row.led,
+        spent=Spent(*row.spent) if row.spent else None,
+    )
+
+
+def outcome(row: Row) -> Outcome:
+    result = evaluation(row, insights=False) or Evaluation()
+    return Outcome(
+        number=row.number,
+        rank=rank(result),
+        rejected=row.rejected,
+        error=row.error,
+        metrics={name: value for name, value in result.metrics.items() if value is not None},
+        traits=row.traits or {},
+        notes=tuple(kind for kind, _ in row.notes or ()),
+        calls=row.calls,
+        tokens=row.tokens,
+        cost_usd=row.cost_usd,
+        model_s=row.model_s,
+        evaluation_s=result.duration_s,
+    )

@@ -1,0 +1,159 @@
+"""One experiment's rows, and the transaction that every change to them goes through."""
+
+import time
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from cladist.core.errors import NotFound, WrongState
+from cladist.core.evaluation import Evaluation
+from cladist.core.experiment import Review, Stage
+from cladist.core.scoring import choose_objective, judge
+from cladist.store import rows
+from cladist.store.database import Database
+from cladist.store.packing import Packer
+from cladist.store.schema import artifacts, attempts, experiments
+
+# The statements of the hot path are built once: building one costs more than running it.
+EXPERIMENT, NUMBER = sa.bindparam("e", type_=sa.Text), sa.bindparam("n", type_=sa.Integer)
+THIS_ATTEMPT = (attempts.c.experiment == EXPERIMENT) & (attempts.c.number == NUMBER)
+READ_EXPERIMENT = sa.select(experiments).where(experiments.c.id == EXPERIMENT)
+READ_ATTEMPT = sa.select(attempts).where(THIS_ATTEMPT)
+_LOCK_EXPERIMENT = READ_EXPERIMENT.with_for_update()
+_UPDATE_EXPERIMENT = experiments.update().where(experiments.c.id == EXPERIMENT)
+_UPDATE_ATTEMPT = attempts.update().where(THIS_ATTEMPT)
+
+
+class Scope:
+    def __init__(self, database: Database, id: str, clock: Callable[[], float] = time.time) -> None:
+        self.database = database
+        self.id = id
+        self.clock = clock
+        self.owner: str | None = None
+        """Our token, while we own the experiment."""
+        self._packer: Packer | None = None
+
+    @contextmanager
+    def change(self, *, durable: bool = True, as_owner: bool = False) -> Iterator["Change"]:
+        """Lock the experiment for one transaction."""
+        with self.database.write(durable=durable) as connection:
+            row = connection.execute(_LOCK_EXPERIMENT, {"e": self.id}).first()
+            if row is None:
+                raise self.gone()
+            if as_owner and (self.owner is None or row.owner != self.owner):
+                raise WrongState(f"Another process has taken over {row.nickname}.")
+            change = Change(connection, dict(row._mapping), self.clock())
+            yield change
+            if change.updates:
+                connection.execute(_UPDATE_EXPERIMENT, {"e": self.id, **change.updates})
+
+    def gone(self) -> NotFound:
+        return NotFound(f"Experiment {self.id} has been deleted.")
+
+    def packer(self, connection: sa.Connection) -> Packer:
+        if self._packer is None:
+            initial = connection.execute(READ_ATTEMPT, {"e": self.id, "n": 0}).one()
+            self._packer = Packer(Packer({}).unpack_files(initial.files))
+        return self._packer
+
+    def pack_files(self, connection: sa.Connection, number: int, files: Mapping[str, str]) -> bytes:
+        return (self.packer(connection) if number else Packer({})).pack_files(files)
+
+    def files(self, connection: sa.Connection, row: rows.Row) -> dict[str, str]:
+        if row.files is None:
+            return {}
+        return (self.packer(connection) if row.number else Packer({})).unpack_files(row.files)
+
+    def artifacts(self, connection: sa.Connection, number: int) -> dict[str, bytes]:
+        query = sa.select(artifacts).filter_by(experiment=self.id, program=number)
+        return {row.name: zlib.decompress(row.packed) for row in connection.execute(query)}
+
+
+class Change:
+    """An open transaction. ``change[column]`` reads the experiment's row, as changed so far."""
+
+    def __init__(self, connection: sa.Connection, row: dict[str, Any], now: float) -> None:
+        self.connection = connection
+        self.now = now
+        self.updates: dict[str, Any] = {}
+        self._row = row
+
+    def __getitem__(self, column: str) -> Any:
+        return self._row[column]
+
+    def set(self, **values: Any) -> None:
+        self._row |= values
+        self.updates |= values
+
+    def add(self, **amounts: float) -> None:
+        self.set(**{column: self[column] + amount for column, amount in amounts.items()})
+
+    def tick(self) -> None:
+        """Count the time since the owner's last change. A dead owner's clock stands still."""
+        if self["ticked_at"] is not None:
+            self.add(elapsed_s=max(0.0, self.now - self["ticked_at"]))
+            self.set(ticked_at=self.now)
+
+    def insert(self, table: sa.Table, **values: Any) -> None:
+        self.connection.execute(table.insert(), {"experiment": self["id"], **values})
+
+    def attempt(self, number: int) -> rows.Row:
+        row = self.connection.execute(READ_ATTEMPT, {"e": self["id"], "n": number}).first()
+        if row is None:
+            raise NotFound(f"{self['nickname']} has no program {number}.")
+        return row
+
+    def update_attempt(self, number: int, **values: Any) -> None:
+        self.connection.execute(_UPDATE_ATTEMPT, {"e": self["id"], "n": number, **values})
+
+    def finish(self, number: int, stage: Stage, **values: Any) -> None:
+        """Give an attempt its place in the order of outcomes."""
+        self.tick()
+        self.add(sequence=1)
+        spent = [self["programs"], self["calls"], self["known_cost_usd"], self["elapsed_s"]]
+        self.update_attempt(number, stage=stage, sequence=self["sequence"], spent=spent, **values)
+
+    def accept(self, attempt: rows.Row, evaluation: Evaluation) -> None:
+        """Take a program's first evaluation: count it, or hold it for the engine's review."""
+        for name, data in evaluation.artifacts.items():
+            self.insert(artifacts, program=attempt.number, name=name, packed=zlib.compress(data))
+        if self["objective"] is None and evaluation.correct:
+            self.set(objective=choose_objective(evaluation.metrics, None))
+        self.set(evaluated_at=self.now)
+        judged = judge(evaluation, self["objective"], self["penalty"])
+        if self["review"] == Review.ALL and evaluation.correct:
+            held = replace(evaluation, metrics=judged.metrics)
+        elif self["review"] == Review.LEADERS and self.beats(judged, self["review_above"]):
+            held = judged
+        else:
+            self.settle(attempt, judged)
+            return
+        self.update_attempt(attempt.number, stage=Stage.HELD, **rows.evaluation_columns(held))
+
+    def settle(self, attempt: rows.Row, judged: Evaluation) -> None:
+        """Count a program, with the evaluation that it keeps."""
+        if attempt.trial:
+            self.add(trials=1)
+        else:
+            self.add(programs=1, failed=int(not judged.correct))
+        if attempt.number == 0:
+            self.set(initial_score=judged.score)
+        led = self.beats(judged, self["leader_score"])
+        if led:
+            # A first measurement is compared with the lower of the leader's two scores, since
+            # the inputs of first measurements may be harder than those of the repeats.
+            scores = [score for score in (judged.score, attempt.score) if score is not None]
+            self.set(leader=attempt.number, leader_score=judged.score, review_above=min(scores))
+            self.set(leader_stages_left=judged.stages_left, confirmation=None)
+        self.finish(attempt.number, Stage.COMPLETED, led=led, **rows.evaluation_columns(judged))
+
+    def beats(self, judged: Evaluation, score: float | None) -> bool:
+        if not judged.correct:
+            return False
+        if score is None:
+            return True
+        return (-judged.stages_left, judged.score) > (-self["leader_stages_left"], score)

@@ -1,0 +1,1 @@
+"""The API's messages, and conversions to and from them."""

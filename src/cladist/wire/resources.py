@@ -1,0 +1,119 @@
+"""Experiments and programs as the API's JSON."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from cladist.core.evaluation import Evaluation, Insight
+from cladist.core.experiment import Entry, Experiment, Stage
+from cladist.core.task import Task
+
+Json = dict[str, Any]
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def program_name(experiment: Experiment, number: int) -> str:
+    return f"{experiment.name}/alphaEvolvePrograms/{experiment.program_id(number)}"
+
+
+def experiment_resource(experiment: Experiment, config: Mapping[str, Any]) -> Json:
+    resource: Json = {
+        "name": experiment.name,
+        "createTime": timestamp(experiment.created_at),
+        "state": experiment.state.value,
+        "config": config,
+        "stats": {
+            "candidatesCount": experiment.candidates,
+            "evaluatedCandidatesCount": experiment.programs,
+            "inputTokenCount": str(experiment.input_tokens),
+            "outputTokenCount": str(experiment.output_tokens),
+        },
+    }
+    if experiment.attempts:
+        resource["initialAlphaEvolveProgram"] = program_name(experiment, 0)
+    return resource
+
+
+def local_config(task: Task) -> Json:
+    """Describe the task of an experiment that was not created through the API."""
+    settings = task.settings
+    duration_s = settings.budget.max_duration
+    run = {
+        "maxPrograms": settings.budget.max_programs,
+        "concurrency": settings.concurrency,
+        "maxDuration": duration_s and f"{duration_s:.10g}s",
+    }
+    models = [
+        _present({"name": spec.name, "weight": spec.weight, "temperature": spec.temperature})
+        for spec in settings.models
+    ]
+    generation = {"includeFullProgramInPrompt": settings.prompt.full_program, "models": models}
+    pareto = {"paretoSamplingProbability": settings.search.pareto_probability}
+    return {
+        "title": task.name,
+        "problemDescription": task.problem,
+        "runSettings": _present(run),
+        "generationSettings": _present(generation),
+        "evolutionSettings": {"parentSamplingConfig": {"paretoSamplingConfig": pareto}},
+    }
+
+
+def program_resource(experiment: Experiment, entry: Entry, metrics: Sequence[str] = ()) -> Json:
+    """Return a Program. A failed one of a local run shows 0 for each of ``metrics``."""
+    about = (entry.content or {}).get("files", {})
+    files = [
+        {"path": path, "content": text, **about.get(path, {})} for path, text in entry.files.items()
+    ]
+    parents = [] if entry.plan.parent is None else [entry.plan.parent, *entry.plan.inspirations]
+    done = entry.stage is Stage.COMPLETED
+    resource = {
+        "name": program_name(experiment, entry.number),
+        "createTime": timestamp(entry.created_at),
+        "state": (Stage.EVALUATING if entry.stage is Stage.HELD else entry.stage).value,
+        "content": _present({"description": entry.description, "files": files}),
+        "parentPrograms": [program_name(experiment, number) for number in parents],
+    }
+    if done and (evaluation := entry.evaluation):
+        local = experiment.config is None
+        values = (
+            scores_of(evaluation, experiment.objective, metrics) if local else evaluation.metrics
+        )
+        shown = insights_of(evaluation) if local else evaluation.insights
+        resource["evaluation"] = {
+            "scores": _present({"scores": score_list(values)}),
+            "insights": _present({"insights": insight_list(shown)}),
+        }
+    return _present(resource)
+
+
+def scores_of(
+    evaluation: Evaluation, objective: str | None, metrics: Sequence[str] = ()
+) -> dict[str, float | None]:
+    """Return the combined score under the objective's name, and then the other metrics."""
+    first = {objective or "score": evaluation.score}
+    zeros = {} if evaluation.correct else dict.fromkeys(metrics, 0.0)
+    return first | zeros | dict(evaluation.metrics) | first
+
+
+def insights_of(evaluation: Evaluation) -> tuple[Insight, ...]:
+    """Return the insights, with the cause of a failure among them."""
+    error = evaluation.error
+    if error is None or any(error in insight.text for insight in evaluation.insights):
+        return evaluation.insights
+    return evaluation.with_insights(Insight("error", error)).insights
+
+
+def score_list(scores: Mapping[str, float | None]) -> list[Json]:
+    return [_present({"metric": name, "score": value}) for name, value in scores.items()]
+
+
+def insight_list(insights: Sequence[Insight]) -> list[Json]:
+    return [{"label": insight.label, "text": insight.text} for insight in insights]
+
+
+def _present(fields: Mapping[str, Any]) -> Json:
+    """Leave out what the API leaves out: null and empty lists."""
+    return {name: value for name, value in fields.items() if value is not None and value != []}
