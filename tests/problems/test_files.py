@@ -79,10 +79,14 @@ def test_any_number_anywhere_gets_a_verdict_with_a_finite_value(name, data):
     assert math.isfinite(verdict.value) if verdict.valid else verdict.reason
 
 
-@pytest.mark.parametrize("size", [0, 10**9, 1.0, True, "1", None, [1]])
+@pytest.mark.parametrize("size", [0, 10**9, 1.5, math.inf, True, "1", None, [1]])
 def test_a_size_must_be_a_small_integer(size):
     verdict = verify_document(changed("circle-packing", ("parameters", "n"), size))
     assert "n must be an integer from 1 to 500" in verdict.reason
+
+
+def test_whole_numbers_may_be_written_with_a_point():
+    assert verify_document(json.loads(TEXT, parse_int=float)).value == 2
 
 
 def test_a_file_gets_slack_for_rounding_and_cannot_ask_for_more():

@@ -37,19 +37,25 @@ def read_params(given: Fields, **rules: Allowed | None) -> dict[str, Any]:
         if name not in rules:
             known = ", ".join(rules) or "none"
             raise WrongParameter(f"Unknown parameter {reprlib.repr(name)}. Known: {known}.")
-    for name, allowed in rules.items():
-        if name not in given:
-            raise WrongParameter(f"The parameter {name} is missing.")
-        value = given[name]
-        if allowed is None or (type(value) is type(allowed[0]) and value in allowed):
-            continue
-        wanted = (
-            f"an integer from {describe(allowed)}"
-            if isinstance(allowed, range)
-            else f"one of {', '.join(allowed)}"
-        )
-        raise WrongParameter(f"The parameter {name} must be {wanted}, not {reprlib.repr(value)}.")
-    return dict(given)
+    return {name: _read_param(given, name, allowed) for name, allowed in rules.items()}
+
+
+def _read_param(given: Fields, name: str, allowed: Allowed | None) -> Any:
+    if name not in given:
+        raise WrongParameter(f"The parameter {name} is missing.")
+    value = given[name]
+    if allowed is None:
+        return value
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) is type(allowed[0]) and value in allowed:
+        return value
+    wanted = (
+        f"an integer from {describe(allowed)}"
+        if isinstance(allowed, range)
+        else f"one of {', '.join(allowed)}"
+    )
+    raise WrongParameter(f"The parameter {name} must be {wanted}, not {reprlib.repr(value)}.")
 
 
 def judge(program: Candidate, problem: Problem, params: Fields, construction: Fields) -> float:
