@@ -18,14 +18,16 @@ from simulator import (
 
 import cladist
 
+from verifiers.judging import read_params
+
 VISIBLE, HELD_OUT = 1, 2  # separate streams of random numbers
 HELD_OUT_FACTOR = 4
 
 
 def validate(program: cladist.Candidate) -> None:
-    for name in ("traces", "jobs", "machines"):
-        if type(value := program.params[name]) is not int or value < 1:
-            raise ValueError(f"{name} must be a whole number above 0, not {value!r}.")
+    read_params(
+        program.params, traces=range(1, 1025), jobs=range(1, 20_001), machines=range(1, 301)
+    )
 
 
 def test_rates_empty_and_exactly_fitting_machines(program: cladist.Candidate) -> None:
