@@ -120,6 +120,22 @@ async def test_a_nested_evaluator_scores_the_candidate_and_its_caught_errors_fai
     assert lacking.gate is Gate.EVALUATION
 
 
+async def test_an_initial_program_that_the_evaluator_imports_stays_the_baseline(tmp_path):
+    evaluator = """
+import runpy, initial_program
+def evaluate(path):
+    return {"combined_score": runpy.run_path(path)["VALUE"] / initial_program.VALUE}
+"""
+    task = load(tmp_path, OPENEVOLVE | {"evaluator.py": evaluator})
+    assert [result.score for result in await evaluate(task, edited(task, "1.5", "3"))] == [1, 2]
+
+
+async def test_a_package_that_an_evaluator_lacks_is_refused_with_the_cure(tmp_path):
+    task = load(tmp_path, SHINKA | {"evaluate.py": "import absent_package"})
+    with pytest.raises(InputError, match=r"(?s)absent_package.*--python"):
+        await evaluate(task)
+
+
 async def test_a_file_without_markers_is_one_block_and_is_scored_without_ours(tmp_path):
     text = "Answer briefly."
     evaluator = "def evaluate(path):\n    return {'combined_score': len(open(path).read())}\n"
@@ -249,7 +265,7 @@ def measure(program):
     scope = {}
     exec(program["content"]["files"][0]["content"], scope)
     scores = [models.AlphaEvolveEvaluationScore(metric=METRIC, score=scope["VALUE"])]
-    scores.append(models.AlphaEvolveEvaluationScore(metric="other", score=0))
+    scores.append(models.AlphaEvolveEvaluationScore(metric="other", score=7))
     found = models.AlphaEvolveEvaluationScores(scores=scores)
     return models.AlphaEvolveProgramEvaluation(scores=found).model_dump()
 """,
@@ -264,18 +280,23 @@ def main():
     client = absent_package.connect()
     experiment = AlphaEvolveExperiment(client, measure, 10)
     experiment.create_experiment({"problem_description": "Grow " "tall."})
-    experiment.create_initial_program({"content": {"files": [{"path": "main.py", "content": x}]}})
+    experiment.create_initial_program({
+        "content": {"files": [{"path": "main.py", "content": read_seed()}]},
+        "evaluation": {"scores": {"scores": [{"metric": "other", "score": 0}]}},
+    })
 
 main()
 """
 
 
-@pytest.mark.parametrize(("driver", "problem"), [(DRIVER, "Grow tall."), ("", "Grow.")])
-async def test_a_google_callback_runs_without_its_driver(tmp_path, driver, problem):
+@pytest.mark.parametrize(
+    ("driver", "problem", "score"), [(DRIVER, "Grow tall.", 7), ("", "Grow.", 4)]
+)
+async def test_a_google_callback_runs_without_its_driver(tmp_path, driver, problem, score):
     task = load(tmp_path, CALLBACK | {"src/run_evolution.py": driver})
     assert (list(task.files), task.problem) == (["src/program.py"], problem)
     first, second = await evaluate(task, edited(task, "1.5", "4"))
-    assert (first.metrics, second.score) == ({"height": 1.5, "other": 0}, 4)
+    assert (first.metrics, second.score) == ({"height": 1.5, "other": 7}, score)
 
 
 async def test_a_driver_may_hold_the_seed_and_the_callback_itself(tmp_path):

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from cladist.tasks.files import MAX_FILE_BYTES, matching, relative, stays_inside, walk
@@ -75,7 +76,7 @@ def main_file(folder: Path, *stems: str) -> Path | None:
         named = [
             path
             for path in matching(folder, f"{stem}.*")
-            if path.stem.lower() == stem and not _BACKUP.fullmatch(path.name.lower())
+            if fnmatch(path.stem.lower(), stem) and not _BACKUP.fullmatch(path.name.lower())
         ]
         if named:
             return max(

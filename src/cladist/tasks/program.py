@@ -18,8 +18,8 @@ def find_program(root: Path, settings: ProgramSettings, others: set[str]) -> Fou
     found = discover(root, {*others, *settings.starts})
     if not found.program:
         raise InputError(
-            f"No file in {root} has an evolve block. Put a comment line with EVOLVE-BLOCK-START "
-            "before the code to improve, and one with EVOLVE-BLOCK-END after it. "
+            f"No file in {root} has an evolve block. Write initial_program.py, with the comment "
+            "EVOLVE-BLOCK-START before the code to improve and EVOLVE-BLOCK-END after it. "
             "Tests, backups and output folders are searched only if program.files names them."
         )
     return found

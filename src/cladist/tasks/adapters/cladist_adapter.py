@@ -6,6 +6,7 @@ import ast
 import inspect
 import json
 import os
+import re
 import runpy
 import sys
 from collections.abc import Callable, Mapping
@@ -14,11 +15,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
 
-import cladist
+from cladist.evaluate.child.faults import Failure, Invalid
 
 ROOT = Path(os.environ["CLADIST_TASK"])
 PARAMS: dict[str, Any] = json.loads(os.environ["CLADIST_PARAMS"])
 OPTIONS: dict[str, Any] = PARAMS.pop("_adapter")
+_LACKING = re.compile(r"No module named|(executable|command) not found|No such file or directory")
 _loaded: list[Any] = []
 
 
@@ -82,7 +84,7 @@ def run_script(script: Path, arguments: list[str], output: Path) -> Any:
     if output.exists() and not output.stat().st_size:
         import_module("gc").collect()  # a file left open is written as its script's globals go
     if not output.exists():
-        raise RuntimeError(f"{script.name} ended without writing {output.name}.")
+        raise Failure(f"{script.name} ended without writing {output.name}.")
     return json.loads(output.read_bytes())
 
 
@@ -105,7 +107,5 @@ def reject(reason: str, insights: Mapping[str, Any]) -> NoReturn:
     for label, text in insights.items():
         if isinstance(text, str) and text != reason:
             print(f"{label}: {text}")
-    # A missing package is no verdict on the program: at the start, it has to stop the run.
-    if "No module named" in reason:
-        raise ModuleNotFoundError(reason)
-    raise cladist.Invalid(reason)
+    # A missing package, tool or file is no verdict on a program: at the start, it stops the run.
+    raise (Failure if _LACKING.search(reason) else Invalid)(reason)

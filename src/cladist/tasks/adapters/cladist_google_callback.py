@@ -40,8 +40,7 @@ def evaluate(program_path: str) -> dict[str, Any]:
     result = call(CALLBACK, {"name": Path.cwd().name, "content": {"files": files}})
     if not isinstance(result, dict):
         raise TypeError(f"The callback returned {result!r:.80}, not a dict.")
-    if not isinstance(result.get("scores"), dict):
-        return result
-    return from_google(
-        result["scores"].get("scores"), (result.get("insights") or {}).get("insights")
-    )
+    if isinstance(scores := result.get("scores"), dict):
+        result = from_google(scores.get("scores"), (result.get("insights") or {}).get("insights"))
+    # The first metric of the driver's seed is the one that its experiment ranks by.
+    return dict(sorted(result.items(), key=lambda item: item[0] != OPTIONS["metric"]))

@@ -32,11 +32,15 @@ def _candidate(program_path: str) -> str:
 def _checked(result: Any) -> Any:
     """Fail a result that is an error scored as 0, which would outrank true scores below 0."""
     metrics = getattr(result, "metrics", result)
-    if isinstance(metrics, Mapping) and (error := metrics.get("error")) and isinstance(error, str):
-        numbers = {name: value for name, value in metrics.items() if isinstance(value, Real)}
-        if not numbers.get("combined_score", max(numbers.values(), default=0)) > 0:
-            artifacts = getattr(result, "artifacts", None) or metrics.get("artifacts") or {}
-            reject(error, {**metrics, **artifacts})
+    if not isinstance(metrics, Mapping):
+        return result
+    artifacts = getattr(result, "artifacts", None) or metrics.get("artifacts") or {}
+    errors = [found.get("error") for found in (metrics, artifacts) if isinstance(found, Mapping)]
+    numbers = {name: value for name, value in metrics.items() if isinstance(value, Real)}
+    score = numbers.get("combined_score", numbers.get("score", max(numbers.values(), default=0)))
+    for error in errors:
+        if error and isinstance(error, str) and not score > 0:
+            reject(error, {**metrics, **dict(artifacts)})
     return result
 
 

@@ -37,6 +37,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
         "script": relative(root, script),
         "source": source,
         "callback": callback,
+        "metric": _seed_metric(driver) if driver else "",
         "paths": [list(pair) for pair in paths.items()],
     }
     notices = [recognised("a Google callback", *files, f"the callback {callback}")]
@@ -121,6 +122,14 @@ def _seed(root: Path, home: Path, driver: Script | None) -> tuple[dict[str, str]
         files[relative(root, usual)] = read_exact(root, usual)
         paths[relative(root, usual)] = usual.name
     return files, paths
+
+
+def _seed_metric(driver: Script) -> str:
+    for evaluation in driver.given("evaluation"):
+        for node in ast.walk(evaluation):
+            if isinstance(node, ast.Dict) and (metric := entries(node).get("metric")):
+                return driver.text(metric)
+    return ""
 
 
 def _problem(root: Path, driver: Script | None) -> str:

@@ -16,6 +16,7 @@ _STEMS = ("initial_program", "init_program", "initial_prompt", "initial_*", "ini
 _BUILT_IN_FEATURES = ("complexity", "diversity", "score")
 _USED = (
     "prompt.system_message",
+    "llm.system_message",
     "evaluator.timeout",
     "evaluator.cascade_evaluation",
     "evaluator.cascade_thresholds",
@@ -92,7 +93,8 @@ def _settings(config: Config, thresholds: list[float]) -> dict[str, Any]:
 
 
 def _problem(root: Path, config: Config) -> str:
-    message = str(config.values.get("prompt.system_message") or "system_message").strip()
+    given = config.values.get("prompt.system_message") or config.values.get("llm.system_message")
+    message = str(given or "system_message").strip()
     if not re.fullmatch(r"\w+", message, re.ASCII):
         return message
     # One word is a template's name. Its folder is written from wherever the tool was started.
