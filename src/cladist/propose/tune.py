@@ -1,0 +1,36 @@
+"""The proposer that moves a program's numbers by the offsets in its plan."""
+
+from random import Random
+
+from cladist.core.attempts import Brief, Proposal, Rejected
+from cladist.core.protocols import Ask
+from cladist.source.literals import find_literals, moved, with_values
+
+_SHOWN = 3
+
+
+class Tune:
+    """``floats`` holds an offset for each real number from the ``first`` on, wrapping around.
+
+    ``integers`` holds pairs of an index and an offset, and ``step`` the size of the latest move.
+    """
+
+    async def propose(self, brief: Brief, ask: Ask, rng: Random) -> Proposal | Rejected:
+        detail = brief.plan.detail
+        literals = find_literals(brief.parent.files)
+        reals = [literal for literal in literals if not literal.whole]
+        wholes = [literal for literal in literals if literal.whole]
+        first = detail["first"]
+        offsets = dict(zip(reals[first:] + reals[:first], detail["floats"], strict=False))
+        offsets |= {wholes[at]: offset for at, offset in detail["integers"] if at < len(wholes)}
+        values = {
+            literal: value
+            for literal, offset in sorted(offsets.items())
+            if (value := moved(literal, offset, detail["step"])) != literal.value
+        }
+        if not values:
+            return Rejected("no_change", "The step left every number as it was.")
+        moves = [f"{literal.value:g} to {value:g}" for literal, value in values.items()]
+        more = f" and {len(moves) - _SHOWN} more" if len(moves) > _SHOWN else ""
+        description = f"Tune {', '.join(moves[:_SHOWN])}{more}"
+        return Proposal(with_values(brief.parent.files, values), description)

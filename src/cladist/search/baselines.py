@@ -1,0 +1,44 @@
+"""Simple searches to compare with. They use the same prompts, and no other technique."""
+
+from random import Random
+
+from cladist.core.attempts import INITIAL, Opening, Outcome, Plan
+from cladist.core.settings import Settings
+from cladist.search.bandit import Ensemble
+from cladist.search.members import UNRANKED
+
+
+class Baseline:
+    """``greedy`` builds on the best, ``best-of-n`` on the first, ``random`` on any that works."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._kind = settings.search.strategy
+        self._inspirations = settings.search.inspirations
+        self._ensemble = Ensemble(settings) if settings.models else None
+        self._best = (UNRANKED, 0)
+        self._working: list[int] = []
+        self._python = False
+
+    def select(self, rng: Random, opening: Opening) -> Plan | None:
+        parent, others = self._best[1] if self._kind == "greedy" else 0, []
+        if self._kind == "random" and self._working:
+            count = min(1 + self._inspirations, len(self._working))
+            parent, *others = rng.sample(self._working, count)
+        if self._ensemble is None:
+            return Plan("mutate", parent) if opening.can_mutate and self._python else None
+        if not opening.can_call:
+            return None
+        model = self._ensemble.coder(rng, opening.pending)
+        detail = {"blind": True} if self._kind == "best-of-n" else {}
+        return Plan("edit", parent, tuple(others), model=model, detail=detail)
+
+    def observe(self, plan: Plan, outcome: Outcome) -> None:
+        if plan.proposer == INITIAL:
+            self._python |= bool(outcome.traits.get("python"))
+        if self._ensemble and plan.model:
+            self._ensemble.spend(plan.model, outcome)
+        if outcome.rank is not None:
+            if outcome.rank > self._best[0]:
+                self._best = (outcome.rank, outcome.number)
+            if outcome.rank.correct:
+                self._working.append(outcome.number)

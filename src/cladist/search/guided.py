@@ -1,0 +1,144 @@
+"""The search with models: they edit and plan, and the tuner finishes their work."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+from cladist.core.attempts import Opening, Outcome, Plan
+from cladist.core.settings import Settings
+from cladist.search.advice import Adviser
+from cladist.search.allowance import Allowance
+from cladist.search.bandit import Bandit, Ensemble
+from cladist.search.members import Member
+from cladist.search.population import ASIDE, Gain, Pick, Population
+from cladist.search.tuning import Tuner
+
+_PATIENCE = 10
+_REWARDS = {Gain.NOTHING: 0.0, Gain.PARENT: 0.4, Gain.ALL: 1.0}
+_NEAR_MISS = 0.5
+_LONGEST_REWRITE = 1500
+_HISTORY = 8
+
+
+class Guided:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings.search
+        self._edit_format = settings.prompt.edit_format
+        self.population = Population(settings.search, _PATIENCE)
+        self._ensemble = Ensemble(settings)
+        self._adviser = Adviser(settings.search)
+        self._operators: Bandit[str] = Bandit()
+        self._tuner = Tuner()
+        self._allowance = Allowance(settings)
+        self._near_misses: deque[Pick] = deque(maxlen=2)
+        self._history: deque[int] = deque(maxlen=_HISTORY)
+        self._edits = 0
+
+    def select(self, rng: Random, opening: Opening) -> Plan | None:
+        if not self.population.members:
+            return None
+        if opening.can_mutate and (trial := self._trial(rng, opening)):
+            return trial
+        if not opening.can_call:
+            return None
+        if opening.progress < 0.9 and (kinds := self._adviser.wanted(opening.pending)):
+            return self._consultation(kinds)
+        return self._edit(rng, opening.pending)
+
+    def observe(self, plan: Plan, outcome: Outcome) -> None:
+        if plan.model:
+            self._ensemble.spend(plan.model, outcome)
+        if plan.proposer == "plan":
+            self._adviser.observe_call(outcome)
+            if outcome.notes:
+                return
+        before = self.population.best.rank if self.population.members else None
+        gain = self.population.observe(plan, outcome)
+        child = self.population.members.get(outcome.number)
+        rise = 0.0
+        if gain is Gain.ALL and child and before and before[:2] == child.rank[:2]:
+            rise = min(child.rank.score - before.score, 1e300)
+        if plan.proposer == "tune":
+            base = self.population.members[plan.detail["base"]]
+            self._tuner.observe(plan, base, child, self.population.best.rank)
+            self._allowance.spend(outcome, rise, "last" in plan.detail)
+            return
+        if plan.model:
+            self._allowance.earn(outcome, rise, bool(child and child.marked))
+            self._learn(plan, plan.model, outcome, gain)
+        if child and self._settings.tune:
+            self._tuner.offer(Pick(child, plan.island, plan.detail.get("line", ASIDE)))
+
+    def _trial(self, rng: Random, opening: Opening) -> Plan | None:
+        finishing = opening.progress >= 1
+        under_way = sum(plan.model is None for plan in opening.pending)
+        if not self._tuner.sessions or self._allowance.left(finishing) < under_way + 1:
+            return None
+        trial = self._tuner.trial(rng)
+        return replace(trial, detail={**trial.detail, "last": True}) if finishing else trial
+
+    def _consultation(self, kinds: list[str]) -> Plan:
+        population, record = self.population, self._adviser.record()
+        return Plan(
+            "plan",
+            population.best.number,
+            tuple(self._history),
+            population.leader,
+            self._ensemble.planner(),
+            tuple(record),
+            {"kinds": kinds, "results": list(record.values()), "line": self._lead().line},
+        )
+
+    def _edit(self, rng: Random, pending: Sequence[Plan]) -> Plan:
+        notes = self._adviser.notes(rng)
+        started = self._edits + sum(plan.proposer == "edit" for plan in pending)
+        detail: dict[str, object] = {}
+        if miss := self._near_miss(pending):
+            pick, detail = miss, {"operator": "repair"}
+        elif started < self._settings.openings:
+            pick, detail = self._lead(), {"opening": started}
+        elif idea := self._adviser.next_idea(pending):
+            pick = Pick(idea.best or self.population.best, self.population.leader, ASIDE)
+            notes = (*notes, idea.key)
+        else:
+            pick = self.population.pick(rng)
+        inspirations = self.population.inspirations(pick, self._settings.inspirations, rng)
+        if not detail and self._settings.bandit:
+            detail["operator"] = self._operator(pick.parent, bool(inspirations), rng)
+        model = self._ensemble.coder(rng, pending)
+        detail["line"] = pick.line
+        return Plan("edit", pick.parent.number, inspirations, pick.island, model, notes, detail)
+
+    def _lead(self) -> Pick:
+        leader = self.population.leader
+        return Pick(self.population.best, leader, self.population.islands[leader].line)
+
+    def _near_miss(self, pending: Sequence[Plan]) -> Pick | None:
+        for miss in reversed(self._near_misses):
+            if not miss.parent.family.children and all(
+                plan.parent != miss.parent.number for plan in pending
+            ):
+                return miss
+        return None
+
+    def _operator(self, parent: Member, can_cross: bool, rng: Random) -> str:
+        if self._edit_format != "auto":
+            arms = [self._edit_format]
+        else:
+            arms = ["diff", "rewrite"] if parent.size <= _LONGEST_REWRITE else ["diff"]
+        return self._operators.choose([*arms, "crossover"] if can_cross else arms, rng)
+
+    def _learn(self, plan: Plan, model: str, outcome: Outcome, gain: Gain) -> None:
+        child = self.population.members.get(outcome.number)
+        operator = plan.detail.get("operator")
+        self._edits += 1
+        self._adviser.observe_edit(plan, child, _REWARDS[gain], gain is Gain.ALL)
+        self._ensemble.reward(model, _REWARDS[gain], outcome.calls)
+        if operator:
+            self._operators.reward(operator, _REWARDS[gain], outcome.calls)
+        if not outcome.rejected:
+            self._history.append(outcome.number)
+        near = child and not child.rank.correct and child.rank.score >= _NEAR_MISS
+        if child and near and self._settings.repair and operator != "repair":
+            self._near_misses.append(Pick(child, plan.island, plan.detail["line"]))

@@ -1,0 +1,135 @@
+"""Tuning a program's numbers with no model: reals jointly, whole numbers one at a time.
+
+A trial is a set of offsets from the program that its session began with.
+"""
+
+import math
+from collections.abc import Mapping
+from random import Random
+from typing import Any
+
+from cladist.core.attempts import Plan
+from cladist.core.scoring import Rank
+from cladist.search.cma import Cma
+from cladist.search.members import Member
+from cladist.search.population import Pick
+
+_MOST_FLOATS = 32
+_MOST_SESSIONS = 3
+_FIRST_STEPS = (0.25, 0.08, 0.25, 0.6, 0.02)
+_SINGLE_SHARE = 0.4
+_CATCH_UP_ROUNDS = 4
+_IDLE_ROUNDS = 2
+_NEGLIGIBLE = 0.003
+
+
+class Session:
+    """The tuning of one program. It goes on, round by round, while that pays."""
+
+    def __init__(self, key: int, start: Pick) -> None:
+        self.key, self.start = key, start
+        self.best = origin = start.parent
+        dimensions = min(origin.floats, _MOST_FLOATS)
+        self._first = key * _MOST_FLOATS % origin.floats if origin.floats > dimensions else 0
+        self._cma = Cma(dimensions, _FIRST_STEPS[0 if origin.marked else key % len(_FIRST_STEPS)])
+        self._integers: dict[int, float] = {}
+        self._round_length = 8 + min(2 * (origin.floats + origin.integers), 24)
+        self._round_start = origin.rank
+        self._trials = self._idle_rounds = 0
+
+    def trial(self, rng: Random) -> Plan:
+        origin, cma = self.start.parent, self._cma
+        floats, integers = list(cma.mean), dict(self._integers)
+        whole_share = origin.integers / (origin.integers + origin.floats)
+        detail: dict[str, Any] = {}
+        if not floats or rng.random() < (whole_share if origin.marked else whole_share / 4):
+            at = rng.randrange(origin.integers)
+            integers[at] = round(integers.get(at, 0) + rng.gauss(0, 0.4), 3)
+            detail["move"] = "whole"
+        elif len(floats) > 1 and rng.random() < _SINGLE_SHARE:
+            at = detail["move"] = rng.randrange(len(floats))
+            floats[at] += 2 * cma.reach(at) * rng.gauss()
+        else:
+            floats = cma.sample(rng)
+        digits = 3 - math.floor(math.log10(cma.sigma))
+        detail |= {
+            "session": self.key,
+            "line": self.start.line,
+            "base": self.best.number,
+            "step": float(f"{cma.sigma:.2g}"),
+            "first": self._first,
+            "floats": [round(offset, digits) for offset in floats],
+            "integers": [list(pair) for pair in integers.items()],
+        }
+        return Plan("tune", origin.number, island=self.start.island, detail=detail)
+
+    def learn(self, detail: Mapping[str, Any], base: Member, result: Member | None) -> None:
+        """Take in a trial that set out from ``base``."""
+        self._trials += 1
+        success = result is not None and result.rank > base.rank
+        move = detail.get("move")
+        if move is None:
+            self._cma.adapt(success, detail["step"])
+        elif move != "whole":
+            # A number that breaks the program must not spoil the joint steps.
+            broken = result is None or result.rank.correct < base.rank.correct
+            self._cma.stretch(move, 1.5 if success else 0.2 if broken else 0.85)
+        if result is not None and result.rank > self.best.rank:
+            self.best, self._integers = result, dict(detail["integers"])
+            if detail["floats"] != self._cma.mean:
+                self._cma.move(detail["floats"])
+
+    def is_over(self, target: Rank) -> bool:
+        """After each round: has it dried up, or is it too slow ever to reach the target?"""
+        if self._trials % self._round_length:
+            return False
+        gain = _distance(self._round_start, self.best.rank)
+        total = _distance(self.start.parent.rank, self.best.rank)
+        self._round_start = self.best.rank
+        useful = gain == math.inf or gain > _NEGLIGIBLE * (total if total < math.inf else 0)
+        self._idle_rounds = 0 if useful else self._idle_rounds + 1
+        behind = _distance(self.best.rank, target) > _CATCH_UP_ROUNDS * gain
+        return behind or self._idle_rounds > _IDLE_ROUNDS or self._cma.sigma < 1e-12
+
+
+class Tuner:
+    """A few sessions at once, on the most promising programs."""
+
+    def __init__(self) -> None:
+        self.sessions: list[Session] = []
+        self._opened = 0
+
+    def offer(self, start: Pick) -> None:
+        """Open a session for a program, unless better ones are already waiting."""
+        member = start.parent
+        if not member.floats + member.integers:
+            return
+        if any(session.start.parent.family is member.family for session in self.sessions):
+            return
+        if len(self.sessions) == _MOST_SESSIONS:
+            weakest = min(self.sessions, key=lambda session: session.best.rank)
+            if weakest.best.rank >= member.rank:
+                return
+            self.sessions.remove(weakest)
+        self.sessions.append(Session(self._opened, start))
+        self._opened += 1
+
+    def trial(self, rng: Random) -> Plan:
+        ranked = sorted(self.sessions, key=lambda session: session.best.rank, reverse=True)
+        [session] = rng.choices(ranked, [1 / place**2 for place in range(1, len(ranked) + 1)])
+        return session.trial(rng)
+
+    def observe(self, plan: Plan, base: Member, result: Member | None, target: Rank) -> None:
+        for session in self.sessions:
+            if session.key == plan.detail["session"]:
+                session.learn(plan.detail, base, result)
+                if session.is_over(target):
+                    self.sessions.remove(session)
+                return
+
+
+def _distance(low: Rank, high: Rank) -> float:
+    """Return how far ``high`` lies above ``low``. Only ratios of distances are ever used."""
+    if high <= low:
+        return 0.0
+    return high.score - low.score if high[:2] == low[:2] else math.inf
