@@ -161,6 +161,7 @@ REFUSED = {
     "empty search": (ONE, hunk("", "y = 1\n"), "ambiguous"),
     "two rewrites": (ONE, fence(block(NEW)) + fence(block("y\n")), "ambiguous"),
     "two bodies": (ONE, fence(NEW) + fence("y\n"), "ambiguous"),
+    "a block for either of two files": (MANY, fence(block("n = 2\n")), "ambiguous"),
     "a body for two blocks": (TWO, fence("n\n"), "ambiguous"),
     "marker dropped": (ONE, hunk("    return x\n" + END, "    return 1\n"), "bad_markers"),
     "marker joined to code": (ONE, fence(START + "y = 1 " + END), "bad_markers"),
@@ -184,6 +185,23 @@ REFUSED = {
 @pytest.mark.parametrize(("files", "reply", "reason"), REFUSED.values(), ids=REFUSED)
 def test_a_reply_without_one_safe_reading_is_refused(files, reply, reason):
     assert outcome(files, reply) == reason
+
+
+@pytest.mark.parametrize(
+    ("line", "omits"),
+    [
+        ("# ... (same) ...", True),
+        ("//...remaining helper functions", True),
+        ("<!-- [...] as before -->", True),
+        ("-- ... previous code", True),
+        ("# ... and the remainder is carried over", False),
+        ("# The rest is unchanged ...", False),
+        ('"... the rest of the text",', False),
+        ("x = 1  # ... rest unchanged", False),
+    ],
+)
+def test_only_a_comment_that_stands_for_code_is_an_omission(line, omits):
+    assert (outcome(ONE, hunk(BODY, f"  {line}\n")) == "truncated") == omits
 
 
 def test_a_miss_names_the_hunk_and_shows_the_nearest_lines():

@@ -7,13 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from cladist.core.errors import EditError
 from cladist.source.blocks import BOM, END, START, has_marker, is_marker_line
 
-_COMMENT = r"(?:[#/*!;%'\"-]|\(\*|<!--|\{[-#/])[#/*!;%'\"-]*+"
-_DOTS = r"(?:\.{3,}+|…)"
+_COMMENT = r"(?:[#*!;%]|//|/\*|--|\(\*|<!--|\{[-#/])[#/*!;%-]*+"
+_DOTS = r"(?:\.{2,}+|…)"
 _OPENS_WITH_DOTS = re.compile(rf"{_COMMENT}\s*+[(\[]?\s*+{_DOTS}|{_DOTS}\s*+(?:#|//)")
 _OMISSION = re.compile(
-    r"\b(?:rest|remaining|remainder|existing|unchanged|unmodified|untouched|omitted|elided"
-    r"|previous|original|same as|the same$|(?:stays?|remains?) the same|same code|no changes?"
-    r"|as (?:before|above|is)|(?:other|more) (?:code|functions|methods|helpers))\b",
+    r"\b(?:rest|existing|unchanged|unmodified|untouched|omitted|elided|no changes?"
+    r"|as (?:before|above|is|it was)|same(?: as|(?=\W*+$))"
+    # These words also occur in honest comments, so they count only when said of code.
+    r"|(?:remaining|remainder|previous|original|other|same|more)\b.{0,30}"
+    r"\b(?:code|function|method|helper|logic|line|implementation|loop|body|import|file|here)s?)\b",
     re.IGNORECASE,
 )
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -43,7 +45,7 @@ def require_complete(new: Iterable[str], parent: str) -> None:
     for line in dict.fromkeys(map(str.strip, new)):
         if _NOT_TEXT.search(line) and line not in parent:
             raise EditError("no_edit", "The new code holds a NUL or a broken character.")
-        omits = _OPENS_WITH_DOTS.match(line) and _OMISSION.search(line.rstrip(". …"))
+        omits = _OPENS_WITH_DOTS.match(line) and _OMISSION.search(line)
         if omits and line not in parent:
             raise EditError(
                 "truncated", f"{quote(line)} stands for omitted code. Write that code out in full."

@@ -46,22 +46,23 @@ def _require_evolving(fence: Fence, files: Mapping[str, str]) -> None:
 
 
 def _from_marked(fences: Sequence[Fence], evolving: Mapping[str, str]) -> dict[str, str]:
-    outlines = {path: set(_solid(_outline(split_lines(text)))) for path, text in evolving.items()}
+    holders: dict[str, set[str]] = {}
+    for path, text in evolving.items():
+        for line in _solid(_outline(split_lines(text))):
+            holders.setdefault(line, set()).add(path)
     by_path: dict[str, list[Fence]] = {}
     for fence in fences:
-        by_path.setdefault(fence.path or _owner(fence, outlines), []).append(fence)
+        by_path.setdefault(fence.path or _owner(fence, evolving, holders), []).append(fence)
     return {path: _one_version(path, evolving[path], own) for path, own in by_path.items()}
 
 
-def _owner(fence: Fence, outlines: Mapping[str, set[str]]) -> str:
-    """Return the file that an unnamed rewrite is for, known by its frozen text."""
-    own = set(_solid(_outline(fence.lines)))
-    fitting = [path for path, outline in outlines.items() if outline == own]
-    if len(outlines) > 1 and len(fitting) != 1:
-        if not fence.closed:
-            raise _cut_off()
-        raise _which_file(outlines)
-    return next(iter(fitting or outlines))
+def _owner(fence: Fence, evolving: Mapping[str, str], holders: Mapping[str, set[str]]) -> str:
+    """Return the only file that has the frozen lines of an unnamed rewrite."""
+    known = (holders[line] for line in _solid(_outline(fence.lines)) if line in holders)
+    fitting = set(evolving).intersection(*known)
+    if len(fitting) != 1:
+        raise _which_file(evolving) if fence.closed else _cut_off()
+    return fitting.pop()
 
 
 def _one_version(path: str, parent: str, fences: Sequence[Fence]) -> str:
