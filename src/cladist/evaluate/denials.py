@@ -6,7 +6,9 @@ _LIMITS = {
     r"MemoryError|Unable to allocate|Cannot allocate memory|bad_alloc|allocation of \d+ bytes": (
         "It ran out of memory. evaluation.memory_mb sets the limit."
     ),
-    r"File too large|SIGXFSZ|File size limit": "A file grew too large. sandbox.file_mb sets the limit.",
+    r"File too large|SIGXFSZ|File size limit": (
+        "A file grew too large. sandbox.file_mb sets the limit."
+    ),
     r"can't start new thread|BlockingIOError: \[Errno 11\]|[Cc]an(?:no|')t fork": (
         "It started too many processes or threads. sandbox.processes sets the limit."
     ),

@@ -1,10 +1,10 @@
 """Evaluates candidates on this machine, each in confined processes of its own."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from itertools import count
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from cladist.core.errors import InputError
@@ -23,9 +23,12 @@ _RETRIES = 2
 
 
 @asynccontextmanager
-async def open_harness(task: Task) -> AsyncIterator["Harness"]:
-    """Load the task's evaluator, or raise InputError. Nothing is left behind on exit."""
-    harness = Harness(task)
+async def open_harness(task: Task, private: Sequence[Path] = ()) -> AsyncIterator["Harness"]:
+    """Load the task's evaluator, or raise InputError. Nothing is left behind on exit.
+
+    ``private`` names further files that stay unreadable wherever they are, such as a store.
+    """
+    harness = Harness(task, private)
     await harness.start()
     try:
         yield harness
@@ -37,8 +40,8 @@ class Harness:
     sandbox: str
     has_holdout: bool
 
-    def __init__(self, task: Task) -> None:
-        self._task, self._launch = task, plan_launch(task)
+    def __init__(self, task: Task, private: Sequence[Path]) -> None:
+        self._task, self._launch = task, plan_launch(task, private)
         self._editor = Editor(task.settings, self._launch.setup.root)
         self._floor = Floor()
         self._busy: set[int] = set()
@@ -65,8 +68,8 @@ class Harness:
             for _ in range(_RETRIES):
                 with suppress(Lost):
                     return await self._attempt(order)
-        error = f"The harness's own process died each time it ran this. {self._parent.last_words}"
-        return failure(Gate.EVALUATION, self._editor.line(error))
+        reason = f"The harness's own process died each time it ran this. {self._parent.last_words}"
+        return failure(Gate.EVALUATION, self._editor.line(reason))
 
     def _order(self, job: Job) -> Order:
         initial = self._task.files

@@ -4,6 +4,7 @@ import os
 import shutil
 import site
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -41,12 +42,12 @@ class Launch:
     in_container: bool
 
 
-def plan_launch(task: Task) -> Launch:
+def plan_launch(task: Task, private: Sequence[Path]) -> Launch:
     if task.scorer is None:
         raise InputError(f"{task.name} has no evaluator here. Only its workers can evaluate it.")
     sandbox, python = task.settings.sandbox, task.settings.evaluation.python
     tier = _tier(sandbox)
-    setup = _setup(task, task.scorer, _tiers_to_try(tier))
+    setup = _setup(task, task.scorer, _tiers_to_try(tier), _private_paths(private))
     variables = _FIXED | _requested_variables(sandbox)
     if tier == "container":
         command = container_command(sandbox, setup, variables, [python or "python3", _BOOT])
@@ -113,13 +114,13 @@ def _paths(root: Path, setting: str, entries: tuple[str, ...]) -> list[str]:
     return [str(path) for path in paths]
 
 
-def _private_paths() -> list[str]:
-    paths = [os.environ.get("CLADIST_HOME"), user_data_path("cladist")]
-    paths.append(os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"))
+def _private_paths(given: Sequence[Path]) -> list[str]:
+    named = [os.environ.get(name) for name in ("CLADIST_HOME", "GOOGLE_APPLICATION_CREDENTIALS")]
+    paths = [*given, *named, user_data_path("cladist")]
     return [str(Path(path).expanduser().absolute()) for path in paths if path]
 
 
-def _setup(task: Task, scorer: Scorer, tiers: list[str]) -> Setup:
+def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> Setup:
     evaluation, sandbox = task.settings.evaluation, task.settings.sandbox
     root = scorer.root.resolve()
     _paths(root, "evaluation.pytest", evaluation.pytest)
@@ -129,7 +130,7 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str]) -> Setup:
         import_paths=[str(path.resolve()) for path in scorer.import_paths],
         initial=task.files,
         tiers=tiers,
-        private=_private_paths(),
+        private=private,
         home=str(Path.home()),
         read=_paths(root, "sandbox.read", sandbox.read),
         write=_paths(root, "sandbox.write", sandbox.write),

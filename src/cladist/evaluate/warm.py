@@ -95,8 +95,17 @@ class WarmParent:
             self._write(slot, message)
 
     async def receive(self, slot: int) -> Any:
-        inbox = self._inboxes[slot]
-        if (self.lost and inbox.empty()) or (message := await inbox.get()) is None:
+        inbox, setup = self._inboxes[slot], self._launch.setup
+        message = None
+        if not (self.lost and inbox.empty()):
+            # Keepers keep the time. This is for a keeper that has itself been stopped.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(
+                    setup.timeout_s * (len(setup.thresholds) + 3) + _START_S
+                ):
+                    message = await inbox.get()
+        if message is None:
+            self.lost = True
             raise Lost(self.last_words)
         return message
 

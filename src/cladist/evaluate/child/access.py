@@ -13,7 +13,7 @@ from cladist.evaluate.child.messages import Setup
 
 PACKAGE = Path(__file__).resolve().parents[2]
 
-_SYSTEM = """bin sbin lib lib32 lib64 usr nix/store gnu/store snap proc sys/devices/system
+_SYSTEM = """bin sbin lib lib32 lib64 usr nix/store gnu/store snap sys/devices/system
     sys/fs/cgroup sys/kernel/mm dev/random dev/urandom opt/homebrew opt/local opt/rh
     home/linuxbrew/.linuxbrew System/Library System/Cryptexes System/Volumes/Preboot
     Library/Apple Library/Developer Library/Frameworks Library/Java Applications/Xcode*.app
@@ -44,14 +44,15 @@ def plan_access(setup: Setup, *, sees_task: bool) -> Access:
     task = _existing([setup.root, Path(setup.script).parent, *setup.import_paths])
     private = _existing([*setup.private, home, *home.glob(".*")])
     tools = {path for path in _existing(_tools(home)) if not home.is_relative_to(path)}
+    wanted = tools - task
     if sees_task:
-        wanted = tools | task | {PACKAGE}
+        links = (entry for entry in Path(setup.root).iterdir() if entry.is_symlink())
+        wanted |= task | _existing([PACKAGE, *links])
     else:
-        wanted = tools - task
-        private |= task | _existing([setup.script, PACKAGE / "problems"])
-    private |= _existing(
-        file for folder in wanted for file in folder.glob(".env*") if file.is_file()
-    )
+        copies = [Path(setup.script).with_name("__pycache__"), *(f / ".git" for f in tools | task)]
+        private |= task | _existing([setup.script, *copies, PACKAGE / "problems"])
+    secrets = (file for folder in wanted | task for file in folder.glob(".env*"))
+    private |= {file for file in _existing(secrets) if file.is_file()}
     wanted |= _existing([*setup.read, *(["/sys"] if setup.gpu else [])])
 
     devices = _matches(Path("/dev"), f"{_DEVICES} {_GPU_DEVICES if setup.gpu else ''}")

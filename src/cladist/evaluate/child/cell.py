@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cladist.evaluate.child import folders, linux, macos, processes, seccomp
+from cladist.evaluate.child import folders, linux, macos, processes, seccomp, semaphores
 from cladist.evaluate.child.access import Access
 from cladist.evaluate.child.messages import MB, Setup
 
@@ -52,9 +52,15 @@ class Cell:
             needed = [self.programs, *access.read, *map(Path, setup.write)]
             in_use = any(path.is_relative_to("/dev/shm") for path in needed)
             linux.freeze_mounts(files, None if in_use else self._scratch)
-            rules.append((Path("/proc"), linux.READ))
+        else:
+            semaphores.use_anonymous_memory()
+        rules.append((Path("/proc"), linux.READ))
         ruleset = linux.build_ruleset(rules)
-        linux.filter_calls(seccomp.build_filter(linux.landlock_abi(), network=setup.network))
+        abi = linux.landlock_abi()
+        linux.filter_calls(seccomp.build_filter(abi, network=setup.network, gpu=setup.gpu))
+        if setup.gpu:  # CUDA names its threads there, and the folder is each process's own
+            rules.append((Path("/proc/self/task"), linux.EVERYTHING))
+            return lambda: linux.restrict(linux.build_ruleset(rules))
         return lambda: linux.restrict(ruleset)
 
     def spawn(
@@ -138,14 +144,16 @@ def start(
             cell.clear()
 
     if tier != "full":
-        return own()
+        own()
+        return
     linux.unshare(network=setup.network)
+    links = processes.open_descriptors() - {0, 1, 2}  # we have no place in the child's /proc
     pid = processes.fork(own)
-    processes.close_others(())
-    return os._exit(os.waitpid(pid, 0)[1] != 0)
+    processes.close(*links)
+    os._exit(os.waitpid(pid, 0)[1] != 0)
 
 
-def works(setup: Setup, tier: str, access: Access, slot: Path) -> bool:
+def works(setup: Setup, tier: str, slot: Path) -> bool:
     """Try a tier: a confined process must start, and be unable to write outside its folders."""
 
     def attempt() -> None:
@@ -159,7 +167,7 @@ def works(setup: Setup, tier: str, access: Access, slot: Path) -> bool:
 
     def trial() -> None:
         try:
-            start(setup, tier, access, slot / tier, "probe", probe)
+            start(setup, tier, Access([], [], []), slot / tier, "probe", probe)
         except OSError as error:
             print(f"{tier}: {error}", file=sys.stderr, flush=True)
             os._exit(1)

@@ -38,12 +38,13 @@ def trace(error: BaseException, folder: Path) -> str:
     """Return a traceback that quotes the candidate's lines, but never the evaluator's."""
     if isinstance(error, Failure):
         return error.details or str(error)
+    notes = getattr(error, "__notes__", [])
     if isinstance(error, Invalid):
-        return str(error)
+        return "\n".join([str(error), *notes])
     lines = []
     for frame in traceback.extract_tb(error.__traceback__):
         if not frame.filename.startswith((_OURS, "<frozen")):
             lines.append(f'File "{frame.filename}", line {frame.lineno}, in {frame.name}')
-            if frame.filename.startswith(str(folder)):
+            if folder in Path(frame.filename).resolve().parents:
                 lines[-1] += f"\n    {frame.line}"
-    return "\n".join([*list(dict.fromkeys(lines))[-8:], headline(error)])
+    return "\n".join([*list(dict.fromkeys(lines))[-8:], headline(error), *notes])

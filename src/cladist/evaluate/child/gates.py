@@ -5,17 +5,18 @@ from __future__ import annotations
 import inspect
 import math
 from importlib import import_module
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
 from cladist.evaluate.child import faults, processes
 from cladist.evaluate.child.candidate import Candidate, is_refusal
-from cladist.evaluate.child.evaluator import Evaluator, Hook
+from cladist.evaluate.child.evaluator import Evaluator, Hook, Hooks
 from cladist.evaluate.child.faults import Failure, Invalid
 from cladist.evaluate.child.messages import Order
 from cladist.evaluate.child.remote import Remote
 from cladist.evaluate.child.reporter import Reporter
-from cladist.evaluate.child.results import read_result, stage_score
+from cladist.evaluate.child.results import Metrics, read_result, stage_score
 from cladist.evaluate.child.suites import Verdicts, run_suites
 
 _SHOWN_TESTS = 5
@@ -37,6 +38,8 @@ def run(
 
 
 class _Gates:
+    _hooks: Hooks
+
     def __init__(
         self, evaluator: Evaluator, order: Order, folder: Path, reporter: Reporter, launcher: int
     ) -> None:
@@ -57,12 +60,12 @@ class _Gates:
         evaluator, files = self._evaluator, self._order.files
         for path, blocks in self._order.blocks.items():
             evaluator.screen.check(path, files[path], blocks)
-        evaluator.enter(self._folder, files)
-        if evaluator.validate and is_refusal(self._call(evaluator.validate)):
+        self._hooks = hooks = evaluator.enter(self._folder, files)
+        if hooks.validate and is_refusal(self._call(hooks.validate)):
             raise Failure("validate() returned False.")
 
     def verify(self) -> bool:
-        setup, tests = self._evaluator.setup, self._evaluator.tests
+        setup, tests = self._evaluator.setup, self._hooks.tests
         if not (tests or setup.has_suites):
             return True
         self._reporter.enter("verification")
@@ -93,38 +96,38 @@ class _Gates:
 
     def evaluate(self) -> None:
         self._reporter.enter("evaluation")
-        holdout = self._evaluator.holdout if self._order.holdout else None
+        holdout = self._hooks.holdout if self._order.holdout else None
         try:
-            self._cascade([holdout] if holdout else self._evaluator.stages)
+            metrics, left = self._cascade([holdout] if holdout else self._hooks.stages)
         except Invalid as error:
             self._reporter.tell(invalid=True, passed=error.credit)
             raise
+        self._reporter.tell(metrics=metrics, stages_left=left)
 
-    def _cascade(self, stages: list[Hook]) -> None:
-        evaluator, objective = self._evaluator, self._order.objective
-        metrics: dict[str, float | None] = {}
+    def _cascade(self, stages: list[Hook]) -> tuple[Metrics, int]:
+        """Return the metrics, and how many stages the candidate did not reach."""
+        merges, objective = self._hooks.takes_path, self._order.objective
+        thresholds = chain(self._hooks.thresholds, repeat(-math.inf))
+        metrics: Metrics = {}
         for number, stage in enumerate(stages, start=1):
             left = len(stages) - number
             try:
                 found = read_result(self._call(stage), self._reporter)
             except Exception as error:
-                if number == 1 or not evaluator.takes_path or isinstance(error, Invalid):
+                if number == 1 or not merges or isinstance(error, Invalid):
                     raise
                 # As in OpenEvolve, the earlier stages' metrics stand.
-                self._reporter.note(
-                    f"stage {number}", faults.trace(error, self._folder), cause=True
-                )
-                metrics[f"stage{number}_passed"] = 0.0
-                return self._reporter.tell(metrics=metrics, stages_left=left + 1)
-            metrics = {**metrics, **found} if evaluator.takes_path else found
-            value = stage_score(metrics, objective)
-            threshold = [*evaluator.thresholds[number - 1 :], -math.inf][0]
-            if not left or not value >= threshold:
+                self._reporter.note("cascade", faults.trace(error, self._folder), cause=True)
+                return {**metrics, f"stage{number}_passed": 0.0}, left + 1
+            metrics = {**metrics, **found} if merges else found
+            if not left:
                 break
+            value, threshold = stage_score(metrics, objective), next(thresholds)
+            if not value >= threshold:
+                text = f"Stage {number} scored {value:g}; the next stage needs {threshold:g}."
+                self._reporter.note("cascade", text, cause=True)
+                return {objective: value} if objective and [*metrics] == [
+                    "score"
+                ] else metrics, left
             self._reporter.next_stage()
-        if left:
-            text = f"Stage {number} scored {value:g}; the next stage needs {threshold:g}."
-            self._reporter.note("cascade", text, cause=True)
-            if objective and list(metrics) == ["score"]:
-                metrics = {objective: value}
-        return self._reporter.tell(metrics=metrics, stages_left=left)
+        return metrics, 0

@@ -74,15 +74,20 @@ def _is_installed(name: str) -> bool:
 
 
 def _imported(source: str) -> Iterator[str]:
-    if "environ" in source:  # it may configure a library, which must happen before the import
-        source = source[: source.rfind("\n", 0, source.index("environ")) + 1]
-    with suppress(SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(source.encode())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    try:
+        nodes: list[Any] = list(ast.walk(ast.parse(source.encode())))
+    except (SyntaxError, ValueError):
+        return
+    # A program that sets a variable may be configuring the libraries that it imports after that.
+    settings = [node.lineno for node in nodes if getattr(node, "attr", None) == "environ"]
+    for node in nodes:
+        if settings and getattr(node, "lineno", 0) > min(settings):
+            continue
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def reseed() -> None:
@@ -117,7 +122,7 @@ class Shadow:
         if not {f"{name.rpartition('.')[2]}.py", "__init__.py"} & self._names:
             return None
         found = importlib.machinery.PathFinder.find_spec(name, path)
-        relative = (found and found.origin or "").removeprefix(f"{self._root}/")
+        relative = str(found and found.origin).removeprefix(f"{self._root}/")
         if relative not in self._files:
             return None
         return importlib.util.spec_from_file_location(name, self._folder / relative)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from cladist.evaluate.child import folders, frames, gates, processes, semaphores
+from cladist.evaluate.child import folders, frames, gates, processes
 from cladist.evaluate.child.cell import CHECK_EVERY_S, Cell
 from cladist.evaluate.child.evaluator import Evaluator
 from cladist.evaluate.child.messages import MB, Order
@@ -46,14 +45,12 @@ class Keeper:
         evaluator: Evaluator,
         harness: int,
         launcher: int | None,
-        inherited: Collection[int],
+        inherited: set[int],
     ) -> None:
         self._cell, self._evaluator, self._setup = cell, evaluator, cell.setup
         self._harness, self._launcher, self._inherited = harness, launcher, inherited
 
     def serve(self) -> None:
-        if self._cell.tier == "base":
-            semaphores.use_anonymous_memory()
         while True:
             message = frames.receive(self._harness)
             if isinstance(message, dict):  # anything else is a late word on the last evaluation
@@ -73,6 +70,7 @@ class Keeper:
 
         def score() -> None:
             self._cell.cap_allocations()
+            processes.reopen(self._inherited - {0, 1, 2})
             reporter = Reporter(report.writer, scorers_control)
             gates.run(self._evaluator, order, folder, reporter, scorers_requests)
 
@@ -94,7 +92,9 @@ class Keeper:
         """Wait until the scorer ends or must be ended, and say which."""
         setup, cell = self._setup, self._cell
         recordings = {recording.reader: recording for recording in (out, err, report)}
-        clock = _Clock(setup.timeout_s, self._evaluator.fresh_clocks)
+        # OpenEvolve gives each stage of a cascade the whole time limit.
+        restarts = self._evaluator.stages - 1 if self._evaluator.takes_path else 0
+        clock = _Clock(setup.timeout_s, restarts)
         while True:
             watched = [*recordings, cell.exits, control, self._harness]
             for fd in processes.ready(watched, min(clock.left_s, CHECK_EVERY_S)):

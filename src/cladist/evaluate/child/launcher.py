@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cladist.evaluate.child import frames, processes, runner, semaphores
+from cladist.evaluate.child import frames, processes, runner
 from cladist.evaluate.child.cell import CHECK_EVERY_S, Cell
 from cladist.evaluate.child.messages import MB
 
@@ -25,8 +25,6 @@ class Launcher:
         """For each process: the socket that waits for its end, and when it started."""
 
     def serve(self) -> None:
-        if self._cell.tier == "base":
-            semaphores.use_anonymous_memory()
         while True:
             where, (requests, out, err) = processes.take_over(self._keeper)
             limit = None
@@ -51,12 +49,13 @@ class Launcher:
                 self._report_exits()
             if requests in events:
                 request, (status, *fds) = processes.take_over(requests)
+                started = time.perf_counter()
                 if request is None:
                     work = partial(self._run_python, folder / main, folder, fds[0])
                     pid = cell.spawn(work, (0, out, err), fds)
                 else:
                     pid = cell.spawn(partial(_execute, folder, **request), fds)
-                self._running[pid] = (status, time.perf_counter())
+                self._running[pid] = (status, started)
                 processes.close(*fds)
         return limit
 

@@ -10,8 +10,11 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from io import TextIOWrapper
 from pathlib import Path
+from typing import cast
 
 from cladist.evaluate.child import cell, folders, frames, imports, linux, processes
 from cladist.evaluate.child.access import Access, plan_access
@@ -26,6 +29,7 @@ def main() -> None:
     orders, replies = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    cast(TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)  # a crash loses no line
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if sys.platform == "linux":
         linux.adopt_orphans()
@@ -37,7 +41,8 @@ def main() -> None:
         poll = select.poll()
         poll.register(orders, select.POLLHUP)
         poll.register(exits, select.POLLIN)
-        poll.poll()
+        while not poll.poll():
+            pass
         processes.kill_group(parent)
         processes.sweep()
     finally:
@@ -49,10 +54,10 @@ def _warm_parent(orders: int, replies: int, work: Path) -> None:
     processes.unwatch_exits()
     processes.close_others([orders, replies])
     setup = Setup(**frames.receive(orders))
+    setup = replace(setup, private=[*setup.private, str(work)])
     os.chdir(setup.root)
     imports.spare_from_bytecode(Path(setup.root))
-    access = plan_access(setup, sees_task=True)
-    tier = next((tier for tier in setup.tiers if cell.works(setup, tier, access, work)), None)
+    tier = next((tier for tier in setup.tiers if cell.works(setup, tier, work)), None)
     frames.send(replies, {"tier": tier, "work": str(work)})
     if tier is None:
         return
@@ -62,6 +67,8 @@ def _warm_parent(orders: int, replies: int, work: Path) -> None:
 
     # Only now does anything that is hidden from candidates enter this process.
     os.environ.update(CLADIST_TASK=setup.root, CLADIST_PARAMS=json.dumps(frames.receive(orders)))
+    (loading := work / "loading").mkdir()
+    os.environ["TMPDIR"] = tempfile.tempdir = str(loading)
     try:
         evaluator = Evaluator(setup)
     except Unusable as error:
@@ -70,6 +77,9 @@ def _warm_parent(orders: int, replies: int, work: Path) -> None:
     frames.send(nursery, evaluator.takes_path)
     if setup.preload and evaluator.takes_path:
         imports.warm_up(setup.initial)
+    access = plan_access(setup, sees_task=True)
+    (access.read if evaluator.takes_path else access.write).append(loading)
+    frames.receive(nursery)  # its imports must not run on a candidate's clock
     inherited = processes.open_descriptors() - {orders, replies, nursery}
     gc.freeze()  # or each child's first collection would copy every page
     frames.send(replies, {"has_holdout": evaluator.has_holdout})
@@ -86,6 +96,7 @@ def _nursery(parent: int, setup: Setup, tier: str) -> None:
     if setup.preload and not sees_task:
         imports.warm_up(setup.initial)
     gc.freeze()
+    frames.send(parent, "warm")
 
     def launcher(slot: Path, link: int) -> None:
         os.close(parent)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import select
 import signal
@@ -58,6 +59,18 @@ def close_others(keep: Collection[int]) -> None:
     close(*(open_descriptors() - {0, 1, 2, *keep}))
 
 
+def reopen(fds: Iterable[int]) -> None:
+    """Give inherited files a position of their own, so that reading them disturbs no other fork."""
+    for fd in fds:
+        with suppress(OSError):  # not a file, or not one that this process may open
+            if fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
+                position = os.lseek(fd, 0, os.SEEK_CUR)
+                own = os.open(f"/proc/self/fd/{fd}", os.O_RDONLY)
+                os.lseek(own, position, os.SEEK_SET)
+                os.dup2(own, fd, inheritable=False)
+                os.close(own)
+
+
 def close(*fds: int) -> None:
     for fd in fds:
         os.close(fd)
@@ -81,15 +94,11 @@ def take_over(fd: int) -> tuple[Any, list[int]]:
     return frames.receive(fd), fds
 
 
-def ready(
-    readers: Iterable[int], timeout_s: float | None = None, writers: Iterable[int] = ()
-) -> list[int]:
-    """Wait for descriptors that can be used, or whose other end has closed."""
+def ready(readers: Iterable[int], timeout_s: float | None = None) -> list[int]:
+    """Wait for descriptors that can be read, or whose other end has closed."""
     poll = select.poll()
     for fd in readers:
         poll.register(fd, select.POLLIN)
-    for fd in writers:
-        poll.register(fd, select.POLLOUT)
     return [fd for fd, _ in poll.poll(None if timeout_s is None else max(timeout_s, 0) * 1000)]
 
 

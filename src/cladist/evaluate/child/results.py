@@ -10,10 +10,11 @@ from cladist.evaluate.child.candidate import is_file_name
 from cladist.evaluate.child.faults import Failure
 from cladist.evaluate.child.reporter import Reporter
 
+Metrics = dict[str, "float | None"]
 _MAX_METRICS = 1000
 
 
-def read_result(result: Any, reporter: Reporter) -> dict[str, float | None]:
+def read_result(result: Any, reporter: Reporter) -> Metrics:
     """Return the numbers in a result, and report its texts and bytes."""
     if hasattr(result, "metrics"):
         result = {**result.metrics, "artifacts": getattr(result, "artifacts", None) or {}}
@@ -21,16 +22,14 @@ def read_result(result: Any, reporter: Reporter) -> dict[str, float | None]:
         if (number := _number(result)) is None:
             raise Failure(f"The evaluator returned {result!r:.80}, not a number or a dict of them.")
         return {"score": number}
-    metrics: dict[str, float | None] = {}
+    metrics: Metrics = {}
     _gather(result, "", metrics, reporter)
     if len(metrics) > _MAX_METRICS:
         raise Failure(f"The evaluator returned more than {_MAX_METRICS} metrics.")
     return metrics
 
 
-def _gather(
-    result: Mapping[Any, Any], prefix: str, metrics: dict[str, float | None], reporter: Reporter
-) -> None:
+def _gather(result: Mapping[Any, Any], prefix: str, metrics: Metrics, reporter: Reporter) -> None:
     for key, value in result.items():
         name = f"{prefix}{key}"
         if name == "artifacts" and isinstance(value, Mapping):
@@ -62,7 +61,7 @@ def _number(value: Any) -> float | None:
         return None
 
 
-def stage_score(metrics: Mapping[str, float | None], objective: str | None) -> float:
+def stage_score(metrics: Metrics, objective: str | None) -> float:
     """Return what a threshold is compared with: the objective, or else OpenEvolve's mean."""
     named = [name for name in (objective, "combined_score", "score") if name in metrics][:1]
     values = [metrics[name] for name in named or metrics.keys() - {"error"} if name is not None]

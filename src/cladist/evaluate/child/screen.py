@@ -63,7 +63,8 @@ def _within(scope: ast.AST) -> Iterator[ast.AST]:
 
 def _defined(scope: ast.AST) -> set[str]:
     """Return the names that mean something of the program's own here, such as a list ``vars``."""
-    names, aliases = set(), set()
+    names: set[str] = set()
+    aliases: set[str] = set()
     for node in _within(scope):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
@@ -74,7 +75,7 @@ def _defined(scope: ast.AST) -> set[str]:
         elif isinstance(node, ast.ImportFrom):
             names.update(alias.asname or alias.name for alias in node.names)
         elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Name):
-            aliases.update(t.id for t in node.targets if getattr(t, "id", 0) == node.value.id)  # type: ignore[attr-defined]
+            aliases |= {node.value.id} & {getattr(target, "id", "") for target in node.targets}
         elif isinstance(node, ast.arguments):
             defaults = [*node.defaults, *node.kw_defaults]
             aliases.update(value.id for value in defaults if isinstance(value, ast.Name))

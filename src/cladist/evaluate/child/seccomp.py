@@ -68,7 +68,7 @@ def _require(argument: int, values: Iterable[int], error: int, mask: int = _ANY)
     return [_op(_LOAD, 16 + 8 * argument), _op(_AND, mask), *tests, _op(_RETURN, _FAIL | error)]
 
 
-def _rules(abi: int, network: bool) -> dict[str, list[bytes]]:
+def _rules(abi: int, network: bool, gpu: bool) -> dict[str, list[bytes]]:
     refuse = [_op(_RETURN, _FAIL | errno.EPERM)]
     own_process = _require(0, [0], errno.EPERM)
     rules = dict.fromkeys(NUMBERS, refuse)
@@ -80,7 +80,7 @@ def _rules(abi: int, network: bool) -> dict[str, list[bytes]]:
     rules["setpriority"] = own_process + _require(1, [0], errno.EPERM)
 
     families = [socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK] if network else []
-    if abi >= SOCKET_FILES_ABI:
+    if abi >= SOCKET_FILES_ABI or gpu:  # CUDA's driver opens a local socket
         families.append(socket.AF_UNIX)
         del rules["socketpair"]
     else:  # one of a pair of datagram sockets can still send to any socket file
@@ -92,7 +92,7 @@ def _rules(abi: int, network: bool) -> dict[str, list[bytes]]:
     return rules
 
 
-def build_filter(abi: int, *, network: bool) -> bytes:
+def build_filter(abi: int, *, network: bool, gpu: bool) -> bytes:
     """Return the filter's BPF program for this machine and this version of Landlock."""
     machine = os.uname().machine
     if machine not in _MACHINES:
@@ -101,7 +101,7 @@ def build_filter(abi: int, *, network: bool) -> bytes:
     unknown = _op(_RETURN, _FAIL | errno.ENOSYS)
     steps = [_op(_LOAD, 4), _op(_IF_EQUAL, architecture, 1), unknown]
     steps += [_op(_LOAD, 0), _op(_IF_AT_LEAST, _X32_CALLS, 0, 1), unknown]
-    for name, body in _rules(abi, network).items():
+    for name, body in _rules(abi, network, gpu).items():
         steps += [_op(_IF_EQUAL, NUMBERS[name][column], 0, len(body) + 1), *body]
         steps.append(_op(_RETURN, _ALLOW))
     return b"".join([*steps, _op(_RETURN, _ALLOW)])

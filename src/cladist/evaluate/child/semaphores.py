@@ -32,3 +32,4 @@ def use_anonymous_memory() -> None:
             return named._rebuild(address, kind, maximum, None)
 
     module.SemLock = SemLock
+    import_module("multiprocessing.heap").Arena._dir_candidates = []  # shared values use TMPDIR
