@@ -194,9 +194,8 @@ async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation | None) -> None:
         raise
     except (StoreError, OSError) as error:
         _leave(ledger, Stop(State.PAUSED, "fault", str(error)))
-        raise StoreError(
-            f"{error}\nOnce that is mended, continue with: ae experiment resume {experiment.nickname}"
-        ) from error
+        cure = f"Once that is mended, continue with: ae experiment resume {experiment.nickname}"
+        raise StoreError(f"{error}\n{cure}") from error
 
 
 def _prepare(ledger: Ledger, task: Task, first: Evaluation | None, sandbox: str) -> None:

@@ -192,7 +192,8 @@ class Engine:
     async def _guard(self, number: int, work: Coroutine[None, None, None]) -> None:
         """Leave work that cannot go on for the next resume. An outage is not a bad candidate."""
         try:
-            return await work
+            await work
+            return
         except ModelRefused as error:
             self._control.halt(Stop(State.FAILED, "model_refused", str(error)))
         except ModelOutage as error:

@@ -190,4 +190,4 @@ def _ordered(entries: Sequence[Entry], keys: Sequence[OrderKey]) -> list[Entry]:
         values = [(metrics.get(key.metric), key.descending) for key in keys]
         return [(value is None, -(value or 0) if down else value or 0) for value, down in values]
 
-    return sorted(reversed(entries), key=place)
+    return sorted(entries, key=lambda entry: (place(entry), -entry.number))

@@ -1,0 +1,198 @@
+"""What the store promises, on SQLite and on PostgreSQL."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from cladist.core.attempts import Plan, Proposal, Rejected
+from cladist.core.errors import AlreadyExists, InputError, NotFound, StaleLease, WrongState
+from cladist.core.evaluation import Evaluation, Gate, Insight
+from cladist.core.experiment import Confirmation, Stage, State, Stop
+from cladist.core.models import Call, Prompt, Reply
+from cladist.core.scoring import failure
+from cladist.core.task import Task
+from cladist.store import schema
+from cladist.store.jobs import MAX_EXPIRIES
+from cladist.store.store import Store
+from tests.store.conftest import evaluate, program, propose, scoring
+
+
+def test_the_migrations_build_the_schema(store):
+    with store.database.read() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "cladist_format"})
+        assert compare_metadata(context, schema.metadata) == []
+
+
+def test_a_newer_store_is_refused_untouched(store, store_url):
+    with store.database.write() as connection:
+        connection.execute(sa.text("UPDATE cladist_format SET version_num = '99'"))
+    with pytest.raises(InputError, match=r"format 99.*Upgrade"):
+        Store(store_url)
+    with store.database.read() as connection:
+        assert connection.scalar(sa.text("SELECT version_num FROM cladist_format")) == "99"
+
+
+def test_an_experiment_is_found_by_each_of_its_names(store, ledger):
+    experiment = ledger.experiment()
+    for name in (experiment.nickname, experiment.id, experiment.name):
+        assert store.find(name).id == ledger.id
+    with pytest.raises(NotFound):
+        store.find("first' OR '1'='1")
+    with pytest.raises(AlreadyExists, match="resume first"):
+        store.create(Task(name="again", files={}), nickname="first")
+
+
+def test_only_correct_finite_results_lead_and_negative_scores_work(ledger):
+    evaluate(ledger, 1, scoring(math.nan))
+    evaluate(ledger, 2, scoring(math.inf))
+    evaluate(ledger, 3, failure(Gate.VALIDATION, "no"))
+    evaluate(ledger, 4, scoring(50, gate=Gate.VERIFICATION, passed=0.9))
+    evaluate(ledger, 5, scoring(99, stages_left=1))
+    best = evaluate(ledger, 6, scoring(-2))
+    evaluate(ledger, 7, scoring(-2))
+    experiment = ledger.experiment()
+    assert (experiment.leader, experiment.leader_score) == (best, -2)
+    assert (experiment.programs, experiment.failed) == (8, 4)
+    assert [entry.number for entry in ledger.history.top(9)] == [best, 7, 0, 5]
+
+
+def test_a_duplicate_is_rejected_and_never_queued(ledger):
+    evaluate(ledger, 1, scoring(1))
+    twin = propose(ledger, 1)
+    assert ledger.history.entry(twin).rejection.reason == "duplicate"
+    assert ledger.jobs.lease(5, 60) == []
+    experiment = ledger.experiment()
+    assert (experiment.programs, experiment.candidates, experiment.rejected) == (2, 2, 1)
+
+
+def test_trials_are_counted_apart_and_can_lead(ledger):
+    trial = evaluate(ledger, 1, scoring(5), trial=True)
+    experiment = ledger.experiment()
+    assert (experiment.programs, experiment.trials, experiment.leader) == (1, 1, trial)
+
+
+def test_an_expired_token_works_until_the_job_is_handed_out_again(ledger, clock):
+    first, second = propose(ledger, 1), propose(ledger, 2)
+    old = ledger.jobs.lease(2, 60)
+    assert ledger.jobs.lease(2, 60) == []
+    clock.now += 61
+    ledger.jobs.complete(second, old[1].token, scoring(2))
+    [new] = ledger.jobs.lease(2, 60)
+    with pytest.raises(StaleLease):
+        ledger.jobs.complete(first, old[0].token, scoring(100))
+    ledger.jobs.complete(first, new.token, scoring(1))
+    with pytest.raises(StaleLease):
+        ledger.jobs.complete(first, new.token, scoring(100))
+    assert (ledger.experiment().programs, ledger.experiment().leader_score) == (3, 2)
+
+
+def test_a_renewed_lease_is_kept(ledger, clock):
+    number = propose(ledger, 1)
+    [lease] = ledger.jobs.lease(1, 60)
+    clock.now += 50
+    ledger.jobs.renew(number, lease.token, 60)
+    clock.now += 50
+    assert ledger.jobs.lease(1, 60) == []
+
+
+def test_a_job_that_keeps_losing_its_worker_is_given_up_without_a_score(ledger):
+    number = propose(ledger, 1)
+    for _ in range(MAX_EXPIRIES):
+        [lease] = ledger.jobs.lease(1, 60)
+        ledger.jobs.give_back(number, lease.token)
+    assert ledger.jobs.lease(1, 60) == []
+    assert ledger.history.entry(number).rejection.reason == "abandoned"
+    assert (ledger.experiment().programs, ledger.experiment().failed) == (1, 0)
+
+
+def test_racing_workers_never_share_a_job(ledger, store_url):
+    numbers = [propose(ledger, value) for value in range(1, 25)]
+
+    def drain(_):
+        with Store(store_url) as store:
+            jobs, taken = store.find("first").jobs, []
+            while leases := jobs.lease(2, 600):
+                for lease in leases:
+                    jobs.complete(lease.program, lease.token, scoring(lease.program))
+                    taken.append(lease.program)
+            return taken
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(number for taken in pool.map(drain, range(4)) for number in taken) == numbers
+    news = ledger.attempts.news(0)
+    assert sorted(outcome.number for _, outcome in news.outcomes) == [0, *numbers]
+    assert news.unfinished == {}
+
+
+def test_one_owner_at_a_time_and_a_dead_owners_local_leases_are_freed(ledger, store, store_url):
+    mine, remote = propose(ledger, 1), propose(ledger, 2)
+    ledger.jobs.lease(1, 600, local=True)
+    [kept] = ledger.jobs.lease(1, 600)
+    with Store(store_url, store.clock) as other:
+        successor = other.find("first")
+        assert not successor.claim()
+        store.database.locks.release(ledger.id)
+        assert successor.claim()
+        assert [lease.program for lease in successor.jobs.lease(2, 600)] == [mine]
+        successor.jobs.complete(remote, kept.token, scoring(1))
+        with pytest.raises(WrongState, match="taken over"):
+            ledger.attempts.reserve(3, Plan("edit", 0), trial=False)
+
+
+def test_a_paused_experiment_hands_out_nothing_but_accepts_results(ledger):
+    number, _ = propose(ledger, 1), propose(ledger, 2)
+    [lease] = ledger.jobs.lease(1, 60)
+    ledger.stop(Stop(State.PAUSED, "stopped"))
+    assert ledger.jobs.lease(1, 60) == []
+    assert not ledger.attempts.reserve(3, Plan("edit", 0), trial=False)
+    ledger.jobs.complete(number, lease.token, scoring(1))
+    assert (ledger.experiment().state, ledger.experiment().programs) == (State.PAUSED, 2)
+
+
+def test_any_text_is_stored(ledger):
+    odd = "nul \0, lone \ud800, '; DROP TABLE attempts; -- 温度\r\n"
+    ledger.attempts.reserve(1, Plan("edit", 0, model="m"), trial=False)
+    call = Call(1, "edit", "m", Prompt(odd, (odd,)), Reply(odd, cost_usd=0.5))
+    ledger.calls.save(call, 1.0)
+    files = program(1) | {"b.txt": odd}
+    ledger.attempts.record(1, Proposal(files, odd))
+    [lease] = ledger.jobs.lease(1, 60)
+    result = Evaluation({"score": 1, odd: 2}, insights=(Insight(odd, odd),), artifacts={"a": b"\0"})
+    ledger.jobs.complete(1, lease.token, result)
+    entry = ledger.history.entry(1)
+    assert lease.job.files == entry.files == files
+    assert entry.evaluation.insights == result.insights
+    assert "DROP TABLE" in entry.description
+    assert ledger.calls.of(1) == [call]
+    assert ledger.history.artifacts(1) == {"a": b"\0"}
+
+
+def test_one_unpriced_call_makes_the_cost_unknown(ledger):
+    ledger.attempts.reserve(1, Plan("edit", 0, model="m"), trial=False)
+    ledger.calls.save(Call(1, "edit", "m", Prompt("s", ("u",)), Reply("a", cost_usd=0.25)), 0)
+    assert ledger.experiment().cost_usd == 0.25
+    ledger.calls.save(Call(1, "repair", "m", Prompt("s", ("u",)), Reply("b")), 0)
+    ledger.attempts.record(1, Rejected("no_edit", "Nothing."))
+    assert (ledger.experiment().cost_usd, ledger.experiment().calls) == (None, 2)
+    assert ledger.history.entry(1).stage is Stage.REJECTED
+
+
+def test_a_new_leader_needs_a_new_confirmation(ledger):
+    ledger.save_confirmation(Confirmation(evaluate(ledger, 1, scoring(1))))
+    evaluate(ledger, 2, scoring(0))
+    assert ledger.experiment().verdict == "improved"
+    evaluate(ledger, 3, scoring(2))
+    assert ledger.experiment().verdict == "unconfirmed"
+
+
+def test_deleting_an_experiment_leaves_no_rows(store, ledger):
+    evaluate(ledger, 1, scoring(1, artifacts={"a": b"1"}))
+    propose(ledger, 2)
+    store.delete(ledger.id)
+    with store.database.read() as connection:
+        for table in schema.metadata.tables.values():
+            assert connection.execute(sa.select(table)).all() == []
