@@ -28,6 +28,8 @@ _FINISHES: dict[str | None, Literal["length", "filtered"]] = {
     "length": "length",
     "content_filter": "filtered",
 }
+# The SDKs do not check a body's shape, and trip over JSON that is not a reply.
+_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ class Adapter:
             response = await model_request(self.model, _messages(prompt), instrument=False)
         except ModelEmptyResponseError:
             response = ModelResponse([])
-        except (AgentRunError, UserError) as error:
+        except (AgentRunError, UserError, *_MISSHAPEN) as error:
             if not is_safety_block(error):
                 # The original error may quote the key, so it is not chained.
                 raise classify(error, self.spec, self.endpoint) from None

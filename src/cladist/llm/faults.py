@@ -68,13 +68,19 @@ def _key_cure(spec: ModelSpec, endpoint: Endpoint) -> str:
 
 
 def _status(error: Exception) -> int | None:
-    return error.status_code if isinstance(error, errors.ModelHTTPError) else None
+    if isinstance(error, errors.ModelHTTPError):
+        return error.status_code
+    # A redirect's status is only on the SDK's own error.
+    status = getattr(error.__cause__, "status_code", getattr(error.__cause__, "code", None))
+    return status if isinstance(status, int) else None
 
 
 def _describe(error: Exception, endpoint: Endpoint) -> str:
     text = getattr(error, "message", str(error))
     if isinstance(error, errors.ModelHTTPError):
         text = f"HTTP {error.status_code}: {_message(error.body)}"
+    elif not isinstance(error, errors.AgentRunError | errors.UserError):
+        text = f"an answer that cannot be read, {type(error).__name__}: {text}"
     if endpoint.key:
         text = text.replace(endpoint.key, "[key]")
     return " ".join(text.split())[:_MESSAGE_CHARS].rstrip(".: ")

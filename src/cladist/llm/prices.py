@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from genai_prices import Usage, calc_price
-
 from cladist.core.settings import Settings
 from cladist.core.settings.models import ModelSpec
 from cladist.llm.providers import PROVIDERS, find_endpoint
@@ -50,6 +48,8 @@ def _listed_usd(spec: ModelSpec, settings: Settings, tokens: Tokens) -> float | 
     provider = PROVIDERS.get(spec.provider)
     if provider is None or provider.price_list is None:
         return None
+    from genai_prices import Usage, calc_price  # slow to import, and a command needs no list
+
     usage = Usage(
         input_tokens=tokens.input,
         output_tokens=tokens.output,

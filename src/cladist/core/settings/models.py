@@ -91,11 +91,12 @@ def _read_spec(text: str) -> dict[str, str]:
     if not re.match(r"[\w-]+\s*=", text):
         text = f"name={text}"
     # A command keeps its own commas: only known options at the very end are ours.
-    option = rf",\s*(?:{'|'.join(ModelSpec.model_fields)})\s*=[^,'\"]*"
-    is_command = re.search(r"(?:^|,)\s*name\s*=\s*command:", text, re.IGNORECASE)
-    comma = rf"(?=(?:{option})+$),|,(?=\s*name\s*=\s*command:)" if is_command else ","
+    option = rf",\s*(?:{'|'.join(ModelSpec.model_fields)})\s*=\s*[^\s,'\"]*\s*"
+    command = re.search(rf"(?:^|,)\s*(name\s*=\s*command:.*?)(?=(?:{option})*$)", text, re.I | re.S)
+    name = command[1] if command else ""
+    items = [name, *text.replace(name, "", 1).split(",")]
     fields: dict[str, str] = {}
-    for item in filter(str.strip, re.split(comma, text)):
+    for item in filter(str.strip, items):
         key, equals, value = (part.strip() for part in item.partition("="))
         key = key.lower().replace("-", "_")
         if not equals or key in fields:

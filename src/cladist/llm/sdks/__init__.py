@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
 import httpx2
 from anyio.to_thread import current_default_thread_limiter
@@ -18,8 +19,6 @@ from cladist.llm.providers import PROVIDERS, Endpoint
 from cladist.llm.retry import timeout_s
 
 CONNECT_TIMEOUT_S = 20.0
-NO_KEY = "none"
-"""Given no key at all, an SDK looks for one in the environment."""
 _CLAUDE_OUTPUT_TOKENS = 32_000
 
 
@@ -29,6 +28,16 @@ class Wiring:
     endpoint: Endpoint
     http: httpx2.AsyncClient
     concurrency: int
+
+    @property
+    def key(self) -> str:
+        """Never empty: given no key, an SDK looks for one in the environment."""
+        return self.endpoint.key or "none"
+
+    @property
+    def uses_login(self) -> bool:
+        """Whether a cloud's own credentials may stand in for a key."""
+        return not (self.endpoint.key or self.endpoint.from_settings)
 
     def options(self) -> ModelSettings:
         """Return the parameters that the user set, and no others."""
@@ -41,11 +50,15 @@ class Wiring:
             options["thinking"] = False if effort == "none" else effort
         return options
 
-    def unwanted_headers(self, variable: str) -> list[str]:
-        """Name the headers that an SDK would take from ``variable`` to a foreign endpoint."""
+    def header_overrides(self, variable: str, omit: object) -> dict[str, Any]:
+        """Cancel the headers that an SDK would take from ``variable`` to a foreign endpoint."""
         own = variable.startswith(self.spec.provider.upper()) and not self.endpoint.from_settings
         lines = [] if own else os.environ.get(variable, "").splitlines()
-        return [line.partition(":")[0].strip() for line in lines if ":" in line]
+        names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+        return {
+            name: f"Bearer {self.key}" if name.lower() == "authorization" else omit
+            for name in names
+        }
 
 
 Build = Callable[[Wiring], Model]

@@ -16,7 +16,7 @@ from pydantic_ai.settings import ModelSettings
 
 from cladist.core.errors import InputError
 from cladist.llm.retry import timeout_s
-from cladist.llm.sdks import CONNECT_TIMEOUT_S, NO_KEY, Wiring, claude_output_limit
+from cladist.llm.sdks import CONNECT_TIMEOUT_S, Wiring, claude_output_limit
 
 
 class _Model(BedrockConverseModel):
@@ -52,17 +52,15 @@ def build(wiring: Wiring) -> Model:
 
 
 def _client(wiring: Wiring) -> Any:
-    endpoint = wiring.endpoint
-    key = endpoint.key or (NO_KEY if endpoint.from_settings else None)
     session = botocore.session.Session()
-    if key is None:
+    if wiring.uses_login:
         _log_in(session, wiring.spec.name)
     client = session.create_client(
         "bedrock-runtime",
         region_name=os.environ.get("AWS_REGION") or None,
-        endpoint_url=endpoint.url,
+        endpoint_url=wiring.endpoint.url,
         config=Config(
-            signature_version=UNSIGNED if key else "v4",
+            signature_version="v4" if wiring.uses_login else UNSIGNED,
             retries={"total_max_attempts": 1},
             connect_timeout=CONNECT_TIMEOUT_S,
             read_timeout=timeout_s(wiring.spec),
@@ -71,11 +69,17 @@ def _client(wiring: Wiring) -> Any:
     )
 
     def add_key(request: Any, **_: object) -> None:
-        request.headers["Authorization"] = f"Bearer {key}"
+        request.headers["Authorization"] = f"Bearer {wiring.key}"
 
-    if key:
+    if not wiring.uses_login:
         client.meta.events.register("before-send", add_key)
+    client.meta.events.register("after-call", _default_usage)
     return client
+
+
+def _default_usage(parsed: dict[str, Any], **_: object) -> None:
+    """Keep a paid reply that a gateway sent without its usage."""
+    parsed.setdefault("usage", {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0})
 
 
 def _log_in(session: Any, name: str) -> None:

@@ -14,7 +14,7 @@ from pydantic_ai.providers.google_cloud import GoogleCloudProvider
 from pydantic_ai.settings import ModelSettings
 
 from cladist.core.errors import InputError
-from cladist.llm.sdks import NO_KEY, Wiring
+from cladist.llm.sdks import Wiring
 
 _LOG_IN = (
     "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS. "
@@ -40,11 +40,11 @@ class _LoggedInModel(GoogleModel):
 
 
 def build(wiring: Wiring) -> Model:
-    name, endpoint = wiring.spec.model, wiring.endpoint
-    if wiring.spec.provider == "vertex" and not (endpoint.key or endpoint.from_settings):
+    name = wiring.spec.model
+    if wiring.spec.provider == "vertex" and wiring.uses_login:
         return _LoggedInModel(name, provider=_log_in(wiring), settings=wiring.options())
     kind = GoogleProvider if wiring.spec.provider == "gemini" else GoogleCloudProvider
-    provider = kind(api_key=endpoint.key or NO_KEY, base_url=endpoint.url, http_client=wiring.http)
+    provider = kind(api_key=wiring.key, base_url=wiring.endpoint.url, http_client=wiring.http)
     return GoogleModel(name, provider=provider, settings=wiring.options())
 
 

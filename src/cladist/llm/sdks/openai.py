@@ -4,6 +4,7 @@ import os
 from typing import Any, cast
 
 from openai import AsyncAzureOpenAI, AsyncOpenAI, omit
+from openai.types.chat import ChatCompletion
 from pydantic_ai.models import Model
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
 from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterModelSettings
@@ -13,11 +14,24 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openrouter import OpenRouterProvider
 
 from cladist.llm.providers import PROVIDERS
-from cladist.llm.sdks import NO_KEY, Wiring
+from cladist.llm.sdks import Wiring
 
 # By default pydantic-ai cuts <think> sections out of a reply, even from the middle of its code.
 _VERBATIM = OpenAIModelProfile(thinking_tags=("\0<", ">\0"))
-_ACCOUNT_HEADERS = ["OpenAI-Organization", "OpenAI-Project"]
+
+
+class _CompatibleModel(OpenAIChatModel):
+    """Keeps a paid reply whose server left out fields that say nothing to us."""
+
+    def validate_completion(self, response: ChatCompletion) -> Any:
+        response.id, response.object, response.model = "", "chat.completion", self.model_name
+        for choice in response.choices or ():
+            choice.index, choice.message.role = 0, "assistant"
+        if usage := response.usage:
+            usage.prompt_tokens = usage.prompt_tokens or 0
+            usage.completion_tokens = usage.completion_tokens or 0
+            usage.total_tokens = usage.prompt_tokens + usage.completion_tokens
+        return super().validate_completion(response)
 
 
 def build(wiring: Wiring) -> Model:
@@ -41,7 +55,7 @@ def build(wiring: Wiring) -> Model:
     # A name means nothing on such a server, so nothing is inferred from it. The older
     # max_tokens is the limit that all of them heed.
     plain = OpenAIModelProfile(**_VERBATIM, openai_chat_supports_max_completion_tokens=False)
-    return OpenAIChatModel(
+    return _CompatibleModel(
         name, provider=openai, profile=lambda _: plain, settings=_options(wiring)
     )
 
@@ -64,18 +78,15 @@ def _azure(wiring: Wiring) -> Model:
 
 
 def _client_arguments(wiring: Wiring) -> dict[str, Any]:
-    key = wiring.endpoint.key or NO_KEY
-    unwanted = wiring.unwanted_headers("OPENAI_CUSTOM_HEADERS")
+    headers = wiring.header_overrides("OPENAI_CUSTOM_HEADERS", omit)
     if wiring.spec.provider != "openai" or wiring.endpoint.from_settings:
-        unwanted += _ACCOUNT_HEADERS
+        headers |= {"OpenAI-Organization": omit, "OpenAI-Project": omit}
     return {
-        "api_key": key,
+        "api_key": wiring.key,
         "http_client": wiring.http,
         "timeout": wiring.http.timeout,
         "max_retries": 0,
-        "default_headers": {
-            name: f"Bearer {key}" if name.lower() == "authorization" else omit for name in unwanted
-        },
+        "default_headers": headers,
     }
 
 

@@ -1,0 +1,344 @@
+"""Each provider through its real SDK, against a server on loopback."""
+
+import asyncio
+import json
+import sys
+import threading
+import traceback
+from dataclasses import replace
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from genai_prices import Usage, calc_price
+
+from cladist.core.errors import InputError, ModelOutage, ModelRefused
+from cladist.core.models import Prompt, Reply
+from cladist.llm.providers import PROVIDERS
+from cladist.llm.spec import parse_spec
+from tests.llm.calls import PROMPT, ask, in_turn, opened
+from tests.llm.dialects import DIALECTS
+from tests.llm.server import Response, http_server
+
+pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated")
+
+GOOD = Reply("an édit", "stop", input_tokens=1000, output_tokens=200, cached_tokens=600)
+
+
+def only(*names):
+    return pytest.mark.parametrize("dialect", names, indirect=True)
+
+
+@pytest.fixture(params=DIALECTS)
+def dialect(request):
+    return DIALECTS[request.param]
+
+
+@pytest.fixture
+def server(dialect, monkeypatch):
+    """The dialect's own endpoint, in an environment that holds every provider's key."""
+    for other in DIALECTS.values():
+        if other.key_env:
+            monkeypatch.setenv(other.key_env, f"secret-{other.key_env}")
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    with http_server(in_turn(dialect.ok(GOOD))) as server:
+        if dialect.url_env:
+            monkeypatch.setenv(dialect.url_env, server.origin)
+        else:
+            monkeypatch.setitem(PROVIDERS, "openai", replace(PROVIDERS["openai"], url=server.url))
+        yield server
+
+
+def listed(dialect, **tokens):
+    """List prices change with the date, so they are looked up."""
+    name = parse_spec(dialect.name).model
+    return float(calc_price(Usage(**tokens), name, provider_id=dialect.price_list).total_price)
+
+
+def secrets_in(request):
+    return {name: value for name, value in request.headers.items() if "secret" in value}
+
+
+async def test_a_good_reply_comes_with_its_usage_and_cost(dialect, server):
+    reply = await ask(dialect.name, Prompt("the fixed part", ("first", "", "second")))
+    assert replace(reply, cost_usd=None) == GOOD
+    if dialect.price_list:
+        cost = listed(dialect, input_tokens=1000, cache_read_tokens=600, output_tokens=200)
+        assert reply.cost_usd == pytest.approx(cost)
+        assert 0 < cost < listed(dialect, input_tokens=1000, output_tokens=200)
+    else:
+        assert reply.cost_usd is None
+    sent = json.dumps(server.requests[0].body)
+    assert sent.count("the fixed part") == 1
+    assert sent.index("first") < sent.index("(no reply)") < sent.index("second")
+
+
+async def test_cut_off_empty_and_blocked_replies_are_replies(dialect, server):
+    async with opened(dialect.name) as model:
+        for text, finish in [("half", "length"), ("", "length"), ("", "stop"), ("", "filtered")]:
+            server.respond = in_turn(dialect.ok(replace(GOOD, text=text, finish=finish)))
+            reply = await model.complete(PROMPT)
+            assert (reply.text, reply.finish, reply.input_tokens) == (text, finish, 1000)
+
+
+async def test_a_reply_without_usage_is_priced_by_its_length(dialect, server):
+    body = dialect.body(replace(GOOD, text="x" * 400))
+    body = {name: value for name, value in body.items() if not name.startswith("usage")}
+    server.respond = in_turn(Response(200, body))
+    reply = await ask(f"{dialect.name},input_price=0,output_price=10")
+    assert (reply.output_tokens, reply.cost_usd) == (100, 0.001)
+
+
+async def test_every_retry_is_ours_and_is_announced(dialect, server):
+    server.respond = in_turn(
+        dialect.error(429, "slow"), dialect.error(503, "ill"), dialect.ok(GOOD)
+    )
+    lines = []
+    assert (await ask(dialect.name, notify=lines.append)).text == GOOD.text
+    assert len(server.requests) == 3
+    assert len(lines) == 2
+    assert "HTTP 429: slow" in lines[0]
+    assert "HTTP 503: ill" in lines[1]
+
+
+async def test_a_page_that_is_not_a_reply_is_an_outage(dialect, server):
+    misshapen = dict.fromkeys(["choices", "candidates", "content", "output"], 1)
+    async with opened(f"{dialect.name},patience=0.01") as model:
+        for status, body in [(200, b"<html>"), (502, b"<html>"), (200, misshapen)]:
+            server.respond = in_turn(Response(status, body))
+            with pytest.raises(ModelOutage):
+                await model.complete(PROMPT)
+
+
+async def test_a_lasting_fault_is_refused_at_once_with_its_cure(dialect, server):
+    key = f"secret-{dialect.key_env}" if dialect.key_env else "nothing"
+    faults = [
+        (401, f"bad key {key}", dialect.key_env or "key_env="),
+        (403, "denied", dialect.key_env or "key_env="),
+        (404, "what?", "right address"),
+        (402, "pay", "credit"),
+        (400, "no such option", "name and options"),
+        (400, "the request exceeds the available context size", "prompt.max_tokens"),
+    ]
+    async with opened(dialect.name) as model:
+        for status, message, cure in faults:
+            server.respond = in_turn(dialect.error(status, message))
+            with pytest.raises(ModelRefused, match=cure) as caught:
+                await model.complete(PROMPT)
+            assert "secret" not in "".join(traceback.format_exception(caught.value))
+    assert len(server.requests) == len(faults)
+
+
+async def test_an_endpoint_gets_its_own_key_and_no_other(dialect, server):
+    await ask(dialect.name)
+    sent = {
+        name: value.removeprefix("Bearer ")
+        for name, value in secrets_in(server.requests[0]).items()
+    }
+    assert sent == ({dialect.key_header: f"secret-{dialect.key_env}"} if dialect.key_env else {})
+
+
+@only(*(name for name in DIALECTS if name != "openai"))
+async def test_a_base_url_gets_only_the_key_that_is_named(dialect, server, monkeypatch):
+    for name in ("OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY"):
+        monkeypatch.setenv(name, "secret")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        monkeypatch.setenv(name, "secret")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: secret\nX-Gateway: secret")
+    monkeypatch.setenv(
+        "ANTHROPIC_CUSTOM_HEADERS", "Authorization: secret\nx-api-key: secret\nX-Gateway: secret"
+    )
+    monkeypatch.setenv("NAMED", " secret-named\n")
+    with http_server(server.respond) as other:
+        spec = f"{dialect.name.partition(',')[0]},base_url={other.origin}"
+        await ask(spec)
+        await ask(f"{spec},key_env=NAMED")
+    assert not server.requests
+    assert not secrets_in(other.requests[0])
+    [key] = secrets_in(other.requests[1]).values()
+    assert key.endswith("secret-named")
+
+
+async def test_a_redirect_is_not_followed(dialect, server):
+    with http_server(server.respond) as other:
+        server.respond = lambda request: Response(
+            307, {}, {"Location": other.origin + request.path}
+        )
+        with pytest.raises(ModelRefused, match="redirect"):
+            await ask(f"{dialect.name},patience=0.01")
+    assert not other.requests
+
+
+async def test_only_the_parameters_that_the_user_set_are_sent(dialect, server):
+    await ask(dialect.name)
+    await ask(f"{dialect.name},temperature=0,max_output_tokens=4321")
+    plain, tuned = (json.dumps(request.body).lower() for request in server.requests)
+    assert not any(word in plain for word in ("temperature", "top", "thinking", "effort"))
+    assert '"temperature": 0' in tuned
+    assert 'tokens": 4321' in tuned
+
+
+@only("compatible", "azure", "ollama", "anthropic", "gemini", "bedrock")
+async def test_reasoning_effort_is_sent(dialect, server):
+    await ask(f"{dialect.name},reasoning_effort=low")
+    sent = json.dumps(server.requests[0].body).lower()
+    assert '"reasoning_effort": "low"' in sent or "budget" in sent
+
+
+@only("gemini")
+async def test_reasoning_effort_is_never_dropped_in_silence(server):
+    with pytest.raises(InputError, match="reasoning_effort has no effect"):
+        await ask("gemini:gemini-2.0-flash,reasoning_effort=high")
+
+
+@only("anthropic", "bedrock")
+async def test_the_fixed_part_carries_a_cache_marker(dialect, server):
+    await ask(dialect.name)
+    assert {"cache_control", "cachePoint"} & set(server.requests[0].body["system"][-1])
+
+
+@only("anthropic")
+async def test_writing_the_cache_is_paid_for(dialect, server):
+    body = dialect.body(Reply("x"))
+    body["usage"]["cache_creation_input_tokens"] = 1000
+    server.respond = in_turn(Response(200, body))
+    cost = listed(dialect, input_tokens=1000, cache_write_tokens=1000)
+    assert (await ask(dialect.name)).cost_usd == pytest.approx(cost)
+
+
+@only("anthropic")
+async def test_a_model_newer_than_the_sdk_works(server):
+    assert (await ask("anthropic:claude-of-tomorrow")).text == GOOD.text
+
+
+@only("openrouter")
+async def test_a_billed_cost_is_taken_unless_the_user_gave_a_price(dialect, server):
+    body = dialect.body(GOOD)
+    body["usage"]["cost"] = 0.5
+    server.respond = in_turn(Response(200, body))
+    assert (await ask(dialect.name)).cost_usd == 0.5
+    assert (await ask(f"{dialect.name},input_price=0,output_price=0")).cost_usd == 0
+
+
+@only("gemini")
+async def test_parts_are_joined_and_reasoning_is_left_out(dialect, server):
+    body = dialect.body(GOOD)
+    thought = {"text": "hmm", "thought": True}
+    server.respond = in_turn(Response(200, body))
+    async with opened(dialect.name) as model:
+        for parts, text in [([thought, {"text": "a"}, {"text": "b"}], "ab"), ([thought], "")]:
+            body["candidates"][0]["content"]["parts"] = parts
+            assert (await model.complete(PROMPT)).text == text
+
+
+@pytest.mark.parametrize(
+    ("dialect", "response"),
+    [
+        ("gemini", Response(200, {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}})),
+        ("azure", Response(400, {"error": {"code": "content_filter", "message": "no"}})),
+        ("openai", Response(400, {"error": {"code": "invalid_prompt", "message": "no"}})),
+    ],
+    indirect=["dialect"],
+)
+async def test_a_blocked_prompt_is_a_filtered_reply(dialect, server, response):
+    server.respond = in_turn(response)
+    assert (await ask(dialect.name)).finish == "filtered"
+
+
+@only("compatible")
+async def test_odd_replies_of_compatible_servers_are_read(dialect, server):
+    code = 'TAG = "<think>" + x + "</think>"'
+    cases = [
+        ([], ""),
+        ([{"message": {"role": "assistant", "content": None, "reasoning_content": "hm"}}], ""),
+        ([{"message": {"role": "assistant", "content": code}}], code),
+        ([{"message": {"content": [{"type": "text", "text": text} for text in "ab"]}}], "ab"),
+    ]
+    async with opened(f"{dialect.name},patience=0.01") as model:
+        for choices, text in cases:
+            server.respond = in_turn(Response(200, {"choices": choices}))
+            assert (await model.complete(PROMPT)).text == text
+
+
+@only("openai")
+async def test_exhausted_credit_is_not_mistaken_for_a_rate_limit(dialect, server):
+    server.respond = in_turn(Response(429, {"error": {"code": "insufficient_quota"}}))
+    with pytest.raises(ModelRefused, match="credit"):
+        await ask(dialect.name)
+
+
+@only("compatible", "anthropic", "gemini", "bedrock")
+async def test_128_calls_are_in_flight_at_once(dialect, server):
+    everyone = threading.Barrier(128, timeout=120)
+
+    def respond(_):
+        everyone.wait()
+        return dialect.ok(GOOD)
+
+    server.respond = respond
+    async with opened(dialect.name, concurrency=128) as model:
+        replies = await asyncio.gather(*(model.complete(PROMPT) for _ in range(128)))
+    assert {reply.text for reply in replies} == {GOOD.text}
+
+
+@only("azure")
+async def test_azure_takes_a_dated_api_version(dialect, server, monkeypatch):
+    await ask(dialect.name)
+    monkeypatch.setenv("OPENAI_API_VERSION", "2024-10-21")
+    await ask(dialect.name)
+    assert [request.path for request in server.requests] == [
+        "/openai/v1/chat/completions",
+        "/openai/deployments/gpt-4.1/chat/completions?api-version=2024-10-21",
+    ]
+    assert server.requests[1].headers["api-key"] == "secret-AZURE_OPENAI_API_KEY"
+
+
+@only("vertex")
+async def test_vertex_logs_in_with_a_service_account(dialect, server, monkeypatch, tmp_path):
+    with pytest.raises(InputError, match="gcloud auth"):
+        await ask("vertex:gemini-2.5-pro")
+    pem = rsa.generate_private_key(65537, 2048).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    grants = in_turn(
+        Response(400, {"error": "invalid_grant"}),
+        Response(200, {"access_token": "secret-token", "expires_in": 3600}),
+    )
+    with http_server(grants) as tokens:
+        account = {
+            "type": "service_account",
+            "project_id": "lab",
+            "client_email": "test@lab.invalid",
+            "private_key": pem.decode(),
+            "token_uri": tokens.origin,
+        }
+        (tmp_path / "account.json").write_text(json.dumps(account))
+        monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "account.json"))
+        async with opened("vertex:gemini-2.5-pro") as model:
+            with pytest.raises(ModelRefused, match="Log in"):
+                await model.complete(PROMPT)
+            assert (await model.complete(PROMPT)).text == GOOD.text
+    [request] = server.requests
+    assert "/projects/lab/locations/global/" in request.path
+    assert secrets_in(request) == {"authorization": "Bearer secret-token"}
+
+
+@only("bedrock")
+async def test_bedrock_signs_with_aws_credentials(dialect, server, monkeypatch):
+    monkeypatch.delenv(dialect.key_env)
+    with pytest.raises(InputError, match="needs AWS credentials"):
+        await ask(dialect.name)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+    await ask(dialect.name)
+    assert "Credential=dummy/" in server.requests[0].headers["authorization"]
+    monkeypatch.delenv("AWS_REGION")
+    with pytest.raises(InputError, match="AWS_REGION"):
+        await ask(dialect.name)
+
+
+async def test_a_missing_extra_names_its_install_command(monkeypatch):
+    monkeypatch.delitem(sys.modules, "cladist.llm.sdks.bedrock", raising=False)
+    monkeypatch.setitem(sys.modules, "botocore.session", None)
+    with pytest.raises(InputError, match=r"pip install '\.\[bedrock\]'"):
+        await ask("bedrock:any")
