@@ -55,6 +55,11 @@ def test_other_files_with_markers_are_no_part_of_the_program(tmp_path, name):
     assert (list(task.files), task.starts) == (["initial_program.py"], ())
 
 
+def test_a_package_is_searched_whatever_its_name(tmp_path):
+    task = load(tmp_path, BASIC | {"output/__init__.py": "", "output/writer.py": BLOCK})
+    assert "output/writer.py" in task.files
+
+
 def test_markdown_evolves_unless_its_markers_are_a_quoted_example(tmp_path):
     prompt = "<!-- EVOLVE-BLOCK-START -->\nBe brief.\n<!-- EVOLVE-BLOCK-END -->\n"
     task = load(tmp_path, BASIC | {"prompt.md": prompt, "howto.md": f"```python\n{BLOCK}```\n"})
@@ -105,6 +110,7 @@ def test_settings_name_frozen_files_context_descriptions_and_templates(tmp_path)
         tmp_path,
         BASIC
         | {"cladist.toml": config, "tests/solver.c": C_BLOCK, "data/a.txt": "1 2"}
+        | {"data/b.txt": b"\0\1", "data/a copy.txt": "1", "notes/.DS_Store": "?"}
         | {"notes/paper.md": "Lemma.\r\n", "system.txt": "Be bold."},
     )
     assert list(task.files) == ["tests/solver.c", "data/a.txt"]
@@ -197,6 +203,7 @@ def test_a_linked_initial_program_is_the_main_file_under_its_real_name(tmp_path)
             r"initial_program_b\.py: Parsing error: .* No block started",
         ),
         ({"initial_program.py": "x = 1\n"}, r"initial_program\.py: Program content must contain"),
+        ({"caf\udce9.py": BLOCK}, "Rename it"),
         ({"initial_program.py": ""}, "has empty content"),
         ({"initial_program.py": BLOCK.encode("utf-16")}, "not UTF-8"),
         ({"initial_program.py": BLOCK + "#" * limits.MAX_FILE_BYTES}, "limit for a file"),
@@ -238,12 +245,14 @@ def test_a_tree_past_the_limit_is_refused(tmp_path, monkeypatch):
         ("circle-paking", "Did you mean circle-packing"),
         ("x" * 5000, "There is no folder"),
         ("bare/a.py", "a task is a folder"),
+        ("unmarked/data.yaml", "is no config of a task"),
         ("bare", "has no evaluator.py"),
         ("unmarked", "No file in .* has an evolve block"),
     ],
 )
 def test_a_wrong_target_is_refused_with_the_cure(tmp_path, monkeypatch, target, message):
-    monkeypatch.chdir(write(tmp_path, {"bare/a.py": BLOCK, "unmarked/evaluator.py": EVALUATOR}))
+    files = {"bare/a.py": BLOCK, "unmarked/evaluator.py": EVALUATOR, "unmarked/data.yaml": "a: 1"}
+    monkeypatch.chdir(write(tmp_path, files))
     with pytest.raises(InputError, match=message):
         load_task(target, {})
 

@@ -7,10 +7,18 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from cladist.tasks.files import MAX_FILE_BYTES, matching, relative, stays_inside, walk
+from cladist.tasks.files import (
+    MAX_FILE_BYTES,
+    is_backup,
+    is_binary,
+    matching,
+    relative,
+    stays_inside,
+    walk,
+)
 
 _TOKEN = re.compile(rb"EVOLVE-BLOCK-(?:START|END)")
-_MARKER_LINE = re.compile(rb"^(?:\W|REM)*?EVOLVE-BLOCK-(?:START|END)[^\w\n]*$", re.MULTILINE)
+_MARKER_LINE = re.compile(rb'^[^\w\n"]*EVOLVE-BLOCK-(?:START|END)[^\w\n",]*$', re.MULTILINE)
 _FENCED = re.compile(rb"^ *(```|~~~).*?^ *\1", re.MULTILINE | re.DOTALL)
 _OTHER_FOLDER = re.compile(
     r"__pycache__|__macosx|node_modules|site-packages|venv|build|dist|target|tests?|docs?"
@@ -21,10 +29,6 @@ _OTHER_FILE = re.compile(
     r"(evaluator|readme|changelog|conftest|best_program)([-_. ].*)?|evaluate\.py|cladist\.toml"
     r"|problem(_description)?\.md|test_.*|.*_test\.\w+"
     r"|.*\.(jsonl?|ipynb|log|diff|patch|rst|j2|jinja|csv|tsv|pyc)"
-)
-_BACKUP = re.compile(
-    r".*(~|#|\.(bak|backup|orig|old|rej|save|swp|tmp)\d*)"
-    r"|.*([-_. ](bak|backup|orig|old)| copy( \d+)?| ?\((\d+|copy)\))\.\w+|copy of .*"
 )
 
 
@@ -76,7 +80,7 @@ def main_file(folder: Path, *stems: str) -> Path | None:
         named = [
             path
             for path in matching(folder, f"{stem}.*")
-            if fnmatch(path.stem.lower(), stem) and not _BACKUP.fullmatch(path.name.lower())
+            if fnmatch(path.stem.lower(), stem) and not is_backup(path.name)
         ]
         if named:
             return max(
@@ -87,14 +91,16 @@ def main_file(folder: Path, *stems: str) -> Path | None:
 
 def _is_other_folder(folder: Path) -> bool:
     signs = ("pyvenv.cfg", "conda-meta", "evaluator.py")  # an environment, or another task
-    return bool(_OTHER_FOLDER.fullmatch(folder.name.lower())) or any(
-        os.path.lexists(folder / sign) for sign in signs
-    )
+    if any(os.path.lexists(folder / sign) for sign in signs):
+        return True
+    name = folder.name.lower()
+    is_package = os.path.lexists(folder / "__init__.py") and not name.startswith("test")
+    return bool(_OTHER_FOLDER.fullmatch(name)) and not is_package
 
 
 def is_other_file(name: str) -> bool:
     """Tell whether a name is that of an evaluator, a test, a note, a backup or an output."""
-    return bool(_OTHER_FILE.fullmatch(name.lower()) or _BACKUP.fullmatch(name.lower()))
+    return bool(_OTHER_FILE.fullmatch(name.lower()) or is_backup(name))
 
 
 def _is_original(root: Path, path: Path) -> bool:
@@ -112,10 +118,7 @@ def _head(path: Path) -> bytes:
     """Return the part of a file in which a marker counts: nothing of a binary one."""
     try:
         with path.open("rb") as file:
-            head = file.read(4096)
-            if b"\0" in head:
-                return b""
-            head += file.read(MAX_FILE_BYTES)
+            head = b"" if is_binary(path) else file.read(MAX_FILE_BYTES)
     except OSError:
         return b""
     return _FENCED.sub(b"", head) if path.suffix.lower() == ".md" else head

@@ -1,6 +1,7 @@
 """Reading a user's files: inside their folder, within limits, and as they were saved."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -10,6 +11,11 @@ MAX_FILE_BYTES = 1_000_000
 MAX_PROGRAM_BYTES = 4_000_000
 MAX_PROGRAM_FILES = 200
 MAX_TREE_ENTRIES = 100_000
+
+_BACKUP = re.compile(
+    r".*(~|#|\.(bak|backup|orig|old|rej|save|swp|tmp)\d*)"
+    r"|.*([-_. ](bak|backup|orig|old)| copy( \d+)?| ?\((\d+|copy)\))\.\w+|copy of .*"
+)
 
 
 def inside(root: Path, name: str | Path) -> Path:
@@ -29,9 +35,20 @@ def relative(root: Path, path: Path) -> str:
     return path.relative_to(root).as_posix()
 
 
+def is_backup(name: str) -> bool:
+    return bool(_BACKUP.fullmatch(name.lower()))
+
+
+def is_binary(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"\0" in file.read(4096)
+
+
 def read_exact(root: Path, name: str | Path) -> str:
     """Return a file's text with its line endings and byte-order mark."""
     path = inside(root, name)
+    if re.search("[\ud800-\udfff]", str(path)):
+        raise InputError(f"The path {str(path)!a} is not UTF-8. Rename it.")
     try:
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
@@ -52,25 +69,29 @@ def read_exact(root: Path, name: str | Path) -> str:
 
 def read_text(root: Path, name: str | Path) -> str:
     """Return a file's text with plain newlines and no byte-order mark."""
-    return read_exact(root, name).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return plain_text(read_exact(root, name))
 
 
-def read_files(root: Path, names: Iterable[str]) -> dict[str, str]:
+def plain_text(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_files(root: Path, names: Iterable[str], what: str = "program") -> dict[str, str]:
     """Return the exact text of a program's files, by path."""
     files: dict[str, str] = {}
     for name in names:
         files[name] = read_exact(root, name)
-        check_size(files)
+        check_size(files, what)
     return files
 
 
-def check_size(files: Mapping[str, str]) -> None:
+def check_size(files: Mapping[str, str], what: str = "program") -> None:
     """Refuse a program with too many files or too much text."""
-    cure = "Name fewer files in program.files, or remove markers."
+    cure = "Name fewer or smaller files."
     if len(files) > MAX_PROGRAM_FILES:
-        raise InputError(f"The program is over the limit of {MAX_PROGRAM_FILES} files. {cure}")
+        raise InputError(f"The {what} is over the limit of {MAX_PROGRAM_FILES} files. {cure}")
     if sum(len(text.encode()) for text in files.values()) > MAX_PROGRAM_BYTES:
-        raise InputError(f"The program is over the limit of {MAX_PROGRAM_BYTES:,} bytes. {cure}")
+        raise InputError(f"The {what} is over the limit of {MAX_PROGRAM_BYTES:,} bytes. {cure}")
 
 
 def matching(folder: Path, pattern: str) -> list[Path]:
@@ -104,10 +125,18 @@ def expand(root: Path, patterns: Iterable[str], setting: str) -> list[str]:
                 found = sorted(filter(Path.is_file, root.glob(relative(root, path))))
             except ValueError as error:
                 raise InputError(f"{setting}: {pattern}: {error}.") from None
+        if not path.is_file():
+            found = list(filter(_is_plain, found))
         if not found:
             raise InputError(f'{setting} names "{pattern}", and {root} has no such file.')
         names |= dict.fromkeys(relative(root, path) for path in found)
     return list(names)
+
+
+def _is_plain(path: Path) -> bool:
+    """Tell whether a file is one that a folder or a pattern is meant to name."""
+    other = path.name[0] == "." or path.name.lower() == "evaluator.py" or is_backup(path.name)
+    return not (other or is_binary(path))
 
 
 def walk(root: Path, skip: Callable[[Path], bool]) -> Iterator[Path]:

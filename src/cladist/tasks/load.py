@@ -1,6 +1,7 @@
 """From a folder, or a built-in problem's name, to a Task."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from cladist.core.task import Scorer, Task
 from cladist.problems import catalog
 from cladist.tasks.config import with_changes, with_config, with_options
 from cladist.tasks.discover import Found
-from cladist.tasks.files import expand, find, inside, read_files, read_text, relative
+from cladist.tasks.files import expand, find, inside, plain_text, read_files, read_text, relative
 from cladist.tasks.formats import google_callback, google_script, openevolve, shinka
 from cladist.tasks.formats.reading import Reading
 from cladist.tasks.needs import with_needs
@@ -24,11 +25,11 @@ _FORMATS = (google_script, google_callback, shinka, openevolve)
 def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings = DEFAULTS) -> Task:
     """Read a task. Its settings lie over ``base``, and ``overrides`` over both."""
     root, config = _locate(target)
-    imported = next(filter(None, (form.read(root, config) for form in _FORMATS)), None)
+    imported = _import(root, config)
     reading = imported or Reading(_own_scorer(root), files={})
     settings = with_changes(base, reading.settings, f"the config of {root}", root)
     settings = with_options(with_config(settings, root), overrides)
-    context = expand(root, settings.program.context, "program.context")
+    context = read_files(root, expand(root, settings.program.context, "program.context"), "context")
 
     if reading.files and not settings.program.files:
         found, files = Found(list(reading.files)), reading.files
@@ -48,7 +49,7 @@ def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings =
         files=files,
         scorer=reading.scorer,
         problem=(read_text(root, problem) if problem else reading.problem).strip(),
-        context={name: read_text(root, name) for name in context if name not in files},
+        context={name: plain_text(text) for name, text in context.items() if name not in files},
         descriptions=_descriptions(root, settings.program.descriptions, files),
         starts=tuple(read_start(root, name, files, bool(imported)) for name in starts),
         unmarked=unmarked,
@@ -81,6 +82,17 @@ def _locate(target: str | Path) -> tuple[Path, Path | None]:
         return catalog.folder(str(target)).resolve(), None
     except LookupError as error:
         raise InputError(f"There is no folder {path}. {error}") from None
+
+
+def _import(root: Path, config: Path | None) -> Reading | None:
+    """Return the folder as another tool's task, if it is one."""
+    script = find(root, "evaluator.py")
+    ours = script and re.search(r"^\s*(from|import) +cladist\b", read_text(root, script), re.M)
+    readings = () if ours else (form.read(root, config) for form in _FORMATS)
+    reading = next(filter(None, readings), None)
+    if config and not (reading and reading.config):
+        raise InputError(f"{config} is no config of a task beside it. Give the task's folder.")
+    return reading
 
 
 def _own_scorer(root: Path) -> Scorer:

@@ -47,7 +47,7 @@ def _wanted(root: Path, path: Path, text: str) -> Iterator[Path]:
 
 def _imports(root: Path, path: Path, text: str) -> Iterator[tuple[Path, list[str]]]:
     """Yield each imported dotted name, with a folder in which it may start."""
-    with suppress(SyntaxError):  # the validation gate reports it
+    with suppress(SyntaxError, RecursionError, MemoryError):  # the validation gate reports it
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 level = getattr(node, "level", 0)

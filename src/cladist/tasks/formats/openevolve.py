@@ -42,14 +42,12 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
                 "Add that function: evaluators that run only in their own image are not supported."
             )
         return None
-    if re.search(r"^\s*(from|import) +cladist\b", code, re.M) and not chosen:
-        return None
 
     paths = matching(root, "config.y*ml") + matching(root, "*.y*ml")
     paths += matching(root / "configs", "*.y*ml")
     config, notices = choose_config(root, [chosen] if chosen else paths, _SECTIONS + _SKY_KEYS)
     imported = re.findall(r"^\s*(?:from|import) +(openevolve|skydiscover)\b", code, re.M)
-    staged = "def evaluate_stage1" in code and not find(root, "cladist.toml")
+    staged = "def evaluate_stage1" in code and not find(root, "cladist.toml", "problem.md")
     if not (config.name or imported or nested or staged):
         return None
 
@@ -64,6 +62,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
         files=read_files(root, program),
         problem=_problem(root, config),
         settings=settings | {"params": {"_adapter": options}},
+        config=config.name,
         notices=[
             recognised(tool, *program, relative(root, script), config.name),
             *notices,

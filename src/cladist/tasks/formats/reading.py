@@ -25,6 +25,8 @@ class Reading:
     settings: dict[str, Any] = field(default_factory=dict)
     """Changes, laid out as in ``cladist.toml``. Never a model, an endpoint or a budget."""
     notices: Sequence[str] = ()
+    config: str = ""
+    """The config file that was read."""
 
 
 @dataclass(frozen=True, slots=True)

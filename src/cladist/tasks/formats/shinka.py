@@ -29,11 +29,8 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
     config, notices = choose_config(root, [chosen] if chosen else paths, _SECTIONS)
 
     def get(key: str) -> Any:
-        return (
-            _configured(config, key)
-            if _configured(config, key) is not None
-            else _coded(driver, key)
-        )
+        value = _configured(config, key)
+        return _coded(driver, key) if value is None else value
 
     arguments, outside = _arguments(root, get("extra_cmd_args") or {})
     options = {
@@ -51,6 +48,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
             "evaluation": {"timeout": _duration(get("time"))},
             "sandbox": {"read": outside or None},
         },
+        config=config.name,
         notices=[
             recognised(
                 "a ShinkaEvolve",
