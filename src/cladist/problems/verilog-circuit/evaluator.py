@@ -28,11 +28,11 @@ REFUSED = {
     "State": r"\b(?:initial|posedge|negedge)\b",
     "A three-state or resolved net": r"\b(?:inout|tri[01]?|wand|wor|(?:buf|not)if[01])\b",
 }
-# The first check comes before any optimisation, which would hide a wire with no driver or with
-# two. The second finds loops: one that oscillates has no solution, and would prove anything.
+# The first check comes before optimisation hides a wire with no driver. The second guards the
+# proof: a loop that oscillates rules inputs out, and so could prove anything.
 SYNTHESIS = """
     read_verilog circuit.v; hierarchy -check -top mac -chparam W {width}; rename -top mac
-    proc; flatten; memory; techmap; insbuf; opt_expr -keepdc; check -assert
+    proc; flatten; memory; techmap; opt_expr -keepdc; check -assert
     setundef -zero; {mapping}; opt_clean -purge; check -assert
     write_json {flow}.json; write_verilog -noattr {flow}.v
 """
@@ -55,8 +55,7 @@ def validate(program: cladist.Candidate) -> None:
     (program.folder / "reference.v").write_text(REFERENCE, encoding="utf-8")
     for flow, mapping in FLOWS.items():
         _yosys(program, SYNTHESIS.format(width=params["width"], mapping=mapping, flow=flow))
-        if others := sorted(_cells(program, flow).keys() - GATES):
-            raise cladist.Invalid(f"State is not allowed, but there are cells of type {others[0]}.")
+        _check_netlist(program, flow)
 
 
 def test_multiplies(program: cladist.Candidate) -> None:
@@ -98,7 +97,10 @@ def _yosys(program: cladist.Candidate, script: str, timeout_s: float | None = No
     commands = "; ".join(script.strip().splitlines())
     result = program.run(["yosys", "-q", "-p", commands], timeout=timeout_s, check=False)
     if result.returncode:
-        raise cladist.Invalid(f"Yosys refused the circuit: {result.stderr.strip()[:1500]}")
+        program.note("yosys", result.stderr)
+        lines = result.stderr.splitlines() or [f"exit code {result.returncode}"]
+        errors = [line for line in lines if "ERROR" in line and "check -assert" not in line]
+        raise cladist.Invalid(f"Yosys refused the circuit: {(errors or lines)[0]}")
 
 
 def _smallest(program: cladist.Candidate) -> str:
@@ -106,9 +108,23 @@ def _smallest(program: cladist.Candidate) -> str:
     return min(FLOWS, key=lambda flow: _cells(program, flow).total())
 
 
+def _netlist(program: cladist.Candidate, flow: str) -> dict:
+    return json.loads((program.folder / f"{flow}.json").read_bytes())["modules"]["mac"]
+
+
 def _cells(program: cladist.Candidate, flow: str) -> Counter[str]:
-    netlist = json.loads((program.folder / f"{flow}.json").read_bytes())
-    return Counter(cell["type"] for cell in netlist["modules"]["mac"]["cells"].values())
+    return Counter(cell["type"] for cell in _netlist(program, flow)["cells"].values())
+
+
+def _check_netlist(program: cladist.Candidate, flow: str) -> None:
+    if others := sorted(_cells(program, flow).keys() - GATES):
+        raise cladist.Invalid(f"State is not allowed, but there are cells of type {others[0]}.")
+    # Yosys accepts `assign a = 0`, and its proof would then tie the reference's input as well.
+    netlist = _netlist(program, flow)
+    nets = [net for name in "abc" for net in netlist["ports"][name]["bits"]]
+    nets += [net for cell in netlist["cells"].values() for net in cell["connections"]["Y"]]
+    if len({net for net in nets if isinstance(net, int)}) != len(nets):  # constants are strings
+        raise cladist.Invalid("The circuit drives one of its inputs, or joins two of them.")
 
 
 def _prove(program: cladist.Candidate, fixed: str = "") -> None:
