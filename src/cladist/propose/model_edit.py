@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from random import Random
 
 from cladist.core.attempts import Brief, Proposal, Rejected
@@ -33,7 +32,7 @@ class ModelEdit:
         files = brief.parent.files
         prompt = self.prompts.build(brief, rng)
         reply = await ask(prompt, "edit")
-        result = _read(files, reply)
+        result = read_edit(files, reply)
         if isinstance(result, Rejected) and result.reason != "filtered":
             # A reply that ran into the output limit is long, and of little use to read again.
             said = clip(reply.text, _CUT_OFF_TOKENS) if reply.finish == "length" else reply.text
@@ -41,14 +40,12 @@ class ModelEdit:
                 again = await ask(self.prompts.repair(prompt, said, result.message), "repair")
             except OutOfCalls:
                 return result
-            result = _read(files, again, result.description)
-        if isinstance(result, Proposal) and not result.description:
-            return replace(result, description=_describe_change(files, result.files))
+            return read_edit(files, again, result.description)
         return result
 
 
-def _read(files: Mapping[str, str], reply: Reply, earlier: str = "") -> Proposal | Rejected:
-    """``earlier`` is the description of the reply that this one repairs."""
+def read_edit(files: Mapping[str, str], reply: Reply, earlier: str = "") -> Proposal | Rejected:
+    """Apply and describe a reply. ``earlier`` describes the reply that this one repairs."""
     if reply.finish == "filtered":
         return Rejected("filtered", "The provider's safety filter blocked the reply.", earlier)
     skipped = {"", *files}
@@ -60,9 +57,10 @@ def _read(files: Mapping[str, str], reply: Reply, earlier: str = "") -> Proposal
     if not reply.text.strip():
         return Rejected("empty", "The reply had no text.", description)
     try:
-        return Proposal(apply_reply(files, reply.text), description)
+        child = apply_reply(files, reply.text)
     except EditError as error:
         return Rejected(error.reason, str(error), description)
+    return Proposal(child, description or _describe_change(files, child))
 
 
 def _summary(prose: list[str]) -> str:

@@ -9,8 +9,7 @@ from cladist.core.attempts import Advice, Brief, Note, Proposal, Rejected
 from cladist.core.models import Prompt
 from cladist.core.protocols import Ask
 from cladist.propose import prompt_parts as parts
-from cladist.propose.model_edit import ModelEdit
-from cladist.propose.model_edit import _read as read_edit
+from cladist.propose.model_edit import ModelEdit, read_edit
 from cladist.propose.prompt import PromptBuilder
 from cladist.propose.prompt_parts import bullet, fitting, one_line, section, tokens
 from cladist.source.replies import prose_of
