@@ -209,6 +209,19 @@ async def test_writing_the_cache_is_paid_for(dialect, server):
 @only("anthropic")
 async def test_a_model_newer_than_the_sdk_works(server):
     assert (await ask("anthropic:claude-of-tomorrow")).text == GOOD.text
+    assert server.requests[0].body["max_tokens"] >= 16_000
+
+
+@only("azure")
+async def test_impossible_usage_does_not_lose_the_reply(dialect, server):
+    server.respond = in_turn(dialect.ok(replace(GOOD, input_tokens=1)))
+    assert (await ask(dialect.name)).input_tokens == GOOD.cached_tokens
+
+
+@only("openrouter")
+async def test_a_reply_that_broke_off_is_cut_off(dialect, server):
+    server.respond = in_turn(dialect.ok(replace(GOOD, finish="error")))
+    assert (await ask(dialect.name)).finish == "length"
 
 
 @only("openrouter")
@@ -250,6 +263,7 @@ async def test_odd_replies_of_compatible_servers_are_read(dialect, server):
     code = 'TAG = "<think>" + x + "</think>"'
     cases = [
         ([], ""),
+        ([{"message": {"content": "half \ud83d"}}], "half ?"),
         ([{"message": {"role": "assistant", "content": None, "reasoning_content": "hm"}}], ""),
         ([{"message": {"role": "assistant", "content": code}}], code),
         ([{"message": {"content": [{"type": "text", "text": text} for text in "ab"]}}], "ab"),

@@ -26,6 +26,7 @@ from cladist.llm.sdks import connect
 
 _FINISHES: dict[str | None, Literal["length", "filtered"]] = {
     "length": "length",
+    "error": "length",  # It broke off, so its text may be half an edit.
     "content_filter": "filtered",
 }
 # The SDKs do not check a body's shape, and trip over JSON that is not a reply.
@@ -53,9 +54,10 @@ class Adapter:
 
     def _reply(self, prompt: Prompt, response: ModelResponse) -> Reply:
         text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
+        text = text.encode(errors="replace").decode()  # JSON can hold half a surrogate pair.
         usage = response.usage
         tokens = Tokens(
-            usage.input_tokens,
+            max(usage.input_tokens, usage.cache_read_tokens + usage.cache_write_tokens),
             usage.output_tokens,
             usage.cache_read_tokens,
             usage.cache_write_tokens,

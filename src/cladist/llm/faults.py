@@ -7,7 +7,7 @@ from pydantic_ai import exceptions as errors
 
 from cladist.core.errors import ModelRefused
 from cladist.core.settings.models import ModelSpec
-from cladist.llm.providers import PROVIDERS, Endpoint
+from cladist.llm.providers import Endpoint
 from cladist.llm.retry import Transient
 
 _SAFETY_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
@@ -31,7 +31,8 @@ def classify(error: Exception, spec: ModelSpec, endpoint: Endpoint) -> ModelRefu
     if isinstance(error, errors.ModelRateLimitError):
         return Transient(said, "rate_limit", retry_after_s)
     if isinstance(error, errors.ModelConnectionError) and _status(error) is None:
-        return Transient(f"no answer from {endpoint.address} ({said})", "unreachable")
+        said = f"no answer from {endpoint.address} ({said})"
+        return Transient(said, "failed" if error.phase in ("write", "read") else "unreachable")
     return Transient(said, "failed", retry_after_s)
 
 
@@ -59,10 +60,9 @@ def _key_cure(spec: ModelSpec, endpoint: Endpoint) -> str:
     if endpoint.key_env:
         return f"Set {endpoint.key_env} to a valid key that may use this model."
     if endpoint.from_settings or spec.provider not in ("vertex", "bedrock"):
-        usual = next(iter(PROVIDERS[spec.provider].key_envs), "VARIABLE")
         return (
-            f"No key was sent to {endpoint.address}. Name the variable that holds one, "
-            f"as in --model name={spec.name},key_env={usual}."
+            f"No key was sent to {endpoint.address}. Name the variable that holds its key, "
+            f"as in --model name={spec.name},key_env=VARIABLE."
         )
     return "Log in to the cloud again, with an account that may use this model."
 
