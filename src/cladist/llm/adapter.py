@@ -24,7 +24,7 @@ from cladist.llm.prices import Tokens, cost_usd
 from cladist.llm.providers import Endpoint, find_endpoint
 from cladist.llm.sdks import connect
 
-_FINISHES: dict[str | None, Literal["length", "filtered"]] = {
+_FINISHES: dict[str | None, Literal["stop", "length", "filtered"]] = {
     "length": "length",
     "error": "length",  # It broke off, so its text may be half an edit.
     "content_filter": "filtered",

@@ -36,8 +36,5 @@ def build(wiring: Wiring) -> Model:
     )
     provider = AnthropicProvider(anthropic_client=client)
     options = claude_output_limit(provider.model_profile(wiring.spec.model)) | wiring.options()
-    return _Model(
-        wiring.spec.model,
-        provider=provider,
-        settings=AnthropicModelSettings(**options, anthropic_cache_instructions=True),
-    )
+    options |= AnthropicModelSettings(anthropic_cache_instructions=True)
+    return _Model(wiring.spec.model, provider=provider, settings=options)

@@ -44,11 +44,8 @@ def build(wiring: Wiring) -> Model:
     except BotoCoreError as error:
         raise InputError(f"{wiring.spec.name} cannot use your AWS settings: {error}") from None
     options = claude_output_limit(provider.model_profile(wiring.spec.model)) | wiring.options()
-    return _Model(
-        wiring.spec.model,
-        provider=provider,
-        settings=BedrockModelSettings(**options, bedrock_cache_instructions=True),
-    )
+    options |= BedrockModelSettings(bedrock_cache_instructions=True)
+    return _Model(wiring.spec.model, provider=provider, settings=options)
 
 
 def _client(wiring: Wiring) -> Any:

@@ -44,9 +44,7 @@ def build(wiring: Wiring) -> Model:
             name,
             provider=OpenRouterProvider(openai_client=client),
             profile=_VERBATIM,
-            settings=OpenRouterModelSettings(
-                **wiring.options(), openrouter_cache_instructions=True
-            ),
+            settings=wiring.options() | OpenRouterModelSettings(openrouter_cache_instructions=True),
         )
     openai = OpenAIProvider(openai_client=client)
     if url == PROVIDERS["openai"].url:
@@ -91,7 +89,7 @@ def _client_arguments(wiring: Wiring) -> dict[str, Any]:
 
 
 def _options(wiring: Wiring) -> OpenAIChatModelSettings:
-    options = OpenAIChatModelSettings(**wiring.options())
+    options = cast(OpenAIChatModelSettings, wiring.options())
     if effort := wiring.spec.reasoning_effort:
         # The portable form is dropped for a name that pydantic-ai does not know.
         del options["thinking"]
