@@ -10,7 +10,7 @@ from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.llm.ensemble import open_models
 from cladist.propose.factory import build_proposers
-from cladist.propose.model_edit import ModelEdit
+from cladist.propose.prompt import PromptBuilder
 from cladist.search.factory import build_strategy
 
 
@@ -32,8 +32,7 @@ async def open_parts(task: Task, control: Control) -> AsyncIterator[Parts]:
         raise InputError("The task has a rubric, which needs a model to grade. Add --model SPEC.")
     strategy, proposers = build_strategy(settings), build_proposers(task)
     notify = control.watcher.notice
-    if isinstance(editor := proposers.get("edit"), ModelEdit):
-        for notice in editor.prompts.notices:
-            notify(notice)
+    for notice in PromptBuilder(task).notices if settings.models else ():
+        notify(notice)
     async with open_models(settings, stopping=control.stopping, notify=notify) as models:
         yield Parts(task, strategy, proposers, models)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -41,7 +42,10 @@ class Database:
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a store method off the event loop. It goes through even if we are cancelled."""
         call = partial(function, *args, **kwargs)
-        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._threads, call))
+        result = asyncio.get_running_loop().run_in_executor(self._threads, call)
+        result.add_done_callback(asyncio.Future.exception)  # a cancelled caller will not look
+        await asyncio.wait([result])
+        return result.result()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -81,6 +85,13 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+
+def insert_new(connection: sa.Connection, table: sa.Table, **values: object) -> bool:
+    """Insert a row unless its key is taken, and tell whether it was new."""
+    insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert
+    statement = insert(table).values(values).on_conflict_do_nothing().returning(*table.primary_key)
+    return connection.execute(statement).first() is not None
 
 
 def _parse(location: str) -> sa.URL:
