@@ -1,6 +1,13 @@
 """Small tasks for the harness's tests."""
 
+import asyncio
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
 from textwrap import dedent
+
+import pytest
 
 from cladist.core.evaluation import Job
 from cladist.core.settings import Settings
@@ -40,3 +47,26 @@ async def evaluate_once(task, candidate=None):
 
 def told(evaluation):
     return "\n".join(f"{insight.label}: {insight.text}" for insight in evaluation.insights)
+
+
+def need(tool):
+    """Return a system tool's path. Where it is missing, skip, or in CI fail."""
+    if found := shutil.which(tool):
+        return found
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
+
+
+def processes_with(mark):
+    """Return the processes that have this text in their command line or environment."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if any(mark.encode() in (entry / name).read_bytes() for name in ("cmdline", "environ")):
+                found.append(int(entry.name))
+    return found
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.05)

@@ -1,50 +1,65 @@
 """The candidate's folder: how it is made and removed."""
 
+# Every page that a keeper touches after a fork costs a fault, and pathlib touches many.
+# ruff: noqa: PTH101, PTH102, PTH103, PTH106, PTH108, PTH112, PTH120, PTH123, PTH208, PTH211
+
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 
-def prepare(programs: Path, files: Mapping[str, str], beside: Path | None) -> Path:
+def prepare(programs: Path, files: Mapping[str, str], beside: str | None) -> str:
     """Return a new folder with the candidate's files, and links to the rest of ``beside``."""
-    folder = programs / os.urandom(4).hex()
-    folder.mkdir()
+    folder = f"{programs}/{os.urandom(4).hex()}"
+    os.mkdir(folder)
     for name, text in files.items():
         if "/" in name:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text.encode(errors="surrogatepass"))
+            os.makedirs(os.path.dirname(f"{folder}/{name}"), exist_ok=True)
+        with open(f"{folder}/{name}", "wb") as file:
+            file.write(text.encode(errors="surrogatepass"))
     if beside:
         _link(beside, folder)
     return folder
 
 
-def _link(source: Path, folder: Path) -> None:
-    taken = {entry.name for entry in folder.iterdir()}
-    for entry in source.iterdir():
-        if entry.name not in taken:
-            if not entry.name.startswith((".", "__pycache__")):
-                (folder / entry.name).symlink_to(entry)
-        elif entry.is_dir() and (folder / entry.name).is_dir():
-            _link(entry, folder / entry.name)
+def _link(source: str, folder: str) -> None:
+    taken = set(os.listdir(folder))
+    for name in os.listdir(source):
+        original, place = f"{source}/{name}", f"{folder}/{name}"
+        if name not in taken:
+            if not name.startswith((".", "__pycache__")):
+                os.symlink(original, place)
+        elif os.path.isdir(place) and os.path.isdir(original):
+            _link(original, place)
 
 
 def empty(folder: Path) -> None:
     """Remove all that is in a folder, whatever a candidate has done to it."""
-    folder.chmod(0o700)
-    for entry in folder.iterdir():
-        if entry.is_symlink() or not entry.is_dir():
-            entry.unlink()
+    try:
+        _empty(str(folder))
+    except (OSError, RecursionError):  # deeper than Python or a path can go
+        entries = [f"{folder}/{name}" for name in os.listdir(folder)]
+        for command in (["chmod", "-R", "u+rwX", folder], ["rm", "-rf", *entries]):
+            subprocess.run(command, stderr=subprocess.DEVNULL, check=False)
+
+
+def _empty(folder: str) -> None:
+    os.chmod(folder, 0o700)
+    with os.scandir(folder) as entries:
+        found = list(entries)
+    for entry in found:
+        if entry.is_dir(follow_symlinks=False):
+            _empty(entry.path)
+            os.rmdir(entry)
         else:
-            remove(entry)
+            os.unlink(entry)
 
 
 def remove(folder: Path) -> None:
-    try:
-        shutil.rmtree(folder)
-    except (OSError, RecursionError):  # locked, or deeper than Python can go
-        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-            subprocess.run([*command, folder], stderr=subprocess.DEVNULL, check=False)
+    with suppress(FileNotFoundError):
+        empty(folder)
+        folder.rmdir()

@@ -13,6 +13,9 @@ from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Any
 
+_DEFERRED = {"numpy": "numpy.random", "runpy": "pkgutil"}
+"""What these modules import only when they are used."""
+
 
 def load(file: Path) -> ModuleType:
     """Run a file as a module, under a name by which its functions can be pickled."""
@@ -55,16 +58,17 @@ def module_names(files: Collection[str]) -> dict[str, str]:
 
 
 def warm_up(files: Mapping[str, str]) -> None:
-    """Import the installed modules that these files import, so that no candidate pays for it."""
+    """Import the installed modules that these files use, so that no candidate pays for it."""
     own = {part for name in module_names(files) for part in name.split(".")}
-    for path in module_names(files).values():
-        for name in _imported(files[path]):
-            if name.partition(".")[0] not in own:
-                with suppress(Exception):  # the candidate will meet the same error, and report it
-                    if _is_installed(name):
-                        importlib.import_module(name)
-    if "numpy" in sys.modules:
-        importlib.import_module("numpy.random")
+    wanted = [name for path in module_names(files).values() for name in _imported(files[path])]
+    for name in dict.fromkeys(wanted):
+        if name.partition(".")[0] not in own:
+            with suppress(Exception):  # the candidate will meet the same error, and report it
+                if _is_installed(name):
+                    importlib.import_module(name)
+    for module, deferred in _DEFERRED.items():
+        if module in sys.modules:
+            importlib.import_module(deferred)
 
 
 def _is_installed(name: str) -> bool:
@@ -80,11 +84,17 @@ def _imported(source: str) -> Iterator[str]:
         return
     # A program that sets a variable may be configuring the libraries that it imports after that.
     settings = [node.lineno for node in nodes if getattr(node, "attr", None) == "environ"]
+    packages = {}
     for node in nodes:
         if settings and getattr(node, "lineno", 0) > min(settings):
             continue
         if isinstance(node, ast.Import):
+            packages.update({alias.asname or alias.name: alias.name for alias in node.names})
             yield from (alias.name for alias in node.names)
+        elif (
+            isinstance(node, ast.Attribute) and (name := getattr(node.value, "id", "")) in packages
+        ):
+            yield f"{packages[name]}.{node.attr}"  # such as np.fft, which loads on first use
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             yield node.module
             yield from (f"{node.module}.{alias.name}" for alias in node.names)

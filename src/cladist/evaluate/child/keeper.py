@@ -57,14 +57,14 @@ class Keeper:
                 frames.send(self._harness, self._evaluate(Order(**message)))
 
     def _evaluate(self, order: Order) -> dict[str, Any]:
-        beside = Path(self._setup.root) if self._evaluator.takes_path else None
+        beside = self._setup.root if self._evaluator.takes_path else None
         folder = folders.prepare(self._cell.programs, order.files, beside)
         out, err = Recording(_KEPT_OUTPUT), Recording(_KEPT_OUTPUT)
         report = Recording(_MAX_REPORT_MB * MB)
         control, scorers_control = processes.socket_pair()
         requests, scorers_requests = processes.socket_pair()
         if self._launcher is not None:
-            where = {"folder": str(folder), "main": next(iter(order.files))}
+            where = {"folder": folder, "main": next(iter(order.files))}
             processes.hand_over(self._launcher, where, [requests, out.writer, err.writer])
         os.close(requests)
 
@@ -72,7 +72,7 @@ class Keeper:
             self._cell.cap_allocations()
             processes.reopen(self._inherited - {0, 1, 2})
             reporter = Reporter(report.writer, scorers_control)
-            gates.run(self._evaluator, order, folder, reporter, scorers_requests)
+            gates.run(self._evaluator, order, Path(folder), reporter, scorers_requests)
 
         keep = {*self._inherited, report.writer, scorers_control, scorers_requests}
         pid = self._cell.spawn(score, (0, out.writer, err.writer), keep)
@@ -84,7 +84,7 @@ class Keeper:
         folders.empty(self._cell.programs)
         processes.close(control, scorers_control)
         streams = {"stdout": out.finish(), "stderr": err.finish(), "report": report.finish()}
-        return {**ending, **streams, "folder": str(folder)}
+        return {**ending, **streams, "folder": folder}
 
     def _watch(
         self, pid: int, control: int, out: Recording, err: Recording, report: Recording

@@ -29,13 +29,13 @@ class Launcher:
             where, (requests, out, err) = processes.take_over(self._keeper)
             limit = None
             with suppress(*processes.GONE):  # the scorer has ended
-                limit = self._attend(requests, Path(where["folder"]), where["main"], out, err)
+                limit = self._attend(requests, where["folder"], where["main"], out, err)
             self._cell.clear()
             processes.close(requests, out, err, *(fd for fd, _ in self._running.values()))
             self._running.clear()
             frames.send(self._keeper, limit)
 
-    def _attend(self, requests: int, folder: Path, main: str, out: int, err: int) -> str:
+    def _attend(self, requests: int, folder: str, main: str, out: int, err: int) -> str:
         """Serve one scorer. Return only if the candidate passes a limit."""
         cell = self._cell
         while not (limit := cell.excess()):
@@ -51,7 +51,7 @@ class Launcher:
                 request, (status, *fds) = processes.take_over(requests)
                 started = time.perf_counter()
                 if request is None:
-                    work = partial(self._run_python, folder / main, folder, fds[0])
+                    work = partial(self._run_python, main, folder, fds[0])
                     pid = cell.spawn(work, (0, out, err), fds)
                 else:
                     pid = cell.spawn(partial(_execute, folder, **request), fds)
@@ -59,9 +59,9 @@ class Launcher:
                 processes.close(*fds)
         return limit
 
-    def _run_python(self, main: Path, folder: Path, channel: int) -> None:
+    def _run_python(self, main: str, folder: str, channel: int) -> None:
         self._cell.cap_allocations()
-        runner.serve(main, folder, channel)
+        runner.serve(Path(folder, main), Path(folder), channel)
 
     def _report_exits(self) -> None:
         now = time.perf_counter()
@@ -84,7 +84,7 @@ def _measures(code: int, wall_s: float, usage: Any) -> dict[str, float]:
     }
 
 
-def _execute(folder: Path, command: list[str], env: dict[str, str]) -> None:
+def _execute(folder: str, command: list[str], env: dict[str, str]) -> None:
     os.chdir(folder)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

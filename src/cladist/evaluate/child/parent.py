@@ -75,8 +75,8 @@ def _warm_parent(orders: int, replies: int, work: Path) -> None:
         frames.send(replies, {"error": str(error)})
         return
     frames.send(nursery, evaluator.takes_path)
-    if setup.preload and evaluator.takes_path:
-        imports.warm_up(setup.initial)
+    if setup.preload:
+        imports.warm_up(setup.initial if evaluator.takes_path else {})
     access = plan_access(setup, sees_task=True)
     (access.read if evaluator.takes_path else access.write).append(loading)
     frames.receive(nursery)  # its imports must not run on a candidate's clock
