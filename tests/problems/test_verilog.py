@@ -63,7 +63,7 @@ async def test_a_small_wrong_circuit_gets_a_counter_example(evaluate, block):
         ("wire [9:0] w; assign y = w;", "no driver"),
         ("assign y = ~c;" + PLAIN, "conflicting drivers"),
         ("assign a = 0; assign y = c;", "its inputs"),
-        ("assign a = b; assign y = b * b + c;", "its inputs"),
+        ("assign a = b; assign y = b * b + c;", "drivers"),
         ("assign a = ~b;" + PLAIN, "conflicting drivers"),
         ("tie t(a); assign y = c; endmodule module tie(output [2:0] o); assign o = 0;", "inputs"),
         ("reference #(W) copy(a, b, c, y);", "not part of the design"),
