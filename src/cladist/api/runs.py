@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import shutil
+import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from cladist.core.task import Task
 from cladist.core.together import together
 from cladist.engine.control import INTERRUPTED, Control, Halted
 from cladist.engine.engine import Engine
+from cladist.engine.noise import same
 from cladist.engine.parts import Parts, open_parts
 from cladist.evaluate.harness import Harness, open_harness
 from cladist.report.folder import write_program
@@ -78,10 +80,26 @@ async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -
         settings = settings.model_copy(update={"budget": Budget()})
     task = _with(task, with_defaults(with_options(settings, changes)))
     async with _owning(ledger), _assemble(task, control) as crew:
+        first = await first_evaluation(task, crew.harness)
+        _check_same_scale(ledger, first)
         await ledger.run(ledger.save_task, task)
-        is_empty = not ledger.experiment().attempts
-        await _drive(ledger, crew, await first_evaluation(task, crew.harness) if is_empty else None)
+        await _drive(ledger, crew, first)
     return ledger
+
+
+def _check_same_scale(ledger: Ledger, first: Evaluation) -> None:
+    """Refuse to mix the scores of two evaluators, which would crown a false winner."""
+    experiment = ledger.experiment()
+    initial = ledger.history.entry(0).evaluation if experiment.noise == 0 else None
+    then, now = (
+        it.metrics.get(experiment.objective or "") if it else None for it in (initial, first)
+    )
+    if then is not None and now is not None and not same(then, now):
+        raise InputError(
+            f"The initial program scored {then:.10g} when {experiment.nickname} began, and scores "
+            f"{now:.10g} now, so the evaluator or its data has changed. Restore it, or begin again "
+            f"from the best program: ae run TASK --start-from {experiment.nickname}"
+        )
 
 
 def with_defaults(settings: Settings) -> Settings:
@@ -122,8 +140,18 @@ async def first_evaluation(task: Task, harness: Harness) -> Evaluation:
         )
         raise InputError(
             f"The initial program cannot be scored, so nothing was started. {judged.error}{details}"
+            f"{missing_package(task, judged)}"
         )
     return evaluation
+
+
+def missing_package(task: Task, evaluation: Evaluation) -> str:
+    """Return the cure, on a line of its own, if the initial program failed for want of a package."""
+    texts = [evaluation.error or "", *(insight.text for insight in evaluation.insights)]
+    if not any("No module named" in text for text in texts):
+        return ""
+    python = task.settings.evaluation.python or sys.executable
+    return f"\n\nInstall the package for {python}, or name another Python with --python PATH."
 
 
 def judged_alone(task: Task, evaluation: Evaluation) -> Evaluation:
@@ -165,7 +193,7 @@ async def _owning(ledger: Ledger) -> AsyncIterator[None]:
             await ledger.run(ledger.release)
 
 
-async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation | None) -> None:
+async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation) -> None:
     task = crew.parts.task
     await ledger.run(_prepare, ledger, task, first, crew.harness.sandbox)
     experiment = await ledger.run(ledger.experiment)
@@ -198,7 +226,7 @@ async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation | None) -> None:
         raise StoreError(f"{error}\n{cure}") from error
 
 
-def _prepare(ledger: Ledger, task: Task, first: Evaluation | None, sandbox: str) -> None:
+def _prepare(ledger: Ledger, task: Task, first: Evaluation, sandbox: str) -> None:
     """Store the initial programs that are still missing, and start."""
     experiment = ledger.experiment()
     if experiment.state is State.CREATED:

@@ -36,7 +36,7 @@ app = App(
     help="Evolve programs with language models, and verify the gain. Try: ae run circle-packing",
     help_format="plaintext",
     version=_version,
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative=(), show_default=lambda value: value or None),
     exit_on_error=False,
     print_error=False,
     suppress_keyboard_interrupt=False,
@@ -53,15 +53,15 @@ def _with_global_flags(
     store: Annotated[str | None, Parameter(help="A SQLite file or a postgresql:// URL.")] = None,
 ) -> int:
     context.json, context.store = json, store
-    code: int = app(tokens)
-    return code
+    code: int | None = app(tokens)
+    return code or 0
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
     context.json = "--json" in arguments
     try:
-        code: int = app.meta(arguments)
+        code: int = app.meta(arguments) or 0
         sys.stdout.flush()
     except CycloptsError as error:
         command = " ".join(["ae", *(error.command_chain or ())])

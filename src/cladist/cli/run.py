@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import warnings
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -29,10 +30,13 @@ from cladist.cli.sources import open_store
 from cladist.core.home import results_folder
 from cladist.core.task import Task
 from cladist.engine.control import Control
+from cladist.problems import catalog
 from cladist.problems.records import comparison
+from cladist.report.folder import ARTIFACTS
 from cladist.report.progress import Lines, Progress
 from cladist.store.ledger import Ledger
 
+_CONSTRUCTION = "construction.json"
 _BUDGETS = ("max_programs", "max_calls", "max_cost", "max_duration", "target")
 
 
@@ -73,7 +77,8 @@ def resume(
 
 
 def _attend(work: Callable[[Control], Coroutine[Any, Any, Ledger]]) -> int:
-    with _display() as display:
+    with _display() as display, warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: display.notice(f"Warning: {message}")
         control = Control(display)
         try:
             ledger = run_in_foreground(work(control), control)
@@ -109,10 +114,19 @@ def _display() -> Iterator[Progress]:
 def _closing(result: Result, task: Task) -> str:
     lines = ["", summary_text(result.to_json())]
     if result.best_score is not None:
-        if standing := comparison(task.name, task.settings.params, result.best_score):
-            lines.append(f"  {standing}")
+        if _is_built_in(task, result.objective):
+            standing = comparison(task.name, task.settings.params, result.best_score)
+            lines += [f"  {standing}"] if standing else []
         lines += ["", f"The best program is in {results_folder(result.experiment)}"]
-    return "\n".join([*lines, "", output.table(("Next:", ""), _next_steps(result, task))])
+    steps = [f"  {command}  # {purpose}" for command, purpose in _next_steps(result, task)]
+    return "\n".join([*lines, "", "Next:", *steps] if steps else lines)
+
+
+def _is_built_in(task: Task, objective: str | None) -> bool:
+    """Tell whether a score means what the problem's records mean. A copy may have been edited."""
+    if task.scorer is None or task.scorer.root.parent != catalog.ROOT.resolve():
+        return False
+    return objective == catalog.entry(task.name).objective
 
 
 def _next_steps(result: Result, task: Task) -> list[tuple[str, str]]:
@@ -121,6 +135,9 @@ def _next_steps(result: Result, task: Task) -> list[tuple[str, str]]:
         steps.append((_ae("results patch", result.experiment), "the change, as a diff"))
     elif result.failed:
         steps.append((_ae("results failed", result.experiment), "why programs failed"))
+    if _CONSTRUCTION in result.artifacts:
+        path = shlex.quote(str(results_folder(result.experiment) / ARTIFACTS / _CONSTRUCTION))
+        steps.append((f"ae problems verify {path}", "check the construction"))
     if result.stop_reason == "rejections":
         steps.append((_ae("results rejected", result.experiment), "why replies were refused"))
     resume = _ae("experiment resume", result.experiment)
