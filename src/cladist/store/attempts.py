@@ -57,10 +57,16 @@ class Attempts:
         plan: Plan | None = None,
         trial: bool = False,
         content: Mapping[str, Any] | None = None,
+        objective: str | None = None,
     ) -> int:
-        """Store a program that no proposer made. Without an evaluation, it is queued for one."""
+        """Store a program that no proposer made. Without an evaluation, it is queued for one.
+
+        ``objective`` becomes the experiment's, if it has none yet.
+        """
         with self._scope.change() as change:
             number: int = change["attempts"]
+            if change["objective"] is None:
+                change.set(objective=objective)
             _insert(change, plan or Plan(INITIAL), trial)
             mark = _mark(proposal, loose)
             self._save_program(change, number, trial, proposal, mark, content=content)

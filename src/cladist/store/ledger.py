@@ -1,9 +1,8 @@
 """One stored experiment: its state, its owner and its task, and the way to all the rest."""
 
 import secrets
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import asdict
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -49,19 +48,14 @@ class Ledger:
             raise self.scope.gone()
         return Task.model_validate(unpack(packed))
 
-    def save_task(self, task: Task, config: Mapping[str, Any] | None = None) -> None:
+    def save_task(self, task: Task) -> None:
         with self.scope.change() as change:
-            old = texts.delete().filter_by(experiment=self.id, name=_TASK)
-            change.connection.execute(old)
-            change.connection.execute(texts.insert(), task_row(self.id, task))
-            if config is not None:
-                change.set(config=config)
+            replace_task(change, task)
 
     def start(self, action: str, allowed: Collection[State]) -> None:
         """Move to RUNNING from one of the allowed states."""
         with self.scope.change() as change:
-            _require(change, action, allowed)
-            change.set(state=State.RUNNING, stop_reason=None, message=None, resumed_at=change.now)
+            begin_run(change, action, allowed)
 
     def stop(self, stop: Stop) -> None:
         """Leave RUNNING. The owner, wherever it is, lets its work in flight finish."""
@@ -130,6 +124,16 @@ class Ledger:
 
 def task_row(experiment: str, task: Task) -> dict[str, object]:
     return {"experiment": experiment, "name": _TASK, "packed": pack(task.model_dump(mode="json"))}
+
+
+def replace_task(change: Change, task: Task) -> None:
+    change.connection.execute(texts.delete().filter_by(experiment=change["id"], name=_TASK))
+    change.connection.execute(texts.insert(), task_row(change["id"], task))
+
+
+def begin_run(change: Change, action: str, allowed: Collection[State]) -> None:
+    _require(change, action, allowed)
+    change.set(state=State.RUNNING, stop_reason=None, message=None, resumed_at=change.now)
 
 
 def _stop(change: Change, stop: Stop) -> None:

@@ -11,6 +11,11 @@ import sqlalchemy as sa
 
 from cladist.core.errors import StoreError
 
+# By default, PostgreSQL takes two hours to notice that a lock's machine has lost its power.
+_KEEPALIVES = (
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4"
+)
+
 
 class Locks(Protocol):
     def take(self, name: str) -> bool:
@@ -83,6 +88,7 @@ class AdvisoryLocks:
             if self._connection is None:
                 connection = self._engine.connect()
                 self._connection = connection.execution_options(isolation_level="AUTOCOMMIT")
+                self._connection.exec_driver_sql(_KEEPALIVES)
             call = getattr(sa.func, function)(sa.cast(key, sa.BigInteger))
             return bool(self._connection.scalar(sa.select(call)))
         except sa.exc.DBAPIError as error:

@@ -80,6 +80,7 @@ experiments = sa.Table(
     sa.Column("review_above", sa.Double),
     sa.Column("confirmation", _JSON),
     sa.Index("experiments_by_session", "session", "created_at"),
+    sa.Index("experiments_by_state", "state"),
 )
 
 # Large values that are written once: the task, and the fixed part of the prompts.
@@ -166,4 +167,43 @@ artifacts = _owned(
     _key("program", sa.Integer),
     _key("name", Text),
     _required("packed", sa.LargeBinary),
+)
+
+# The rest serves the API only.
+
+operations = _owned(
+    "operations",
+    _key("id", Text),
+    _required("action", Text),
+    _required("created_at", sa.Double),
+)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    _key("engine", Text),
+    _key("id", Text),
+    _required("display_name", Text),
+    _required("created_at", sa.Double),
+)
+
+# What a project has spent. It outlives the experiments, so that deleting them frees nothing.
+projects = sa.Table(
+    "projects",
+    metadata,
+    _key("id", Text),
+    _required("calls", sa.BigInteger, 0),
+    _required("spent_usd", sa.Double, 0),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    _key("id", Text),
+    sa.Column("digest", sa.LargeBinary, nullable=False, unique=True),
+    _required("role", Text),
+    sa.Column("project", Text),
+    _required("label", Text),
+    _required("created_at", sa.Double),
+    _required("revoked", sa.Boolean, False),
 )

@@ -15,6 +15,10 @@ def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:.9f}".rstrip("0").rstrip(".") + "s"
+
+
 def program_name(experiment: Experiment, number: int) -> str:
     return f"{experiment.name}/alphaEvolvePrograms/{experiment.program_id(number)}"
 
@@ -34,7 +38,8 @@ def experiment_resource(experiment: Experiment, config: Mapping[str, Any]) -> Js
     }
     if experiment.attempts:
         resource["initialAlphaEvolveProgram"] = program_name(experiment, 0)
-    return resource
+    why = {"stopReason": experiment.stop_reason, "stopMessage": experiment.message}
+    return resource | present(why)
 
 
 def local_config(task: Task) -> Json:
@@ -44,10 +49,10 @@ def local_config(task: Task) -> Json:
     run = {
         "maxPrograms": settings.budget.max_programs,
         "concurrency": settings.concurrency,
-        "maxDuration": duration_s and f"{duration_s:.10g}s",
+        "maxDuration": duration_s and duration(duration_s),
     }
     models = [
-        _present({"name": spec.name, "weight": spec.weight, "temperature": spec.temperature})
+        present({"name": spec.name, "weight": spec.weight, "temperature": spec.temperature})
         for spec in settings.models
     ]
     generation = {"includeFullProgramInPrompt": settings.prompt.full_program, "models": models}
@@ -55,14 +60,14 @@ def local_config(task: Task) -> Json:
     return {
         "title": task.name,
         "problemDescription": task.problem,
-        "runSettings": _present(run),
-        "generationSettings": _present(generation),
+        "runSettings": present(run),
+        "generationSettings": present(generation),
         "evolutionSettings": {"parentSamplingConfig": {"paretoSamplingConfig": pareto}},
     }
 
 
 def program_resource(experiment: Experiment, entry: Entry, metrics: Sequence[str] = ()) -> Json:
-    """Return a Program. A failed one of a local run shows 0 for each of ``metrics``."""
+    """Return a Program. One that failed in the harness shows 0 for each of ``metrics``."""
     about = (entry.content or {}).get("files", {})
     files = [
         {"path": path, "content": text, **about.get(path, {})} for path, text in entry.files.items()
@@ -73,20 +78,20 @@ def program_resource(experiment: Experiment, entry: Entry, metrics: Sequence[str
         "name": program_name(experiment, entry.number),
         "createTime": timestamp(entry.created_at),
         "state": (Stage.EVALUATING if entry.stage is Stage.HELD else entry.stage).value,
-        "content": _present({"description": entry.description, "files": files}),
+        "content": present({"description": entry.description, "files": files}),
         "parentPrograms": [program_name(experiment, number) for number in parents],
     }
     if done and (evaluation := entry.evaluation):
-        local = experiment.config is None
-        values = (
-            scores_of(evaluation, experiment.objective, metrics) if local else evaluation.metrics
+        # A client's own evaluation is shown as it was sent. The harness's shows its penalty.
+        as_sent = experiment.config is not None and evaluation.passed == 1
+        scores = (
+            evaluation.metrics if as_sent else scores_of(evaluation, experiment.objective, metrics)
         )
-        shown = insights_of(evaluation) if local else evaluation.insights
-        resource["evaluation"] = {
-            "scores": _present({"scores": score_list(values)}),
-            "insights": _present({"insights": insight_list(shown)}),
-        }
-    return _present(resource)
+        insights = evaluation.insights if as_sent else insights_of(evaluation)
+        resource["evaluation"] = {"scores": present({"scores": score_list(scores)})}
+        if insights:
+            resource["evaluation"]["insights"] = {"insights": insight_list(insights)}
+    return present(resource)
 
 
 def scores_of(
@@ -107,13 +112,13 @@ def insights_of(evaluation: Evaluation) -> tuple[Insight, ...]:
 
 
 def score_list(scores: Mapping[str, float | None]) -> list[Json]:
-    return [_present({"metric": name, "score": value}) for name, value in scores.items()]
+    return [present({"metric": name, "score": value}) for name, value in scores.items()]
 
 
 def insight_list(insights: Sequence[Insight]) -> list[Json]:
     return [{"label": insight.label, "text": insight.text} for insight in insights]
 
 
-def _present(fields: Mapping[str, Any]) -> Json:
+def present(fields: Mapping[str, Any]) -> Json:
     """Leave out what the API leaves out: null and empty lists."""
     return {name: value for name, value in fields.items() if value is not None and value != []}

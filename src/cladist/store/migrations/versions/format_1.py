@@ -52,6 +52,34 @@ def upgrade() -> None:
         sa.UniqueConstraint("nickname"),
     )
     op.create_index("experiments_by_session", "experiments", ["session", "created_at"])
+    op.create_index("experiments_by_state", "experiments", ["state"])
+    op.create_table(
+        "projects",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("spent_usd", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("engine", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("display_name", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("engine", "id"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text()),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("digest"),
+    )
     op.create_table(
         "artifacts",
         sa.Column("experiment", sa.Text(), nullable=False),
@@ -142,6 +170,15 @@ def upgrade() -> None:
         sa.Column("evaluation", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["experiment"], ["experiments.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("experiment", "program", "purpose", "seed"),
+    )
+    op.create_table(
+        "operations",
+        sa.Column("experiment", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["experiment"], ["experiments.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("experiment", "id"),
     )
     op.create_table(
         "texts",
