@@ -12,6 +12,9 @@ _LIMITS = {
     r"can't start new thread|BlockingIOError: \[Errno 11\]|[Cc]an(?:no|')t fork": (
         "It started too many processes or threads. sandbox.processes sets the limit."
     ),
+    r"ModuleNotFoundError": (
+        "Only installed packages can be imported. --python PATH names another environment."
+    ),
     r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'": (
         "If that is an environment variable: candidates get only those that sandbox.env names."
     ),
@@ -27,6 +30,9 @@ _DENIALS = {
     r"Permission denied|Operation not permitted": (
         "The sandbox keeps a program to its own folder, TMPDIR and the installed tools. "
         "sandbox.read would allow reading other paths, and sandbox.write writing."
+    ),
+    r"(?:Read-only file system|Permission denied): '[^']{1,200}/\.": (
+        "If a library chose that folder when it was imported, set evaluation.preload = false."
     ),
     r"[Nn]o CUDA|CUDA_ERROR_NO_DEVICE|no NVIDIA driver|cudaGetDeviceCount": (
         "The sandbox hides GPUs. sandbox.gpu = true would allow them."

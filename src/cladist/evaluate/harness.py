@@ -76,16 +76,12 @@ class Harness:
         main = next(iter(initial))
         files = dict(sorted(job.files.items(), key=lambda item: item[0] != main))
         _check_paths(files)
-        blocks = {
-            path: [[block.start + 1, block.end] for block in find_blocks(text)]
-            for path, text in files.items()
-            if path.endswith(".py")
-        }
-        checked = {
-            path: lines
-            for path, lines in blocks.items()
-            if lines or path == main or files[path] != initial.get(path)
-        }
+        checked = {}
+        for path in (path for path in files if path.endswith(".py")):
+            lines = _block_lines(files[path], with_markers=path not in self._task.unmarked)
+            if lines or path == main or files[path] != initial.get(path):
+                checked[path] = lines
+        files = self._task.as_saved(files)
         holdout = job.purpose is Purpose.HOLDOUT
         return Order(files, checked, holdout, job.seed, job.objective, dict(job.carried))
 
@@ -114,6 +110,15 @@ class Harness:
             await parent.stop(slot)
             raise
         return message
+
+
+def _block_lines(text: str, *, with_markers: bool) -> list[list[int]]:
+    """Return each block's first and last line number, in the file as the evaluator gets it."""
+    lines = []
+    for index, block in enumerate(find_blocks(text)):
+        removed = 0 if with_markers else 2 * index + 1
+        lines.append([block.start + 1 - removed, block.end - removed])
+    return lines
 
 
 def _check_paths(files: dict[str, str]) -> None:

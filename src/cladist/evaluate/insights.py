@@ -18,7 +18,9 @@ _SECRET_SHAPE = re.compile(
     r"\b(?:sk-|AIza|ghp_|github_pat_|hf_|xox[abp]-)[\w-]{20,}|\bAKIA[A-Z0-9]{16}"
     r"|(?<=Bearer )[\w.~+/-]{16,}|(?<=://)[^\s/:@]+:[^\s/@]+(?=@)"
 )
-_LIBRARY = re.compile(r"(?<![\w.-])/[\w./+@-]*?/(?:(?:site|dist)-packages|python3\.\d+(?!/\w+-p))/")
+_LIBRARY = re.compile(
+    r"(?<![\w.-])/[\w./+@-]{0,200}?/(?:(?:site|dist)-packages|python3\.\d+(?!/\w+-p))/"
+)
 
 Notes = Sequence[tuple[str, str]]
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from pydantic import NonNegativeFloat, NonNegativeInt, ValidationError
 
-from cladist.core.evaluation import Evaluation, Gate
+from cladist.core.evaluation import MAX_INSIGHTS, Evaluation, Gate
 from cladist.core.settings.base import Section, Share
 from cladist.evaluate.child import frames
 from cladist.evaluate.child.candidate import is_file_name
 from cladist.evaluate.child.processes import describe_exit
 from cladist.evaluate.denials import explain_denial
 from cladist.evaluate.insights import Editor
+
+_MAX_MESSAGES = 20_000
 
 
 class News(Section):
@@ -76,7 +78,7 @@ class _Story:
 def _read_story(ending: Mapping[str, Any]) -> _Story:
     story, fault = _Story(), ending.get("limit")
     try:
-        for message in frames.split(ending["report"]):
+        for message in islice(frames.split(ending["report"]), _MAX_MESSAGES):
             story.add(News.model_validate(message))
     except (frames.BadFrame, ValidationError):
         fault = fault or "The program wrote over the evaluator's report."
@@ -92,7 +94,7 @@ def _read_story(ending: Mapping[str, Any]) -> _Story:
 def read_verdict(ending: Mapping[str, Any], editor: Editor, *, confined: bool) -> Evaluation:
     story, folder = _read_story(ending), ending["folder"]
     output = [(name, ending[name].decode(errors="replace")) for name in ("stderr", "stdout")]
-    texts = [text for _, text in (*story.causes, *story.notes, *output)]
+    texts = [text for _, text in (*story.causes, *story.notes)[: 2 * MAX_INSIGHTS] + (*output,)]
     denial = explain_denial("\n".join(texts), confined=confined)
     insights = editor.insights([*story.causes, *denial], story.notes, output, folder)
     timings_s = story.timings_s(ending["wall_s"])

@@ -32,6 +32,7 @@ class Cell:
             "self", "status", "VmData", "VmRSS"
         )
         os.environ.update(HOME=str(scratch), TMPDIR=str(scratch), PYTHONDONTWRITEBYTECODE="1")
+        os.environ.setdefault("TRITON_HOME", str(scratch))  # it has already looked at HOME
         tempfile.tempdir, sys.dont_write_bytecode = str(scratch), True
         self.exits = processes.watch_exits()
 

@@ -10,6 +10,7 @@ from cladist.evaluate.child import frames
 
 QUIET, LOUD, NEXT_STAGE = b"q", b"l", b"s"
 _MAX_TEXT = 20_000
+_MAX_NOTES = 200
 
 
 class Reporter:
@@ -17,6 +18,7 @@ class Reporter:
         self._report, self._control = report, control
         self._started, self._pid = time.monotonic(), os.getpid()
         self._lock = threading.Lock()
+        self._notes = 0
 
     def tell(self, **news: object) -> None:
         """Send some of the fields of ``evaluate.verdict.News``."""
@@ -30,6 +32,9 @@ class Reporter:
 
     def note(self, label: str, text: str, *, cause: bool = False) -> None:
         """Send an insight. Those that give the cause of a failure are shown first."""
+        self._notes += not cause
+        if self._notes > _MAX_NOTES and not cause:
+            return
         if len(text) > _MAX_TEXT:
             text = text[: _MAX_TEXT // 2] + text[-_MAX_TEXT // 2 :]
         self.tell(**{"cause" if cause else "note": [label, text]})
