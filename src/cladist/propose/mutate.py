@@ -4,7 +4,7 @@ Each change splices text at one node of the syntax tree, so comments and layout 
 """
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from random import Random
 from textwrap import shorten
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from cladist.core.attempts import Brief, Proposal, Rejected
 from cladist.core.protocols import Ask
 from cladist.propose.syntax import (
     Module,
-    Site,
     is_number,
     names_in,
     parameters,
@@ -26,7 +25,15 @@ from cladist.source.traits import is_python
 
 _TRIES = 30
 _LONGEST_GRAFT = 120
-_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+_SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(1, 6)
+_LEVELS: Mapping[type, int] = {
+    ast.Add: _SUM,
+    ast.Sub: _SUM,
+    ast.Mult: _PRODUCT,
+    ast.Div: _PRODUCT,
+    ast.USub: _SIGN,
+    ast.Pow: _POWER,
+}
 _WRAPPERS = ("abs({})", "-{}", "{} ** 2", "abs({}) ** 0.5", "1.0 / (1.0 + abs({}))")
 _ATOMS = (ast.Name, ast.Constant, ast.Call, ast.Subscript, ast.Attribute)
 
@@ -43,7 +50,6 @@ class Mutation:
     def __init__(self, module: Module, donor: Module, rng: Random) -> None:
         self._module, self._donor, self._rng = module, donor, rng
         self._site = rng.choice(module.sites)
-        self._old = _operand(module, self._site.node)
 
     def change_number(self) -> Splice | None:
         if not is_number(self._site.node):
@@ -54,42 +60,45 @@ class Mutation:
         return self._put(_rounded((value or 0.1) * self._factor()))
 
     def scale(self) -> Splice | None:
-        if is_number(self._site.node):
+        node, parent, _ = self._site
+        # A product that has a number already needs no second one.
+        if is_number(node) or _is_scaled(node) or _is_scaled(parent):
             return None
-        return self._put(f"{_rounded(self._factor())} * {self._old}")
+        return self._put(f"{_rounded(self._factor())} * {self._old(_PRODUCT)}")
 
     def add_term(self) -> Splice:
-        term = self._term()
+        term = self._term(_PRODUCT)
         if self._rng.random() < 0.4:
-            term += f" {self._rng.choice('*/')} {self._term()}"
-        return self._put(f"{self._old} {self._rng.choice('+-')} {self._weight()} * {term}")
+            term += f" {self._rng.choice('*/')} {self._term(_SIGN)}"
+        return self._add(term)
 
     def add_threshold(self) -> Splice:
-        limit = self._term() if self._rng.random() < 0.5 else self._weight()
-        test = f"({self._term()} {self._rng.choice('<>')} {limit})"
-        return self._put(f"{self._old} {self._rng.choice('+-')} {self._weight()} * {test}")
+        limit = self._term(_SUM) if self._rng.random() < 0.5 else self._weight()
+        return self._add(f"({self._term(_SUM)} {self._rng.choice('<>')} {limit})")
 
     def swap_operator(self) -> Splice | None:
         node = self._site.node
         if not isinstance(node, ast.BinOp):
             return None
-        left, right = (_operand(self._module, side) for side in (node.left, node.right))
-        others = [sign for sign in "+-*/" if sign != _OPERATORS.get(type(node.op))]
-        return self._put(f"{left} {self._rng.choice(others)} {right}")
+        sign = self._rng.choice("+-*/")
+        level = _SUM if sign in "+-" else _PRODUCT
+        left = _operand(self._module, node.left, level)
+        return self._put(f"{left} {sign} {_operand(self._module, node.right, level + 1)}")
 
     def wrap(self) -> Splice | None:
         if is_number(self._site.node):
             return None
-        return self._put(self._rng.choice(_WRAPPERS).format(self._old))
+        wrapper = self._rng.choice(_WRAPPERS)
+        return self._put(wrapper.format(self._old(_SUM if "({})" in wrapper else _ATOM)))
 
     def replace(self) -> Splice:
-        return self._put(self._term())
+        return self._put(self._term(_SUM))
 
     def hoist(self) -> Splice | None:
         node = self._site.node
         if not isinstance(node, ast.BinOp):
             return None
-        return self._put(_operand(self._module, self._rng.choice((node.left, node.right))))
+        return self._put(_operand(self._module, self._rng.choice((node.left, node.right)), _SUM))
 
     def turn_comparison(self) -> Splice | None:
         node = self._rng.choice(self._module.comparisons or [None])
@@ -110,14 +119,20 @@ class Mutation:
         delete = len(body) > 1 and self._rng.random() < 0.7
         return Splice(start, end, "" if delete else self._module.text[start:end] * 2)
 
-    def _term(self) -> str:
+    def _old(self, level: int) -> str:
+        return _operand(self._module, self._site.node, level)
+
+    def _add(self, term: str) -> Splice:
+        return self._put(f"{self._old(_SUM)} {self._rng.choice('+-')} {self._weight()} * {term}")
+
+    def _term(self, level: int) -> str:
         """Return an expression of the donor's, or a parameter, that has a value at the site."""
         site, rng = self._site, self._rng
         known = names_in(site.scope).union(parameters(site.scope)) - unbound_at(site)
         if self._donor is self._module and parameters(site.scope) and rng.random() < 0.25:
             return rng.choice(parameters(site.scope))
         for other in rng.choices(self._donor.sites, k=_TRIES):
-            text, names = _operand(self._donor, other.node), names_in(other.node)
+            text, names = _operand(self._donor, other.node, level), names_in(other.node)
             if names and names <= known and len(text) <= _LONGEST_GRAFT and "\n" not in text:
                 return text
         return rng.choice(parameters(site.scope) or [self._weight()])
@@ -129,10 +144,19 @@ class Mutation:
         return _rounded(10 ** self._rng.uniform(-2, 0.7))
 
     def _put(self, text: str) -> Splice:
-        start, end = self._module.span(self._site.node)
-        if _needs_brackets(self._site, text, self._module.text[start - 1 : end + 1]):
-            text = f"({text})"
-        return Splice(start, end, text)
+        """Replace the site, with no more brackets around it than it needs."""
+        node, parent, _ = self._site
+        start, end = self._module.span(node)
+        if not isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Attribute | ast.Subscript):
+            return Splice(start, end, text)
+        if self._module.text[start - 1] + self._module.text[end] == "()":
+            start, end = start - 1, end + 1
+        level = _level(parent)
+        if isinstance(parent, ast.BinOp):
+            level = _ATOM if level == _POWER else level + (node is parent.right)
+        tree = parse(text)
+        fits = tree and _level(getattr(tree.body[0], "value", tree)) >= (level or _ATOM)
+        return Splice(start, end, text if fits else f"({text})")
 
 
 _Change = Callable[[Mutation], Splice | None]
@@ -179,17 +203,22 @@ def _modules(files: Mapping[str, str]) -> dict[str, Module]:
     }
 
 
-def _operand(module: Module, node: ast.expr) -> str:
+def _level(node: ast.AST) -> int:
+    """Return how tightly an expression binds, or 0 if it always needs brackets."""
+    if isinstance(node, ast.BinOp | ast.UnaryOp):
+        return _LEVELS.get(type(node.op), 0)
+    return _ATOM if isinstance(node, _ATOMS) else 0
+
+
+def _operand(module: Module, node: ast.expr, level: int) -> str:
+    """Return a node's text for a place that binds as tightly as ``level``."""
     source = module.source(node)
-    return source if isinstance(node, _ATOMS) and "\n" not in source else f"({source})"
+    bare = _level(node) >= level and node.lineno == node.end_lineno
+    return source if bare else f"({source})"
 
 
-def _needs_brackets(site: Site, text: str, around: Sequence[str]) -> bool:
-    binds = isinstance(site.parent, ast.BinOp | ast.UnaryOp | ast.Attribute | ast.Subscript)
-    tree = parse(text)
-    atom = tree and isinstance(getattr(tree.body[0], "value", None), _ATOMS)
-    enclosed = (around[0], around[-1]) == ("(", ")")
-    return binds and not atom and not enclosed
+def _is_scaled(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and _level(node) == _PRODUCT and is_number(node.left)
 
 
 def _rounded(value: float) -> str:

@@ -14,7 +14,7 @@ NoteKey = tuple[int, int]
 _STALL = 5
 """Edits in a row without a new best program, before the planner is asked."""
 _REVIEW_INTERVAL = 30
-_TRIES = 3
+_TRIES = 2
 _MOST_ADVICE = 4
 _REMEMBERED_IDEAS = 9
 
@@ -39,6 +39,7 @@ class Adviser:
         self._lessons: list[NoteKey] = []
         self._advice: list[NoteKey] = []
         self._bandit: Bandit[NoteKey | None] = Bandit()
+        self._idea_rates: Bandit[bool] = Bandit()
         self._since_gain = self._since_call = 0
         self._backoff = 1
 
@@ -78,7 +79,7 @@ class Adviser:
 
     def observe_call(self, outcome: Outcome) -> None:
         self._since_call = 0
-        self._backoff = min(self._backoff * (2 if outcome.notes else 4), 256)
+        self._backoff = min(self._backoff * (3 if outcome.notes else 6), 256)
         keys: dict[str, list[NoteKey]] = {"idea": [], "lesson": [], "advice": []}
         for index, kind in enumerate(outcome.notes):
             keys[kind].append((outcome.number, index))
@@ -96,6 +97,7 @@ class Adviser:
         self._since_gain = 0 if won else self._since_gain + 1
         shown = [tuple(key) for key in plan.notes]
         idea = next((idea for idea in self._ideas if idea.key in shown), None)
+        self._idea_rates.reward(idea is not None, won)
         if idea is None:
             self._bandit.reward(next((key for key in self._advice if key in shown), None), reward)
             return
@@ -104,4 +106,6 @@ class Adviser:
             idea.best = child
         if won:
             # The winner now leads the population, which takes it further.
-            idea.won, idea.tries, self._backoff = True, _TRIES, 1
+            idea.won, idea.tries = True, _TRIES
+            if self._idea_rates.rate(True) > self._idea_rates.rate(False):
+                self._backoff = max(self._backoff // 3, 1)

@@ -33,6 +33,7 @@ class Allowance:
     def earn(self, outcome: Outcome, gain: float, marked: bool) -> None:
         self._time(outcome)
         self._calls += 1
+        self._last_trials = 0
         self._gains = {
             "model": _MEMORY * self._gains["model"] + gain,
             "tuning": _MEMORY * self._gains["tuning"],
@@ -46,7 +47,7 @@ class Allowance:
     def spend(self, outcome: Outcome, gain: float, finishing: bool) -> None:
         self._time(outcome)
         self._gains["tuning"] += gain
-        self._credit -= 1
+        self._credit = max(self._credit - 1, 0)
         self._last_trials += finishing
 
     def _worth(self) -> float:

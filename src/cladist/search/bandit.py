@@ -102,7 +102,7 @@ class Ensemble:
         return self._planner or max(reversed(self._weights), key=strength)
 
     def spend(self, model: str, outcome: Outcome) -> None:
-        if outcome.calls:
+        if outcome.calls and model in self._weights:
             self._calls[model] += outcome.calls
             self._tokens[model] += outcome.tokens
             self._dollars[model] += outcome.cost_usd or 0.0

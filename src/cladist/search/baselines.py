@@ -17,9 +17,11 @@ class Baseline:
         self._ensemble = Ensemble(settings) if settings.models else None
         self._best = (UNRANKED, 0)
         self._working: list[int] = []
-        self._python = False
+        self._started = self._python = False
 
     def select(self, rng: Random, opening: Opening) -> Plan | None:
+        if not self._started:
+            return None
         parent, others = self._best[1] if self._kind == "greedy" else 0, []
         if self._kind == "random" and self._working:
             count = min(1 + self._inspirations, len(self._working))
@@ -34,6 +36,7 @@ class Baseline:
 
     def observe(self, plan: Plan, outcome: Outcome) -> None:
         if plan.proposer == INITIAL:
+            self._started |= outcome.number == 0
             self._python |= bool(outcome.traits.get("python"))
         if self._ensemble and plan.model:
             self._ensemble.spend(plan.model, outcome)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from random import Random
 
 import numpy as np
+from numpy.typing import NDArray
 
 _TARGET_SUCCESS = 2 / 11
 _SMOOTHING = 1 / 12
@@ -22,7 +23,7 @@ class Cma:
         self.sigma = sigma
         self._success = _TARGET_SUCCESS
         self._path = np.zeros(dimensions)
-        self._factor = np.eye(dimensions)
+        self._factor: NDArray[np.floating] = np.eye(dimensions)
 
     def sample(self, rng: Random) -> list[float]:
         step = self._factor @ [rng.gauss() for _ in self.mean]

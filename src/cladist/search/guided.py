@@ -79,15 +79,15 @@ class Guided:
         return replace(trial, detail={**trial.detail, "last": True}) if finishing else trial
 
     def _consultation(self, kinds: list[str]) -> Plan:
-        population, record = self.population, self._adviser.record()
+        lead, record = self.population.lead(), self._adviser.record()
         return Plan(
             "plan",
-            population.best.number,
+            lead.parent.number,
             tuple(self._history),
-            population.leader,
+            lead.island,
             self._ensemble.planner(),
             tuple(record),
-            {"kinds": kinds, "results": list(record.values()), "line": self._lead().line},
+            {"kinds": kinds, "results": list(record.values()), "line": lead.line},
         )
 
     def _edit(self, rng: Random, pending: Sequence[Plan]) -> Plan:
@@ -97,9 +97,9 @@ class Guided:
         if miss := self._near_miss(pending):
             pick, detail = miss, {"operator": "repair"}
         elif started < self._settings.openings:
-            pick, detail = self._lead(), {"opening": started}
+            pick, detail = self.population.lead(), {"opening": started}
         elif idea := self._adviser.next_idea(pending):
-            pick = Pick(idea.best or self.population.best, self.population.leader, ASIDE)
+            pick = Pick(idea.best or self.population.best, self.population.lead().island, ASIDE)
             notes = (*notes, idea.key)
         else:
             pick = self.population.pick(rng)
@@ -109,10 +109,6 @@ class Guided:
         model = self._ensemble.coder(rng, pending)
         detail["line"] = pick.line
         return Plan("edit", pick.parent.number, inspirations, pick.island, model, notes, detail)
-
-    def _lead(self) -> Pick:
-        leader = self.population.leader
-        return Pick(self.population.best, leader, self.population.islands[leader].line)
 
     def _near_miss(self, pending: Sequence[Plan]) -> Pick | None:
         for miss in reversed(self._near_misses):
@@ -132,6 +128,8 @@ class Guided:
     def _learn(self, plan: Plan, model: str, outcome: Outcome, gain: Gain) -> None:
         child = self.population.members.get(outcome.number)
         operator = plan.detail.get("operator")
+        if not self._edits:  # the run may have begun with no model
+            self.population.forget_stall()
         self._edits += 1
         self._adviser.observe_edit(plan, child, _REWARDS[gain], gain is Gain.ALL)
         self._ensemble.reward(model, _REWARDS[gain], outcome.calls)
@@ -141,4 +139,4 @@ class Guided:
             self._history.append(outcome.number)
         near = child and not child.rank.correct and child.rank.score >= _NEAR_MISS
         if child and near and self._settings.repair and operator != "repair":
-            self._near_misses.append(Pick(child, plan.island, plan.detail["line"]))
+            self._near_misses.append(Pick(child, plan.island, plan.detail.get("line", ASIDE)))

@@ -1,7 +1,7 @@
 """What the search remembers of a program, and how it draws one."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -64,5 +64,8 @@ def draw_neglected(members: Sequence[Member], rng: Random) -> Member:
     return rng.choices(members, [(1 + member.family.children) ** -2 for member in members])[0]
 
 
-def behaviour(metrics: Mapping[str, float]) -> frozenset[tuple[str, float]]:
-    return frozenset(metrics.items())
+def distance(low: Rank, high: Rank) -> float:
+    """Return how far ``high`` lies above ``low``. Only ratios of distances mean anything."""
+    if high <= low:
+        return 0.0
+    return high.score - low.score if high[:2] == low[:2] else math.inf

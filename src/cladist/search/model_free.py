@@ -4,7 +4,7 @@ from random import Random
 
 from cladist.core.attempts import INITIAL, Opening, Outcome, Plan
 from cladist.core.settings.search import SearchSettings
-from cladist.search.population import Gain, Pick, Population
+from cladist.search.population import Gain, Population
 from cladist.search.tuning import Tuner
 
 _PATIENCE = 60
@@ -46,5 +46,4 @@ class ModelFree:
             result = population.members.get(outcome.number)
             self._tuner.observe(plan, base, result, population.best.rank)
         if gain is Gain.ALL or plan.proposer == INITIAL or not self._tuner.sessions:
-            leader = population.leader
-            self._tuner.offer(Pick(population.best, leader, population.islands[leader].line))
+            self._tuner.offer(population.lead())

@@ -1,26 +1,30 @@
 """The breeding pool: islands that each climb one line of descent, over MAP-Elites cells."""
 
-from dataclasses import dataclass, field
+from collections import deque
 from enum import IntEnum
 from random import Random
 from typing import NamedTuple
 
 from cladist.core.attempts import INITIAL, Outcome, Plan
+from cladist.core.scoring import Rank
 from cladist.core.settings.search import SearchSettings
 from cladist.search.cells import Grid, locate
-from cladist.search.members import Family, Member, behaviour, draw_by_rank, draw_neglected
+from cladist.search.members import Family, Member, distance, draw_by_rank, draw_neglected
+from cladist.search.novelty import Novelty
 from cladist.search.pareto import Front
 
 ASIDE = -1
 """The line of a child that joins its island's line only if it is the best of all."""
 
 _LINE_LENGTH = 8
-_PRESSURE = 4.0
-_CELL_SHARE = 0.05
-_FOLLOWER_SHARES = (0.03, 0.7)
+_PRESSURE = 6.0
+_CELL_SHARE = 0.03
+_FOLLOWER_SHARES = (0.03, 0.9)
+_FULL_STALL = 2.4
+"""The followers have their largest share once the leader has stalled this many times over."""
+_CATCH_UP = 12
 _MIGRATION_INTERVAL = 25
 _MIGRANTS = 3
-_WALKS = (0, 2, 0, 4, 0, 8)
 
 
 class Gain(IntEnum):
@@ -37,18 +41,18 @@ class Pick(NamedTuple):
     line: int
 
 
-@dataclass(slots=True)
 class Island:
-    grid: Grid
-    top: list[Member] = field(default_factory=list)
-    """The best of the current line, best first, one for each family."""
-    line: int = 0
-    """Counts the restarts, so that late children of an abandoned line cannot take over."""
-    idle: int = 0
-    """Attempts since the line last rose."""
-    attempts: int = 0
-    walk: int = 0
-    """How many more children take over the line, however they score."""
+    def __init__(self, grid: Grid, patience: int) -> None:
+        self.grid = grid
+        self.top: list[Member] = []
+        """The best of the current line, best first, one for each family."""
+        self.line = 0
+        """Counts the restarts, so that late children of an abandoned line cannot take over."""
+        self.idle = 0
+        """The line's attempts since it last rose."""
+        self.attempts = 0
+        self._patience = patience
+        self._heights: deque[Rank] = deque(maxlen=patience + 3)
 
     def join(self, member: Member) -> None:
         if len(self.top) == _LINE_LENGTH and member.rank < self.top[-1].rank:
@@ -61,9 +65,21 @@ class Island:
             families.setdefault(each.family, each)
         self.top = list(families.values())[:_LINE_LENGTH]
 
-    def restart(self, founder: Member, walk: int = 0) -> None:
-        self.top, self.idle, self.walk = [founder], 0, walk
+    def count_attempt(self) -> None:
+        self.idle += 1
+        self._heights.append(self.top[0].rank)
+
+    def is_hopeless(self, target: Rank) -> bool:
+        """Has the line stalled, or does it rise too slowly ever to reach the target?"""
+        if self.idle >= self._patience or len(self._heights) != self._heights.maxlen:
+            return self.idle >= self._patience
+        height = self.top[0].rank
+        return _CATCH_UP * distance(self._heights[0], height) < distance(height, target)
+
+    def restart(self, founder: Member) -> None:
+        self.top, self.idle = [founder], 0
         self.line += 1
+        self._heights.clear()
 
 
 class Population:
@@ -72,20 +88,23 @@ class Population:
     def __init__(self, settings: SearchSettings, patience: int) -> None:
         """``patience`` is how many attempts without a gain make a stall."""
         self._settings, self._patience = settings, patience
-        self.islands = [Island(Grid(settings.features)) for _ in range(settings.islands)]
+        self.islands = [Island(Grid(settings.features), patience) for _ in range(settings.islands)]
         self.members: dict[int, Member] = {}
         self.front = Front()
-        self.leader = 0
+        self._leader = self.islands[0]
         self._families: dict[int, Family] = {}
-        self._restarts = 0
+        self._novelty = Novelty()
 
     @property
     def best(self) -> Member:
-        return self.islands[self.leader].top[0]
+        return self._leader.top[0]
+
+    def lead(self) -> Pick:
+        return Pick(self.best, self.islands.index(self._leader), self._leader.line)
 
     def pick(self, rng: Random) -> Pick:
-        index = self._pick_island(rng)
-        island = self.islands[index]
+        island = self._pick_island(rng)
+        index = self.islands.index(island)
         if rng.random() < self._settings.pareto_probability and self.front.members:
             return Pick(rng.choice(self.front.members), index, ASIDE)
         if rng.random() < _CELL_SHARE * min(island.idle / self._patience, 2):
@@ -97,94 +116,104 @@ class Population:
         island = self.islands[pick.island]
         elites = island.grid.elites
         drawn = rng.sample(elites, min(len(elites), count + 1))
-        others = [member for member in (*drawn, *island.top) if member.rank.correct]
         chosen = {pick.parent.family: pick.parent.number}
-        for member in (*island.top[:1], *others):
-            chosen.setdefault(member.family, member.number)
+        for member in (island.top[0], *drawn, *island.top):
+            if member.rank.correct:
+                chosen.setdefault(member.family, member.number)
         return tuple(chosen.values())[1 : count + 1]
 
     def observe(self, plan: Plan, outcome: Outcome) -> Gain:
         if plan.proposer == INITIAL:
             self._seed(outcome)
             return Gain.NOTHING
-        island = self.islands[plan.island]
-        parent = self.members[plan.parent or 0]
-        tuned = plan.proposer == "tune"
-        if not tuned:
-            parent.family.children += 1
-            island.attempts += 1
-            island.idle += plan.detail.get("line") == island.line
-        gain = Gain.NOTHING
-        if outcome.rank is not None:
-            member = self._enrol(outcome, parent.family if tuned else None)
-            gain = Gain((member.rank > parent.rank) + (member.rank > self.best.rank))
-            island.grid.add(member, locate(outcome, self._settings.features))
-            self._place(member, plan, gain)
-        if not tuned:
-            self._tend(plan.island, Random(outcome.number))
+        island, parent = self._island(plan.island), self.members[plan.parent or 0]
+        if plan.proposer == "tune":
+            return self._admit(plan, outcome, parent, parent.family)
+        parent.family.children += 1
+        self._novelty.count_child(parent)
+        if island is self._leader or plan.detail.get("line") == island.line:
+            island.count_attempt()
+        gain = self._admit(plan, outcome, parent, None)
+        island.attempts += 1
+        if island.attempts % _MIGRATION_INTERVAL == 0:
+            _migrate(island, self._island(plan.island + 1))
+        if self._settings.restarts:
+            self._restart_after(island)
         return gain
 
-    def _pick_island(self, rng: Random) -> int:
+    def forget_stall(self) -> None:
+        self._leader.idle = 0
+
+    def _island(self, index: int) -> Island:
+        """The islands form a ring. A resumed run may also have fewer than its old plans name."""
+        return self.islands[index % len(self.islands)]
+
+    def _followers(self) -> list[Island]:
+        return [island for island in self.islands if island is not self._leader]
+
+    def _pick_island(self, rng: Random) -> Island:
         least, most = _FOLLOWER_SHARES
-        stall = self.islands[self.leader].idle / (2 * self._patience)
-        followers = [index for index in range(len(self.islands)) if index != self.leader]
-        if not followers or rng.random() > least + (most - least) * min(stall, 1) ** 2:
-            return self.leader
-        weights = [(1 + self.islands[index].idle) ** -2 for index in followers]
-        return rng.choices(followers, weights)[0]
+        stall = min(self._leader.idle / (_FULL_STALL * self._patience), 1)
+        if len(self.islands) == 1 or rng.random() > least + (most - least) * stall**3:
+            return self._leader
+        followers = self._followers()
+        return next((each for each in followers if not each.attempts), rng.choice(followers))
 
     def _enrol(self, outcome: Outcome, family: Family | None) -> Member:
-        family = family or Family()
+        is_tuned, family = family is not None, family or Family()
         if self._settings.twins and outcome.metrics and outcome.rank and outcome.rank.correct:
-            family = self._families.setdefault(hash(behaviour(outcome.metrics)), family)
+            # The text is hashed since hash(-1.0) == hash(-2.0).
+            family = self._families.setdefault(hash(str(sorted(outcome.metrics.items()))), family)
         member = self.members[outcome.number] = Member.of(outcome, family)
+        if not is_tuned:
+            self._novelty.add(member)
         if self._settings.pareto_probability and member.rank.correct:
             self.front.add(member, outcome.metrics)
         return member
 
+    def _admit(self, plan: Plan, outcome: Outcome, parent: Member, family: Family | None) -> Gain:
+        if outcome.rank is None:
+            return Gain.NOTHING
+        island, member = self._island(plan.island), self._enrol(outcome, family)
+        gain = Gain((member.rank > parent.rank) + (member.rank > self.best.rank))
+        island.grid.add(member, locate(outcome, self._settings.features))
+        if gain is Gain.ALL:
+            self._leader = island
+        if gain is Gain.ALL or plan.detail.get("line") == island.line:
+            island.join(member)
+        return gain
+
     def _seed(self, outcome: Outcome) -> None:
         """The first program starts every island. A later one gets the weakest island's line."""
-        first = not self.members
         if outcome.rank is None and outcome.number:
             return
-        member = self._enrol(outcome, None)
-        leads = not first and member.rank > self.best.rank
+        first, member = not self.members, self._enrol(outcome, None)
         for island in self.islands:
             island.grid.add(member, locate(outcome, self._settings.features))
-        followers = [each for each in self.islands if each is not self.islands[self.leader]]
-        if first or not followers:
+        if first or len(self.islands) == 1:
             for island in self.islands:
                 island.join(member)
             return
-        weakest = min(followers, key=lambda island: island.top[0].rank)
+        weakest = min(self._followers(), key=lambda island: island.top[0].rank)
         weakest.restart(member)
-        if leads:
-            self.leader = self.islands.index(weakest)
+        if member.rank > self.best.rank:
+            self._leader = weakest
 
-    def _place(self, member: Member, plan: Plan, gain: Gain) -> None:
-        island = self.islands[plan.island]
-        in_line = plan.detail.get("line") == island.line
-        if gain is Gain.ALL:
-            self.leader, island.walk = plan.island, 0
-            island.join(member)
-        elif in_line and island.walk and member.rank.correct and plan.proposer != "tune":
-            island.top, island.idle = [member], 0
-            island.walk -= 1
-        elif in_line:
-            island.join(member)
+    def _restart_after(self, island: Island) -> None:
+        if island is not self._leader:
+            ended = [island] if island.is_hopeless(self.best.rank) else []
+        elif island.idle == self._patience:
+            # Lines from the first program would only climb the leader's hill once more.
+            ended = [each for each in self._followers() if not each.line]
+        else:
+            return
+        for each in ended:
+            founder = self._novelty.take()
+            each.restart(founder or self.best)
 
-    def _tend(self, index: int, rng: Random) -> None:
-        island = self.islands[index]
-        if island.attempts % _MIGRATION_INTERVAL == 0:
-            self._migrate(island, self.islands[(index + 1) % len(self.islands)])
-        if self._settings.restarts and index != self.leader and island.idle >= self._patience:
-            walk = _WALKS[self._restarts % len(_WALKS)]
-            self._restarts += 1
-            elites = island.grid.elites + self.islands[self.leader].grid.elites
-            island.restart(draw_neglected(elites, rng), walk)
 
-    def _migrate(self, source: Island, target: Island) -> None:
-        """Migrants enter the cells and not the line, which a better stranger would end."""
-        entries = sorted(source.grid.cells.values(), key=lambda entry: entry[0].merit)
-        for member, point in entries[-_MIGRANTS:]:
-            target.grid.add(member, point)
+def _migrate(source: Island, target: Island) -> None:
+    """Migrants enter the cells and not the line, which a better stranger would end."""
+    entries = sorted(source.grid.cells.values(), key=lambda entry: entry[0].rank)
+    for member, point in entries[-_MIGRANTS:]:
+        target.grid.add(member, point)

@@ -11,7 +11,7 @@ from typing import Any
 from cladist.core.attempts import Plan
 from cladist.core.scoring import Rank
 from cladist.search.cma import Cma
-from cladist.search.members import Member
+from cladist.search.members import Member, distance
 from cladist.search.population import Pick
 
 _MOST_FLOATS = 32
@@ -83,12 +83,12 @@ class Session:
         """After each round: has it dried up, or is it too slow ever to reach the target?"""
         if self._trials % self._round_length:
             return False
-        gain = _distance(self._round_start, self.best.rank)
-        total = _distance(self.start.parent.rank, self.best.rank)
+        gain = distance(self._round_start, self.best.rank)
+        total = distance(self.start.parent.rank, self.best.rank)
         self._round_start = self.best.rank
         useful = gain == math.inf or gain > _NEGLIGIBLE * (total if total < math.inf else 0)
         self._idle_rounds = 0 if useful else self._idle_rounds + 1
-        behind = _distance(self.best.rank, target) > _CATCH_UP_ROUNDS * gain
+        behind = distance(self.best.rank, target) > _CATCH_UP_ROUNDS * gain
         return behind or self._idle_rounds > _IDLE_ROUNDS or self._cma.sigma < 1e-12
 
 
@@ -121,15 +121,9 @@ class Tuner:
 
     def observe(self, plan: Plan, base: Member, result: Member | None, target: Rank) -> None:
         for session in self.sessions:
-            if session.key == plan.detail["session"]:
+            # After a resume with other settings, the same key can name another session.
+            if (session.key, session.start.parent.number) == (plan.detail["session"], plan.parent):
                 session.learn(plan.detail, base, result)
                 if session.is_over(target):
                     self.sessions.remove(session)
                 return
-
-
-def _distance(low: Rank, high: Rank) -> float:
-    """Return how far ``high`` lies above ``low``. Only ratios of distances are ever used."""
-    if high <= low:
-        return 0.0
-    return high.score - low.score if high[:2] == low[:2] else math.inf
