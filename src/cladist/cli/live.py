@@ -27,7 +27,7 @@ class LiveView(Progress):
         self._top_causes: list[tuple[str, int]] = []
         self.live = Live(console=console, get_renderable=self._render, transient=True)
 
-    def notice(self, text: str) -> None:
+    def _print(self, text: str) -> None:
         self._console.print(Text(printable(text)))
 
     def update(

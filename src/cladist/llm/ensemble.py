@@ -20,7 +20,7 @@ async def open_models(
 ) -> AsyncIterator[dict[str, Model]]:
     """Give the ensemble's models by label, or raise ``InputError`` before any call.
 
-    ``notify`` gets a line, now and then, while calls wait to be tried again. Once ``stopping`` is set,
+    ``notify`` gets a line whenever a call waits to be tried again. Once ``stopping`` is set,
     such a call ends with ``ModelOutage``.
     """
     for spec in settings.models:

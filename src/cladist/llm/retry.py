@@ -16,7 +16,6 @@ from cladist.llm.throttle import Throttle
 _FIRST_WAIT_S = 0.1
 _LONGEST_WAIT_S = 30.0
 _FIRST_CONTACT_S = 3.0
-_NOTICE_GAP_S = 10.0
 _COMMAND_TRIES = 3
 _TIMEOUT_S = 20 * 60.0
 _COMMAND_TIMEOUT_S = 60 * 60.0
@@ -58,7 +57,6 @@ class RetryingModel:
         self._jitter = Random()  # Not the run's generator: waits must not change its course.
         self._reached = False
         self._last_reply_at = 0.0
-        self._quiet_until = 0.0
 
     async def complete(self, prompt: Prompt) -> Reply:
         failing_since = None
@@ -117,9 +115,7 @@ class RetryingModel:
 
     async def _wait(self, wait_s: float, failure: Transient) -> None:
         if not self._stopping.is_set():
-            if time.monotonic() >= self._quiet_until:
-                self._quiet_until = time.monotonic() + _NOTICE_GAP_S
-                self._notify(f"{self._spec.name}: {failure}. Trying again in {wait_s:.1f} s.")
+            self._notify(f"{self._spec.name}: {failure}. Trying again in {wait_s:.1f} s.")
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), wait_s)
         if self._stopping.is_set():

@@ -2,6 +2,7 @@
 
 import re
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from typing import TextIO
@@ -24,7 +25,7 @@ def cause_of(error: str) -> str:
     return one_line(_FIGURES.sub("N", error), 100)
 
 
-class Progress(Watcher):
+class Progress(Watcher, ABC):
     """Gathers what a display needs."""
 
     def __init__(self) -> None:
@@ -38,6 +39,18 @@ class Progress(Watcher):
         self._began = time.monotonic()
         self._elapsed_before_s = 0.0
         self._share_before: float | None = None
+        self._said_at: dict[str, float] = {}
+
+    def notice(self, text: str) -> None:
+        """Print a line, unless one like it was printed a moment ago, as retries would have it."""
+        now, gist = time.monotonic(), _FIGURES.sub("N", text)
+        self._said_at = {it: at for it, at in self._said_at.items() if now - at < _QUIET_S}
+        if gist not in self._said_at:
+            self._said_at[gist] = now
+            self._print(text)
+
+    @abstractmethod
+    def _print(self, text: str) -> None: ...
 
     def begin(self, experiment: Experiment, settings: Settings, workers: int) -> None:
         self.experiment, self.settings = experiment, settings
@@ -100,7 +113,7 @@ class Lines(Progress):
         self._printed_at = -_QUIET_S
         self._leader: int | None = None
 
-    def notice(self, text: str) -> None:
+    def _print(self, text: str) -> None:
         try:
             print(printable(text), file=self._stream, flush=True)
         except OSError:  # a closed pipe or a full disk must not end paid work
@@ -117,4 +130,4 @@ class Lines(Progress):
         parts = [f"best {number(experiment.leader_score)}", self.counts(experiment)]
         parts += [self.spend(experiment), self.times()]
         parts += [f"most failures: {cause}" for cause, _ in self.causes.most_common(1)]
-        self.notice(" | ".join(parts))
+        self._print(" | ".join(parts))
