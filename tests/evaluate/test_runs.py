@@ -1,0 +1,63 @@
+"""Whole runs, through the engine."""
+
+import re
+import shlex
+from pathlib import Path
+
+from cladist.core.settings import setting_names
+from cladist.core.settings.evaluation import FORBIDDEN_NAMES
+from tests.evaluate.faults import KEY, LIMITS, SANDBOX, SUMMING, Targets, frozen
+from tests.evaluate.tasks import make_task, processes_with, program
+from tests.runs import EDITS_ONLY, ae, evolve, in_turn, rewrite
+
+PROJECT = Path(__file__).parents[2]
+PAGE = (PROJECT / "docs/tasks.md").read_text()
+
+
+def test_a_run_with_every_fault_ends_with_the_right_best(tmp_path, tier, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with Targets(tmp_path) as targets:
+        failing = [code for code, _ in targets.faults().values()]
+        failing += ["return float('nan')", "return float('inf')", "time.sleep(999)"]
+        harmless = [f"{code}\nreturn 0" for code in targets.mischief().values()]
+        faults = failing + harmless
+        branches = "".join(
+            f"if FAULT == {number}:\n    " + code.replace("\n", "\n    ") + "\n    return 999\n"
+            for number, code in enumerate(faults)
+        )
+        files = {"initial_program.py": program("FAULT, VALUE = -1, 1", frozen(branches, "VALUE"))}
+        task = make_task(tmp_path, SUMMING["score"], files)
+        replies = [rewrite(f"FAULT, VALUE = {number}, 1") for number in range(len(faults))]
+        settings = {"evaluation": {**LIMITS, "timeout": 8}, "sandbox": {**SANDBOX, "tier": tier}}
+        result, _ = evolve(
+            task.scorer.root,
+            in_turn(*replies, rewrite("FAULT, VALUE = -1, 2")),
+            max_programs=len(faults) + 2,
+            concurrency=1,
+            workers=2,
+            settings=EDITS_ONLY | settings,
+        )
+        targets.assert_untouched()
+        assert not processes_with(targets.mark)
+    assert (result.state, result.sandbox, result.verdict) == ("COMPLETED", tier, "improved")
+    assert (result.best_score, result.failed) == (2, len(failing))
+
+
+def test_the_tutorial_shows_the_whole_example_and_its_commands_work(monkeypatch):
+    monkeypatch.chdir(PROJECT)
+    tutorial = PAGE.partition("## What a failure costs")[0]
+    *shown, commands = re.findall(r"```\w+\n(.*?)```", tutorial, re.DOTALL)
+    files = [file.read_text() for file in Path("examples/three-gates").glob("*.*")]
+    assert all(any(block in text for text in files) for block in shown)
+    assert set("".join(files).splitlines()) == set("".join(shown).splitlines())
+
+    check, run = (ae(*shlex.split(line)[1:], "--json") for line in commands.splitlines())
+    assert (check.code, run.code) == (0, 0), check.err + run.err
+    assert run.json["verdict"] == "improved"
+
+
+def test_the_pages_name_every_setting_and_forbidden_name():
+    pages = PAGE + (PROJECT / "docs/sandbox.md").read_text()
+    settings = [name for name in setting_names() if name.startswith(("evaluation.", "sandbox."))]
+    assert [name for name in settings if f"| `{name}` |" not in pages] == []
+    assert [name for name in FORBIDDEN_NAMES if f"`{name}`" not in pages] == []
