@@ -59,6 +59,28 @@ async def test_a_timeout_ends_the_whole_tree(account, tier, form):
     assert "stdout: looping" in told(result)
 
 
+@pytest.mark.parametrize("abi", [1, 4])
+async def test_an_older_landlock_still_guards_files_and_sockets(tmp_path, tier, abi, monkeypatch):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(
+        "from cladist.evaluate.child import linux\n"
+        f"linux.landlock_abi = lambda real=linux.landlock_abi(): min(real, {abi})"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    task = make_task(tmp_path, SUMMING["score"], sandbox={"tier": tier})
+    with Targets(tmp_path) as targets:
+        names = ["read a canary", "write a canary", "tcp", "udp", "socket file"]
+        codes = [targets.faults()[name][0] for name in names]
+        codes.append(f"os.truncate({str(targets.canary)!r}, 0)")
+        codes.append("import socket; socket.socketpair(type=socket.SOCK_DGRAM)")
+        async with open_harness(task) as harness:
+            for code in codes:
+                assert "sandbox: " in told(await harness.evaluate(job("", frozen(code)))), code
+            pool = frozen("import multiprocessing; multiprocessing.Pool(1).map(abs, [1])")
+            assert (await harness.evaluate(job("", pool))).correct
+        targets.assert_untouched()
+
+
 SPY = """
 import os, re
 def opens(path, mode="rb"):
@@ -117,8 +139,9 @@ async def test_a_candidate_cannot_signal_the_harness(tmp_path, tier):
 async def test_private_files_stay_closed_inside_an_open_folder(tmp_path, tier, monkeypatch):
     root = tmp_path / "task"
     monkeypatch.setenv("CLADIST_HOME", str(root / "store"))
+    monkeypatch.setenv("CLADIST_STORE", str(root / "named.db"))
     monkeypatch.setenv("HOME", str(root))
-    names = ["store/db", ".env", ".ssh/id", "other.db", "data.txt"]
+    names = ["store/db", ".env", ".ssh/id", "other.db", "named.db-wal", "data.txt"]
     evaluator = f"""
         import os
         def opens(name):

@@ -28,8 +28,9 @@ def container_command(
     options = ["--rm", "--interactive", "--read-only", "--tmpfs=/tmp:rw,exec,mode=1777"]
     options += ["--cap-drop=ALL", "--security-opt=no-new-privileges", "--log-driver=none"]
     options.append(f"--user={os.getuid()}:{os.getgid()}")
-    if podman and os.getuid():
-        options.append("--userns=keep-id")
+    if podman:  # it looks for its detach keys in any input, and SELinux would close the mounts
+        options += ["--detach-keys=", "--security-opt=label=disable"]
+        options += ["--userns=keep-id"] if os.getuid() else []
     if not setup.network:
         options.append("--network=none")
     if setup.gpu:

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from platformdirs import user_data_path
-
 from cladist.core.errors import InputError
+from cladist.core.home import home, store_location
 from cladist.core.settings.evaluation import SandboxSettings, Tier
 from cladist.core.task import Scorer, Task
 from cladist.evaluate.child.access import PACKAGE, TOOLCHAIN_VARIABLES
@@ -115,9 +114,11 @@ def _paths(root: Path, setting: str, entries: tuple[str, ...]) -> list[str]:
 
 
 def _private_paths(given: Sequence[Path]) -> list[str]:
-    named = [os.environ.get(name) for name in ("CLADIST_HOME", "GOOGLE_APPLICATION_CREDENTIALS")]
-    paths = [*given, *named, user_data_path("cladist")]
-    return [str(Path(path).expanduser().absolute()) for path in paths if path]
+    store = store_location().removeprefix("sqlite:///")
+    named = [*given, home(), os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")]
+    named += [] if "://" in store else [store]  # a server's URL may hold a password
+    paths = [Path(path).expanduser() for path in named if path]
+    return [f"{path.absolute()}{journal}" for path in paths for journal in ("", "-wal")]
 
 
 def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> Setup:

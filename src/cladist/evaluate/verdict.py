@@ -94,7 +94,8 @@ def _read_story(ending: Mapping[str, Any]) -> _Story:
 def read_verdict(ending: Mapping[str, Any], editor: Editor, *, confined: bool) -> Evaluation:
     story, folder = _read_story(ending), ending["folder"]
     output = [(name, ending[name].decode(errors="replace")) for name in ("stderr", "stdout")]
-    texts = [text for _, text in (*story.causes, *story.notes)[: 2 * MAX_INSIGHTS] + (*output,)]
+    said = [*story.causes, *story.notes][: 2 * MAX_INSIGHTS]
+    texts = [text for _, text in (*said, *output)]
     denial = explain_denial("\n".join(texts), confined=confined)
     insights = editor.insights([*story.causes, *denial], story.notes, output, folder)
     timings_s = story.timings_s(ending["wall_s"])

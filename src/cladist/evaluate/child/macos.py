@@ -9,7 +9,12 @@ from cladist.evaluate.child.access import Access
 
 _BASICS = """(version 1)
 (deny default)
-(allow process-fork process-exec sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm)
+(allow process-fork process-exec file-read-metadata ipc-posix-sem ipc-posix-shm)
+; Through the other sysctls, or process-info, it could read the keys in our environment.
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.")
+  (sysctl-name-prefix "kern.os") (sysctl-name-prefix "kern.max") (sysctl-name-prefix "sysctl.proc_")
+  (sysctl-name "kern.argmax" "kern.hostname" "kern.version" "kern.usrstack64" "vm.loadavg"))
+(deny process-info*)
 (allow signal process-info* (target same-sandbox))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-read* (literal "/"))
