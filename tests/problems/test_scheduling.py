@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import pytest_asyncio
 
+from cladist.core.errors import InputError
 from cladist.core.evaluation import Gate, Purpose
 from cladist.problems import catalog
 from tests.problems.engineering import feedback, opened
@@ -86,6 +87,7 @@ async def test_the_start_is_best_fit_and_stands_beside_the_baselines_on_unseen_t
     first, again = await evaluate(), await evaluate(seed=1)
     held_out = (await evaluate(purpose=Purpose.HOLDOUT)).metrics
     assert first.metrics == again.metrics
+    assert f"best fit: utilisation {first.metrics['utilisation']:.2f}" in feedback(first)
     assert held_out["utilisation"] != first.metrics["utilisation"]
     for name in ("utilisation", "stranded", "utilisation_second_mix", "stranded_second_mix"):
         assert held_out[name] == held_out[f"best_fit_{name}"] != held_out[f"first_fit_{name}"]
@@ -120,5 +122,6 @@ async def test_changing_the_inputs_or_numpy_does_not_move_the_score(evaluate):
 
 
 async def test_a_wrong_size_is_named():
-    async with opened("cluster-scheduling", params={"machines": 0}) as evaluate:
-        assert "machines must be" in (await evaluate()).error
+    with pytest.raises(InputError, match="machines must be"):
+        async with opened("cluster-scheduling", params={"machines": 0}):
+            pass

@@ -1,5 +1,7 @@
 """Score a placement heuristic. The cluster's state and the jobs to come stay in this process."""
 
+import json
+import os
 from functools import partial
 
 import numpy as np
@@ -7,9 +9,7 @@ from simulator import (
     MACHINE_KINDS,
     SECOND_MIX,
     USUAL_MIX,
-    Mix,
     Usage,
-    Workload,
     best_fit,
     first_fit,
     simulate,
@@ -21,13 +21,17 @@ import cladist
 from verifiers.judging import read_params
 
 VISIBLE, HELD_OUT = 1, 2  # separate streams of random numbers
-HELD_OUT_FACTOR = 4
+HELD_OUT_FACTOR = 2
 
-
-def validate(program: cladist.Candidate) -> None:
-    read_params(
-        program.params, traces=range(1, 1025), jobs=range(1, 20_001), machines=range(1, 301)
-    )
+SIZES = read_params(
+    json.loads(os.environ["CLADIST_PARAMS"]),
+    traces=range(1, 1025),
+    jobs=range(1, 20_001),
+    machines=range(1, 301),
+)
+# The top level runs once, so no evaluation pays for these.
+WORK = workload(USUAL_MIX, [VISIBLE], **SIZES)
+BASELINES = {"first fit": simulate(WORK, first_fit), "best fit": simulate(WORK, best_fit)}
 
 
 def test_rates_empty_and_exactly_fitting_machines(program: cladist.Candidate) -> None:
@@ -36,8 +40,12 @@ def test_rates_empty_and_exactly_fitting_machines(program: cladist.Candidate) ->
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
-    work = _workload(program, USUAL_MIX, [VISIBLE])
-    usage = simulate(work, partial(_ratings, program))
+    usage = simulate(WORK, partial(_ratings, program))
+    lines = [
+        f"{name}: utilisation {each.utilisation:.2f}, stranded {each.stranded:.2f}"
+        for name, each in BASELINES.items()
+    ]
+    program.note("baselines", "\n".join(lines))
     program.note("idle resources", _describe_idle(usage))
     return {"utilisation": usage.utilisation, "stranded": usage.stranded}
 
@@ -47,17 +55,13 @@ def holdout(program: cladist.Candidate) -> dict[str, float]:
     heuristics = {"": partial(_ratings, program), "first_fit_": first_fit, "best_fit_": best_fit}
     metrics = {}
     for suffix, mix, factor in (("", USUAL_MIX, HELD_OUT_FACTOR), ("_second_mix", SECOND_MIX, 1)):
-        work = _workload(program, mix, [HELD_OUT, program.seed], factor)
+        sizes = SIZES | {"traces": SIZES["traces"] * factor}
+        work = workload(mix, [HELD_OUT, program.seed], **sizes)
         for prefix, heuristic in heuristics.items():
             usage = simulate(work, heuristic)
             metrics[f"{prefix}utilisation{suffix}"] = usage.utilisation
             metrics[f"{prefix}stranded{suffix}"] = usage.stranded
     return metrics
-
-
-def _workload(program: cladist.Candidate, mix: Mix, seed: list[int], factor: int = 1) -> Workload:
-    traces, jobs, machines = (program.params[name] for name in ("traces", "jobs", "machines"))
-    return workload(mix, seed, traces=traces * factor, jobs=jobs, machines=machines)
 
 
 def _ratings(program: cladist.Candidate, offers: np.ndarray) -> np.ndarray:
