@@ -43,7 +43,7 @@ def empty(folder: Path) -> None:
         _empty(str(folder))
     except (OSError, RecursionError):  # deeper than Python or a path can go
         entries = [f"{folder}/{name}" for name in os.listdir(folder)]
-        for command in (["chmod", "-R", "u+rwX", folder], ["rm", "-rf", *entries]):
+        for command in (["chmod", "-R", "u+rwX", str(folder)], ["rm", "-rf", *entries]):
             subprocess.run(command, stderr=subprocess.DEVNULL, check=False)
 
 
