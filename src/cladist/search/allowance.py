@@ -3,57 +3,45 @@
 import math
 
 from cladist.core.attempts import Outcome
-from cladist.core.settings import Settings
 
 _PER_CALL = 8.0
 """The n-th call earns this many trials over the root of n, so long runs stay the model's."""
+_PER_MARKED_CALL = 16.0
 _MOST_PER_CALL = 60.0
 _MOST_SAVED = 150.0
 _LAST_TRIALS = 100.0
 _QUICK_S = 0.5
-"""Slower evaluations than this get fewer trials, in proportion."""
-_MEMORY = 0.9
+"""Evaluations that are slower than this get fewer trials, in proportion."""
+_MEMORY = 0.8
 
 
 class Allowance:
-    """Each call earns trials: as many as fit in the wait for it, scaled by how tuning has paid."""
+    """Each call earns a few trials, and as many more as fit in the wait for its reply."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._overlap = settings.concurrency
-        self._credit = 0.0
-        self._calls = 0
-        self._evaluation_s = 0.0
-        self._gains = {"model": 0.0, "tuning": 0.0}
-        self._last_trials = 0
+    def __init__(self, concurrency: int) -> None:
+        self._concurrency = concurrency
+        self._credit = self._evaluation_s = 0.0
+        self._calls = self._last_trials = 0
 
-    def left(self, finishing: bool) -> float:
-        """Return how many trials may start."""
+    def left(self, *, finishing: bool) -> float:
         return _LAST_TRIALS * self._speed() - self._last_trials if finishing else self._credit
 
-    def earn(self, outcome: Outcome, gain: float, marked: bool) -> None:
+    def earn(self, outcome: Outcome, tuning_share: float) -> None:
+        """A call earns a quarter if tuning brings none of the gains, and all from half of them."""
         self._time(outcome)
         self._calls += 1
         self._last_trials = 0
-        self._gains = {
-            "model": _MEMORY * self._gains["model"] + gain,
-            "tuning": _MEMORY * self._gains["tuning"],
-        }
-        trials = _PER_CALL * self._speed() * (2 * marked + 1 / math.sqrt(self._calls))
+        trials = _PER_CALL / math.sqrt(self._calls)
+        trials = self._speed() * (trials + _PER_MARKED_CALL * bool(outcome.traits.get("marked")))
         if self._evaluation_s:
-            trials += outcome.model_s / self._overlap / self._evaluation_s
-        earned = min(trials * self._worth(), _MOST_PER_CALL)
+            trials += outcome.model_s / self._concurrency / self._evaluation_s
+        earned = min(trials, _MOST_PER_CALL) * min(0.25 + 1.5 * tuning_share, 1)
         self._credit = min(self._credit + earned, _MOST_SAVED)
 
-    def spend(self, outcome: Outcome, gain: float, finishing: bool) -> None:
+    def spend(self, outcome: Outcome, *, finishing: bool) -> None:
         self._time(outcome)
-        self._gains["tuning"] += gain
         self._credit = max(self._credit - 1, 0)
         self._last_trials += finishing
-
-    def _worth(self) -> float:
-        """Return 1/4 to 1, as tuning brought from none to half of the recent gains."""
-        total = sum(self._gains.values())
-        return min(0.25 + 1.5 * self._gains["tuning"] / total, 1) if total else 0.5
 
     def _speed(self) -> float:
         return _QUICK_S / max(self._evaluation_s, _QUICK_S)

@@ -12,9 +12,12 @@ from cladist.search.allowance import Allowance
 from cladist.search.bandit import Bandit, Ensemble
 from cladist.search.members import Member
 from cladist.search.population import ASIDE, Gain, Pick, Population
+from cladist.search.returns import Returns
 from cladist.search.tuning import Tuner
 
 _PATIENCE = 10
+_PRESSURE = 6.0
+_MEMORY = 0.9
 _REWARDS = {Gain.NOTHING: 0.0, Gain.PARENT: 0.4, Gain.ALL: 1.0}
 _NEAR_MISS = 0.5
 _LONGEST_REWRITE = 1500
@@ -25,12 +28,13 @@ class Guided:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.search
         self._edit_format = settings.prompt.edit_format
-        self.population = Population(settings.search, _PATIENCE)
+        self.population = Population(settings.search, _PATIENCE, _PRESSURE)
         self._ensemble = Ensemble(settings)
         self._adviser = Adviser(settings.search)
         self._operators: Bandit[str] = Bandit()
-        self._tuner = Tuner()
-        self._allowance = Allowance(settings)
+        self._tuner = Tuner(self.population)
+        self._returns = Returns(_MEMORY)
+        self._allowance = Allowance(settings.concurrency)
         self._near_misses: deque[Pick] = deque(maxlen=2)
         self._history: deque[int] = deque(maxlen=_HISTORY)
         self._edits = 0
@@ -53,27 +57,24 @@ class Guided:
             self._adviser.observe_call(outcome)
             if outcome.notes:
                 return
-        before = self.population.best.rank if self.population.members else None
-        gain = self.population.observe(plan, outcome)
-        child = self.population.members.get(outcome.number)
-        rise = 0.0
-        if gain is Gain.ALL and child and before and before[:2] == child.rank[:2]:
-            rise = min(child.rank.score - before.score, 1e300)
-        if plan.proposer == "tune":
-            base = self.population.members[plan.detail["base"]]
-            self._tuner.observe(plan, base, child, self.population.best.rank)
-            self._allowance.spend(outcome, rise, "last" in plan.detail)
+        population, tuned = self.population, plan.proposer == "tune"
+        before = population.best_rank
+        gain = population.observe(plan, outcome)
+        self._returns.add(before, population.best_rank, tuned=tuned)
+        if tuned:
+            self._tuner.observe(plan, outcome)
+            self._allowance.spend(outcome, finishing="last" in plan.detail)
             return
         if plan.model:
-            self._allowance.earn(outcome, rise, bool(child and child.marked))
+            self._allowance.earn(outcome, self._returns.tuning_share)
             self._learn(plan, plan.model, outcome, gain)
-        if child and self._settings.tune:
+        if self._settings.tune and (child := population.members.get(outcome.number)):
             self._tuner.offer(Pick(child, plan.island, plan.detail.get("line", ASIDE)))
 
     def _trial(self, rng: Random, opening: Opening) -> Plan | None:
         finishing = opening.progress >= 1
         under_way = sum(plan.model is None for plan in opening.pending)
-        if not self._tuner.sessions or self._allowance.left(finishing) < under_way + 1:
+        if not self._tuner.sessions or self._allowance.left(finishing=finishing) < under_way + 1:
             return None
         trial = self._tuner.trial(rng)
         return replace(trial, detail={**trial.detail, "last": True}) if finishing else trial

@@ -9,7 +9,7 @@ from cladist.core.attempts import INITIAL, Outcome, Plan
 from cladist.core.scoring import Rank
 from cladist.core.settings.search import SearchSettings
 from cladist.search.cells import Grid, locate
-from cladist.search.members import Family, Member, distance, draw_by_rank, draw_neglected
+from cladist.search.members import UNRANKED, Family, Member, distance, draw_by_rank, draw_neglected
 from cladist.search.novelty import Novelty
 from cladist.search.pareto import Front
 
@@ -17,7 +17,6 @@ ASIDE = -1
 """The line of a child that joins its island's line only if it is the best of all."""
 
 _LINE_LENGTH = 8
-_PRESSURE = 6.0
 _CELL_SHARE = 0.03
 _FOLLOWER_SHARES = (0.03, 0.9)
 _FULL_STALL = 2.4
@@ -85,9 +84,9 @@ class Island:
 class Population:
     """The leading island gets nearly every attempt while it rises, and the others as it stalls."""
 
-    def __init__(self, settings: SearchSettings, patience: int) -> None:
-        """``patience`` is how many attempts without a gain make a stall."""
-        self._settings, self._patience = settings, patience
+    def __init__(self, settings: SearchSettings, patience: int, pressure: float) -> None:
+        """``patience`` attempts without a gain are a stall. ``pressure`` favours high ranks."""
+        self._settings, self._patience, self._pressure = settings, patience, pressure
         self.islands = [Island(Grid(settings.features), patience) for _ in range(settings.islands)]
         self.members: dict[int, Member] = {}
         self.front = Front()
@@ -99,6 +98,10 @@ class Population:
     def best(self) -> Member:
         return self._leader.top[0]
 
+    @property
+    def best_rank(self) -> Rank:
+        return self.best.rank if self.members else UNRANKED
+
     def lead(self) -> Pick:
         return Pick(self.best, self.islands.index(self._leader), self._leader.line)
 
@@ -109,7 +112,7 @@ class Population:
             return Pick(rng.choice(self.front.members), index, ASIDE)
         if rng.random() < _CELL_SHARE * min(island.idle / self._patience, 2):
             return Pick(draw_neglected(island.grid.elites, rng), index, ASIDE)
-        return Pick(draw_by_rank(island.top, rng, _PRESSURE), index, island.line)
+        return Pick(draw_by_rank(island.top, rng, self._pressure), index, island.line)
 
     def inspirations(self, pick: Pick, count: int, rng: Random) -> tuple[int, ...]:
         """Return the line's best, then elites of other cells, and no two that behave alike."""

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any
 
-from cladist.core.attempts import Plan
+from cladist.core.attempts import Outcome, Plan
 from cladist.core.scoring import Rank
 from cladist.search.cma import Cma
 from cladist.search.members import Member, distance
-from cladist.search.population import Pick
+from cladist.search.population import Pick, Population
 
 _MOST_FLOATS = 32
 _MOST_SESSIONS = 3
@@ -95,7 +95,8 @@ class Session:
 class Tuner:
     """A few sessions at once, on the most promising programs."""
 
-    def __init__(self) -> None:
+    def __init__(self, population: Population) -> None:
+        self._population = population
         self.sessions: list[Session] = []
         self._opened = 0
 
@@ -119,11 +120,15 @@ class Tuner:
         [session] = rng.choices(ranked, [1 / place**2 for place in range(1, len(ranked) + 1)])
         return session.trial(rng)
 
-    def observe(self, plan: Plan, base: Member, result: Member | None, target: Rank) -> None:
+    def observe(self, plan: Plan, outcome: Outcome) -> None:
+        """Take in a trial that the population has already seen."""
+        members = self._population.members
         for session in self.sessions:
             # After a resume with other settings, the same key can name another session.
             if (session.key, session.start.parent.number) == (plan.detail["session"], plan.parent):
-                session.learn(plan.detail, base, result)
-                if session.is_over(target):
+                session.learn(
+                    plan.detail, members[plan.detail["base"]], members.get(outcome.number)
+                )
+                if session.is_over(self._population.best_rank):
                     self.sessions.remove(session)
                 return

@@ -6,9 +6,11 @@ from pydantic import Field, NonNegativeInt
 
 from cladist.core.settings.base import Section, Share
 
+StrategyName = Literal["evolve", "greedy", "best-of-n", "random"]
+
 
 class SearchSettings(Section):
-    strategy: Literal["evolve", "greedy", "best-of-n", "random"] = "evolve"
+    strategy: StrategyName = "evolve"
     """The search itself, or a baseline to compare it with."""
     islands: int = Field(default=2, ge=1, le=100)
     restarts: bool = True
