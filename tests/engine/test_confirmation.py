@@ -109,6 +109,10 @@ def test_the_finalist_that_generalises_wins_and_prompts_never_see_why(tmp_path):
     )
     result, _ = evolve(task, script, max_programs=3, name="x", **SERIAL)
     assert (result.verdict, result.best_score, result.gain.best) == ("improved", -2, -18)
+    assert (result.gain.initial_metrics, result.gain.best_metrics) == (
+        {"score": -32},
+        {"score": -18},
+    )
     again, server = evolve(task, script, max_programs=3, start_from="x")
     assert again.model_calls
     assert not any("held-out-insight" in prompt for prompt in server.prompts)

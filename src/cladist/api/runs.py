@@ -25,6 +25,7 @@ from cladist.engine.noise import same
 from cladist.engine.parts import Parts, open_parts
 from cladist.evaluate.harness import Harness, open_harness
 from cladist.report.folder import write_program
+from cladist.store.database import Database
 from cladist.store.ledger import Ledger
 from cladist.store.store import Store
 from cladist.tasks.config import with_options
@@ -56,7 +57,7 @@ async def start(store: Store, task: Task, control: Control, nickname: str | None
     """Run a new experiment until it stops. A task that cannot be scored leaves nothing stored."""
     store.check_free(nickname)
     task = _with(task, with_defaults(task.settings))
-    async with _assemble(task, control) as crew:
+    async with _assemble(task, control, store.database) as crew:
         evaluation = await first_evaluation(task, crew.harness)
         if evaluation.correct:
             objective = {"objective": task.choose_objective(evaluation.metrics)}
@@ -79,7 +80,7 @@ async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -
     ):
         settings = settings.model_copy(update={"budget": Budget()})
     task = _with(task, with_defaults(with_options(settings, changes)))
-    async with _owning(ledger), _assemble(task, control) as crew:
+    async with _owning(ledger), _assemble(task, control, ledger.scope.database) as crew:
         first = await first_evaluation(task, crew.harness)
         _check_same_scale(ledger, first)
         await ledger.run(ledger.save_task, task)
@@ -163,11 +164,11 @@ def judged_alone(task: Task, evaluation: Evaluation) -> Evaluation:
 
 
 @asynccontextmanager
-async def _assemble(task: Task, control: Control) -> AsyncIterator[_Crew]:
+async def _assemble(task: Task, control: Control, database: Database) -> AsyncIterator[_Crew]:
     notice = control.watcher.notice
     for text in task.notices:
         notice(text)
-    async with open_parts(task, control) as parts, open_harness(task) as harness:
+    async with open_parts(task, control) as parts, open_harness(task, database.files) as harness:
         if not task.settings.models:
             notice(NO_MODEL)
         if harness.sandbox == "none":

@@ -1,7 +1,7 @@
 """An experiment and its programs, as stored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -62,6 +62,9 @@ class Gain:
     high: float
     rounds: int
     held_out: bool
+    initial_metrics: Mapping[str, float | None] = field(default_factory=dict)
+    """With ``best_metrics``, the mean of every metric in the fresh measurements."""
+    best_metrics: Mapping[str, float | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

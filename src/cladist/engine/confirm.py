@@ -1,7 +1,7 @@
 """The verdict: finalists are measured afresh, in turn with the initial program."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from cladist.core.evaluation import Evaluation, Purpose
@@ -34,6 +34,7 @@ class Jury:
     held_out: bool
     steady: bool
     """The initial program's score repeats exactly."""
+    _seen: dict[int, list[Evaluation]] = field(default_factory=dict)
 
     async def confirm(self, finalists: Sequence[Entry]) -> Confirmation:
         """Decide among the finalists, which come best first."""
@@ -66,7 +67,8 @@ class Jury:
         if start is None or start.stage != end.stage:
             return Confirmation(entry.number if start is None or end > start else None)
         change = end.score - start.score
-        gain = Gain(start.score, end.score, change, change, rounds, self.held_out)
+        figures = start.score, end.score, change, change, rounds
+        gain = Gain(*figures, self.held_out, self._means(self.initial), self._means(entry))
         return Confirmation(entry.number if change > 0 and not _same(start, end) else None, gain)
 
     async def _duel(self, entry: Entry) -> Confirmation | None:
@@ -75,6 +77,7 @@ class Jury:
         Return None if it fails on any of them. Each of the two looks has a 0.5% chance of
         finding a gain where there is none.
         """
+        self._seen.clear()
         pairs: list[tuple[float, float]] = []
         ahead = 0
         for done in range(1, noise.MAX_PAIRS + 1):
@@ -85,24 +88,21 @@ class Jury:
                 pairs.append((start.score, end.score))
             else:
                 ahead += 1
-            if done == _FIRST_LOOK and (ahead == done or not self._undecided(pairs)):
+            if done == _FIRST_LOOK and (ahead == done or not _undecided(pairs)):
                 break
         if ahead > len(pairs):  # the initial program fails, or stops at an earlier stage
             return Confirmation(entry.number)
-        gain = self._gain(pairs)
-        held = gain.low > 0 and not noise.same(gain.initial, gain.best)
-        return Confirmation(entry.number if held else None, gain)
-
-    def _undecided(self, pairs: Sequence[tuple[float, float]]) -> bool:
-        if len(pairs) < _FIRST_LOOK:
-            return True
-        gain = self._gain(pairs)
-        return gain.low <= 0 and gain.best > gain.initial
-
-    def _gain(self, pairs: Sequence[tuple[float, float]]) -> Gain:
         low, high = noise.interval([end - start for start, end in pairs])
-        starts, ends = zip(*pairs, strict=True)
-        return Gain(fmean(starts), fmean(ends), low, high, len(pairs), self.held_out)
+        before, after = map(fmean, zip(*pairs, strict=True))
+        figures = before, after, low, high, len(pairs)
+        gain = Gain(*figures, self.held_out, self._means(self.initial), self._means(entry))
+        return Confirmation(
+            entry.number if low > 0 and not noise.same(before, after) else None, gain
+        )
+
+    def _means(self, entry: Entry) -> Mapping[str, float | None]:
+        assert entry.evaluation is not None
+        return noise.average(self._seen.get(entry.number) or [entry.evaluation]).metrics
 
     async def _round(self, entries: list[Entry], *, backwards: bool = False) -> list[Rank | None]:
         """Measure programs on one seed, one at a time so that they do not compete."""
@@ -111,7 +111,18 @@ class Jury:
 
     async def _rank(self, entry: Entry, seed: int) -> Rank | None:
         purpose = Purpose.HOLDOUT if self.held_out else Purpose.REPEAT
-        return _correct_rank(await self.measure(entry, purpose, seed))
+        evaluation = await self.measure(entry, purpose, seed)
+        if evaluation.correct:
+            self._seen.setdefault(entry.number, []).append(evaluation)
+        return _correct_rank(evaluation)
+
+
+def _undecided(pairs: Sequence[tuple[float, float]]) -> bool:
+    """Tell whether the finalist leads, but without proof so far."""
+    if len(pairs) < _FIRST_LOOK:
+        return True
+    differences = [end - start for start, end in pairs]
+    return noise.interval(differences)[0] <= 0 < fmean(differences)
 
 
 def _correct_rank(evaluation: Evaluation | None) -> Rank | None:

@@ -27,6 +27,8 @@ class Database:
         url = _parse(location)
         self.label = str(url.database) if url.drivername == "sqlite" else str(url)
         self.sqlite = url.drivername == "sqlite"
+        endings = ("", "-wal", "-shm") if self.sqlite else ()
+        self.files = [Path(f"{url.database}{ending}") for ending in endings]
         self._engine = _sqlite(url) if self.sqlite else _postgres(url)
         self.locks: Locks = (
             FileLocks(Path(f"{url.database}-locks")) if self.sqlite else AdvisoryLocks(self._engine)
