@@ -147,7 +147,7 @@ async def first_evaluation(task: Task, harness: Harness) -> Evaluation:
 
 
 def missing_package(task: Task, evaluation: Evaluation) -> str:
-    """Return the cure, on a line of its own, if the initial program failed for want of a package."""
+    """Return the cure, as a paragraph, if the program failed for want of a package."""
     texts = [evaluation.error or "", *(insight.text for insight in evaluation.insights)]
     if not any("No module named" in text for text in texts):
         return ""
