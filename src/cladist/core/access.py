@@ -48,6 +48,14 @@ class Grant:
             raise Denied(f"The token is only for the project {self.project}.")
 
 
+@dataclass(frozen=True, slots=True)
+class Token:
+    id: str
+    grant: Grant
+    label: str
+    created_at: float
+
+
 def project_of(name: str) -> str:
     """Return the project in a resource's full name."""
     return name.split("/", 2)[1]

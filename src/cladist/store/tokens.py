@@ -1,12 +1,11 @@
 """Bearer tokens. Only their hashes are kept."""
 
 import secrets
-from dataclasses import dataclass
 from hashlib import sha256
 
 import sqlalchemy as sa
 
-from cladist.core.access import Grant, Role
+from cladist.core.access import Grant, Role, Token
 from cladist.core.errors import InputError, NotFound
 from cladist.store import rows
 from cladist.store.schema import tokens
@@ -16,14 +15,6 @@ _MAX_TEXT = 256
 _LIVE = sa.select(tokens).where(~tokens.c.revoked)
 _BY_DIGEST = _LIVE.where(tokens.c.digest == sa.bindparam("digest"))
 _ANY = sa.select(tokens.c.id).limit(1)
-
-
-@dataclass(frozen=True, slots=True)
-class Token:
-    id: str
-    grant: Grant
-    label: str
-    created_at: float
 
 
 class Tokens:

@@ -1,9 +1,11 @@
 """Experiments and programs as the API's JSON."""
 
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from cladist.core.access import Token
 from cladist.core.evaluation import Evaluation, Insight
 from cladist.core.experiment import Entry, Experiment, Stage
 from cladist.core.task import Task
@@ -94,6 +96,13 @@ def program_resource(experiment: Experiment, entry: Entry, metrics: Sequence[str
     return present(resource)
 
 
+def token_resource(token: Token) -> Json:
+    about = {"role": token.grant.role.value, "project": token.grant.project, "label": token.label}
+    return present(
+        {"name": f"tokens/{token.id}", **about, "createTime": timestamp(token.created_at)}
+    )
+
+
 def scores_of(
     evaluation: Evaluation, objective: str | None, metrics: Sequence[str] = ()
 ) -> dict[str, float | None]:
@@ -109,6 +118,26 @@ def insights_of(evaluation: Evaluation) -> tuple[Insight, ...]:
     if error is None or any(error in insight.text for insight in evaluation.insights):
         return evaluation.insights
     return evaluation.with_insights(Insight("error", error)).insights
+
+
+def evaluation_body(evaluation: Evaluation) -> Json:
+    """Return all of an evaluation from our harness, as a submission carries it."""
+    details = {
+        "failedGate": evaluation.gate and evaluation.gate.name,
+        "error": evaluation.error,
+        "passed": None if evaluation.correct else evaluation.passed,
+        "stagesLeft": evaluation.stages_left,
+        "timings": [{"gate": gate, "seconds": s} for gate, s in evaluation.timings_s.items()],
+        "artifacts": [
+            {"name": name, "data": b64encode(data).decode()}
+            for name, data in evaluation.artifacts.items()
+        ],
+    }
+    return {
+        "scores": {"scores": score_list(evaluation.metrics)},
+        "insights": {"insights": insight_list(evaluation.insights)},
+        "details": present(details),
+    }
 
 
 def score_list(scores: Mapping[str, float | None]) -> list[Json]:

@@ -1,0 +1,1 @@
+"""The AlphaEvolve API: one service, behind REST and gRPC."""

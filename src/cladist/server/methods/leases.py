@@ -1,0 +1,92 @@
+"""Acquire, renew and submit. They go straight to the store, on any server."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cladist.core.errors import InputError, StaleLease
+from cladist.core.experiment import Stage
+from cladist.server.calls import Call
+from cladist.server.configs import MAX_CONCURRENCY, seconds
+from cladist.server.methods import programs
+from cladist.store.ledger import Ledger
+from cladist.wire import alphaevolve_pb2 as pb
+from cladist.wire.programs import read_evaluation
+from cladist.wire.resources import Json, duration, present
+
+_SHORTEST_LEASE_S = 1.0
+
+
+def acquire(call: Call, request: pb.AcquireProgramsRequest) -> Json:
+    """Lease up to the desired number of candidates, without waiting for any."""
+    if request.desired_programs_count < 0:
+        raise InputError("desired_programs_count must not be negative.")
+    count = min(request.desired_programs_count or 1, MAX_CONCURRENCY)
+    lease_s = min(max(_lease_s(call, request), _SHORTEST_LEASE_S), call.lease_s)
+    ledger, experiment = call.experiment(request.parent)
+    leases = ledger.jobs.lease(count, lease_s) if experiment.config else []
+    if not leases:
+        call.opened.clear()  # nothing has changed, so no engine need wake
+        return {}
+    entries = [ledger.history.entry(lease.program) for lease in leases]
+    leased = zip(programs.resources(ledger, experiment, entries), leases, strict=True)
+    response: Json = {"programs": [each | {"lockToken": lease.token} for each, lease in leased]}
+    if request.HasField("lease_duration"):
+        response |= {"leaseDuration": duration(lease_s), "objective": experiment.objective}
+    return present(response)
+
+
+def submit(call: Call, request: pb.SubmitProgramsEvaluationsRequest) -> Json:
+    """Store the evaluation of one leased program."""
+    if len(request.evaluation_submissions) != 1:
+        raise InputError("Exactly one evaluation submission is required.")
+    [submission] = request.evaluation_submissions
+    name, token = submission.program, submission.lock_token
+    if not name:
+        raise InputError("Program is required for each evaluation submission.")
+    if not token:
+        raise InputError("Lock token is required for each evaluation submission.")
+    ledger, _ = call.served(request.parent)
+    with _leased(ledger, name, token) as number:
+        ledger.jobs.complete(number, token, read_evaluation(submission.evaluation))
+    return {}
+
+
+def renew(call: Call, request: pb.RenewLeaseRequest) -> Json:
+    """Extend a lease from now on. A duration of zero gives the program back."""
+    if not (request.program and request.lock_token):
+        raise InputError("A renewal needs the program and its lock_token.")
+    lease_s = _lease_s(call, request)
+    ledger, _ = call.served(request.parent)
+    with _leased(ledger, request.program, request.lock_token) as number:
+        if lease_s:
+            ledger.jobs.renew(number, request.lock_token, lease_s)
+        else:
+            ledger.jobs.give_back(number, request.lock_token)
+    return {"leaseDuration": duration(lease_s)}
+
+
+def _lease_s(call: Call, request: pb.AcquireProgramsRequest | pb.RenewLeaseRequest) -> float:
+    wanted_s = (
+        seconds(request.lease_duration) if request.HasField("lease_duration") else call.lease_s
+    )
+    if wanted_s < 0:
+        raise InputError("lease_duration must not be negative.")
+    return min(wanted_s, call.lease_s)
+
+
+@contextmanager
+def _leased(ledger: Ledger, name: str, token: str) -> Iterator[int]:
+    """Give the program's number, and put a refusal of the token into the API's words."""
+    try:
+        yield programs.number_in(ledger, name)
+    except StaleLease:
+        stage = programs.find(ledger, name).stage
+        if stage is Stage.EVALUATING:
+            raise StaleLease(
+                f"Program {name:.1024} has unexpected lock token. "
+                f"Expected token: '<redacted>', actual token: '{token:.200}'"
+            ) from None
+        raise StaleLease(
+            f"Program {name:.1024} is not in expected state. "
+            f"Expected state: EVALUATION_IN_PROGRESS, actual state: {stage}"
+        ) from None

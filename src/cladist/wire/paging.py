@@ -1,0 +1,75 @@
+"""Page sizes, page tokens and the filter of a listing."""
+
+import re
+import zlib
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from cladist.core.errors import InputError
+from cladist.core.experiment import Stage
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+MAX_PAGE = 1000
+STAGES = {
+    "INITIALIZED": (),
+    "GENERATING": (Stage.GENERATING,),
+    "EVALUATING": (Stage.EVALUATING, Stage.HELD),
+    "COMPLETED": (Stage.COMPLETED,),
+}
+
+_TERM = re.compile(r"""(?:state(?:_?filter)?\s*=\s*)?(["']?)(\w+)\1""", re.IGNORECASE)
+_MAX_FILTER = 1000
+
+
+def page_size(wanted: int) -> int:
+    if wanted < 0:
+        raise InputError(f"page_size must not be negative; got {wanted}.")
+    return min(wanted or MAX_PAGE, MAX_PAGE)
+
+
+def parse_filter(text: str) -> set[Stage]:
+    """Read states joined by OR, each bare or as ``state = "X"``."""
+    stages: set[Stage] = set()
+    for term in re.split(r"\bOR\b", text.strip() or "COMPLETED"):
+        found = _TERM.fullmatch(term.strip()) if len(text) <= _MAX_FILTER else None
+        if not found or found[2].upper() not in STAGES:
+            raise InputError(
+                f"Invalid filter {text!r:.200}. Join any of {', '.join(STAGES)} with OR."
+            )
+        stages.update(STAGES[found[2].upper()])
+    return stages
+
+
+@dataclass(frozen=True, slots=True)
+class Pager:
+    """Writes and reads the tokens of one listing. A token holds two values."""
+
+    listing: str
+    """All that defines the listing, so that no other one takes its tokens."""
+
+    def token(self, first: object, second: object) -> str:
+        data = f"{first} {second}".encode()
+        return urlsafe_b64encode(self._check(data) + data).decode().rstrip("=")
+
+    def read(
+        self, token: str, first: Callable[[str], A], second: Callable[[str], B]
+    ) -> tuple[A, B] | None:
+        if not token:
+            return None
+        try:
+            raw = urlsafe_b64decode(f"{token}==")
+            one, other = raw[4:].decode().split(" ", 1)
+            if raw[:4] == self._check(raw[4:]):
+                return first(one), second(other)
+        except ValueError:
+            pass
+        raise InputError(
+            "Invalid page_token. Send the last page's, with the same filter and order."
+        )
+
+    def _check(self, data: bytes) -> bytes:
+        return zlib.crc32(self.listing.encode() + data).to_bytes(4)
