@@ -9,6 +9,7 @@ from random import Random
 from statistics import fmean
 from typing import Literal
 
+from cladist.api.repository import vet_commands
 from cladist.api.runs import NO_SANDBOX, first_evaluation, judged_alone, with_defaults
 from cladist.core.attempts import Brief, Plan, Program
 from cladist.core.errors import ModelOutage, ModelRefused
@@ -55,6 +56,8 @@ async def check_task(task: Task) -> AsyncIterator[Finding]:
             Finding("sandbox", "ok", harness.sandbox) if confined else _warn("sandbox", NO_SANDBOX)
         )
         initial = judged_alone(task, await first_evaluation(task, harness))
+        for warning in await vet_commands(task, harness, initial):
+            yield _warn("commands", warning)
         yield _initial(task, initial)
         if initial.correct:
             yield await _noise(task, harness, initial)

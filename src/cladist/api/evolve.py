@@ -46,6 +46,12 @@ class Options(TypedDict, total=False):
     tune: bool | None
     objective: str | None
     params: Mapping[str, Any] | None
+    evolve: str | Sequence[str] | None
+    test: str | None
+    benchmark: str | None
+    build: str | None
+    holdout: str | None
+    with_memory: bool | None
     start_from: str | None
     settings: Mapping[str, Any] | None
     store: str | None
@@ -55,7 +61,7 @@ class Options(TypedDict, total=False):
 def evolve(
     task: Target, score: Callable[..., Any] | None = None, **options: Unpack[Options]
 ) -> Result:
-    """Improve a task (a folder or a built-in problem), or a function that ``score`` judges.
+    """Improve a folder, a repository, a built-in problem or a function that ``score`` judges.
 
     Raise ``CladistError`` for a task that cannot run. A run that pauses or fails returns what it
     has, with a warning. Ctrl-C lets the work in flight finish, and is then raised.

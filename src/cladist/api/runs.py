@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from cladist.api.repository import vet_commands
 from cladist.core.attempts import Proposal
 from cladist.core.errors import CladistError, InputError, StoreError, WrongState
 from cladist.core.evaluation import Evaluation, Gate, Job
@@ -29,6 +30,7 @@ from cladist.store.database import Database
 from cladist.store.ledger import Ledger
 from cladist.store.store import Store
 from cladist.tasks.config import with_options
+from cladist.tasks.repository.snapshot import with_snapshot
 from cladist.worker.capacity import default_workers
 from cladist.worker.loop import work
 
@@ -57,15 +59,19 @@ async def start(store: Store, task: Task, control: Control, nickname: str | None
     """Run a new experiment until it stops. A task that cannot be scored leaves nothing stored."""
     store.check_free(nickname)
     task = _with(task, with_defaults(task.settings))
-    async with _assemble(task, control, store.database) as crew:
-        evaluation = await first_evaluation(task, crew.harness)
-        if evaluation.correct:
-            objective = {"objective": task.choose_objective(evaluation.metrics)}
-            task = _with(task, task.settings.updated(objective, "the evaluator's metrics"))
-        review = Review.ALL if task.settings.rubrics else Review.LEADERS
-        ledger = await store.run(store.create, task, nickname=nickname, review=review)
-        async with _owning(ledger):
-            await _drive(ledger, crew, evaluation)
+    ledger = None
+    with with_snapshot(task, keep=lambda: ledger) as task:
+        async with _assemble(task, control, store.database) as crew:
+            evaluation = await first_evaluation(task, crew.harness)
+            for warning in await vet_commands(task, crew.harness, evaluation):
+                control.watcher.notice(warning)
+            if evaluation.correct:
+                objective = {"objective": task.choose_objective(evaluation.metrics)}
+                task = _with(task, task.settings.updated(objective, "the evaluator's metrics"))
+            review = Review.ALL if task.settings.rubrics else Review.LEADERS
+            ledger = await store.run(store.create, task, nickname=nickname, review=review)
+            async with _owning(ledger):
+                await _drive(ledger, crew, evaluation)
     return ledger
 
 

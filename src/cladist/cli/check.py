@@ -13,6 +13,7 @@ from cladist.cli.options import (
     BudgetFlags,
     EvaluationFlags,
     ModelFlags,
+    RepositoryFlags,
     TaskFlags,
     TaskName,
     task_from,
@@ -22,6 +23,7 @@ from cladist.core.evaluation import Evaluation, Job
 from cladist.core.task import Task
 from cladist.evaluate.harness import open_harness
 from cladist.report.words import counted, number
+from cladist.tasks.repository.snapshot import with_snapshot
 from cladist.wire.resources import insight_list, insights_of, score_list, scores_of
 
 
@@ -30,12 +32,14 @@ def check(
     /,
     *,
     about: TaskFlags | None = None,
+    repository: RepositoryFlags | None = None,
     models: ModelFlags | None = None,
     budget: BudgetFlags | None = None,
     evaluation: EvaluationFlags | None = None,
 ) -> int:
     """Try a task before a run. Each model is sent one greeting, to see that its key works."""
-    findings = asyncio.run(_findings(_noted(task_from(task, about, models, budget, evaluation))))
+    with with_snapshot(task_from(task, about, repository, models, budget, evaluation)) as loaded:
+        findings = asyncio.run(_findings(_noted(loaded)))
     ready, advice = all(each.level != "error" for each in findings), _advice(findings)
     output.result(
         {"ok": ready, "checks": list(map(asdict, findings)), "advice": advice}, f"\n{advice}"
@@ -61,10 +65,16 @@ def _advice(findings: Sequence[Finding]) -> str:
 
 
 def evaluate(
-    task: TaskName, /, *, about: TaskFlags | None = None, evaluation: EvaluationFlags | None = None
+    task: TaskName,
+    /,
+    *,
+    about: TaskFlags | None = None,
+    repository: RepositoryFlags | None = None,
+    evaluation: EvaluationFlags | None = None,
 ) -> int:
     """Score a task's initial program. The exit code is 1 if it fails a gate."""
-    return report_evaluation(_noted(task_from(task, about, evaluation)))
+    with with_snapshot(task_from(task, about, repository, evaluation)) as loaded:
+        return report_evaluation(_noted(loaded))
 
 
 def report_evaluation(task: Task) -> int:

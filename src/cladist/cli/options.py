@@ -14,7 +14,7 @@ from cladist.core.task import Task
 from cladist.llm.spec import parse_spec
 from cladist.tasks.load import load_task
 
-TaskName = Annotated[str, Parameter(help="A folder, or the name of a built-in problem.")]
+TaskName = Annotated[str, Parameter(help="A task's folder, a repository or a built-in problem.")]
 ExperimentName = Annotated[str, Parameter(help="An experiment's nickname, id or full name.")]
 ProgramName = Annotated[str, Parameter(help="A program's id or full name, or NICKNAME-NUMBER.")]
 
@@ -71,6 +71,23 @@ class TaskFlags:
     """A parameter of the task, as in n=32. May be repeated."""
     seed: int | None = None
     """With --concurrency 1 --workers 1, the same seed and replies give the same run."""
+
+
+@Parameter(name="*", group=Group("Repository", sort_key=0.5))
+@dataclass(frozen=True, kw_only=True)
+class RepositoryFlags:
+    evolve: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
+    """What to improve: PATH or PATH:FUNCTION. Takes several."""
+    test: str | None = None
+    """The command that a correct program passes."""
+    benchmark: str | None = None
+    """The command that is timed, or that prints its metrics as JSON."""
+    build: str | None = None
+    """A command to run before both."""
+    holdout: str | None = None
+    """A second benchmark, which the search never sees. It decides the verdict."""
+    with_memory: bool | None = None
+    """Make the benchmark's peak memory a second objective."""
 
 
 def changes(*groups: object) -> dict[str, Any]:

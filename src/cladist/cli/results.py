@@ -7,7 +7,8 @@ from cyclopts import App, Parameter, validators
 from cladist.cli import output
 from cladist.cli.describe import programs_text
 from cladist.cli.options import ExperimentName
-from cladist.cli.sources import open_catalog
+from cladist.cli.sources import open_catalog, open_store
+from cladist.report.apply import apply_best
 from cladist.report.words import dollars
 
 app = App(name="results", help="Get the best programs, the history and the patch.")
@@ -59,3 +60,17 @@ def patch(experiment: ExperimentName, /) -> None:
     if not text:
         output.note("The patch is empty: no program proved better than the initial one.")
     output.exact("patch", text)
+
+
+@app.command
+def apply(experiment: ExperimentName, /) -> None:
+    """Make that change in your files, unless they have changed since the run began."""
+    with open_store() as store:
+        ledger = store.find(experiment)
+        paths = list(map(str, apply_best(ledger)))
+        if ledger.experiment().verdict == "unconfirmed":
+            output.note(
+                f"The gain is unconfirmed. To confirm it: ae experiment resume {experiment}"
+            )
+    lines = [f"Changed {path}" for path in paths] or ["The change has already been made."]
+    output.result({"changed": paths}, "\n".join(lines))

@@ -21,6 +21,7 @@ from cladist.cli.options import (
     EvaluationFlags,
     ExperimentName,
     ModelFlags,
+    RepositoryFlags,
     TaskFlags,
     TaskName,
     changes,
@@ -49,12 +50,13 @@ def run(
         str | None, Parameter(help="Also start from the best program of this experiment.")
     ] = None,
     about: TaskFlags | None = None,
+    repository: RepositoryFlags | None = None,
     models: ModelFlags | None = None,
     budget: BudgetFlags | None = None,
     evaluation: EvaluationFlags | None = None,
 ) -> int:
     """Evolve a task. With no model, the model-free search runs and nothing is spent."""
-    loaded = task_from(task, about, models, budget, evaluation)
+    loaded = task_from(task, about, repository, models, budget, evaluation)
     with open_store() as store:
         if start_from:
             loaded = with_earlier_best(loaded, store, start_from)
@@ -133,6 +135,8 @@ def _next_steps(result: Result, task: Task) -> list[tuple[str, str]]:
     steps = []
     if result.verdict != "no_gain":
         steps.append((_ae("results patch", result.experiment), "the change, as a diff"))
+        if task.checkout:
+            steps.append((_ae("results apply", result.experiment), "make it in your files"))
     elif result.failed:
         steps.append((_ae("results failed", result.experiment), "why programs failed"))
     if _CONSTRUCTION in result.artifacts:

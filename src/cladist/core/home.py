@@ -23,6 +23,11 @@ def results_folder(nickname: str) -> Path:
     return home() / "results" / nickname
 
 
+def trees_folder() -> Path:
+    """Return where the snapshots of repositories are, each alone in a folder."""
+    return home().resolve() / "trees"
+
+
 def user_settings() -> Settings:
     """Return the settings that apply to every task."""
     path = home() / "settings.toml"

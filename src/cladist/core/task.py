@@ -28,12 +28,23 @@ class Scorer(Section):
     """Whether the first metric is the objective where no rule names one, as in Google's formats."""
 
 
+class Checkout(Section):
+    """The user's own tree, in a repository's task. ``Scorer.root`` is a snapshot of it."""
+
+    root: Path
+    prefix: str = ""
+    """Its path from the top of the Git repository, which patches need."""
+    imports: tuple[str, ...] = ()
+    """The folders in it from which the evolving modules are imported."""
+
+
 class Task(Section):
     name: str
     files: dict[str, str]
     """The initial program, byte for byte as UTF-8. The first file is the main one."""
     scorer: Scorer | None = None
     """None where only remote workers can evaluate."""
+    checkout: Checkout | None = None
     problem: str = ""
     context: dict[str, str] = {}
     """Read-only texts for the prompt, by title, the most useful first."""

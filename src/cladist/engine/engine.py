@@ -22,6 +22,7 @@ from cladist.engine.parts import Parts
 from cladist.engine.purse import Caller, Purse
 from cladist.engine.queue import LocalQueue
 from cladist.engine.review import Reviewer
+from cladist.engine.trim import Trimmer
 from cladist.store.attempts import Unfinished
 from cladist.store.ledger import Ledger
 
@@ -252,10 +253,23 @@ class Engine:
         )
         try:
             confirmation = await jury.confirm(finalists)
+            if self._parts.task.checkout and confirmation.winner:
+                self._control.watcher.notice("Trimming the winner to the edits that matter.")
+                confirmation = await Trimmer(ledger, jury, self._attend).improve(confirmation)
         except Halted:
             return INTERRUPTED
         await ledger.run(ledger.save_confirmation, confirmation)
         return stop
+
+    async def _attend(self, number: int) -> None:
+        """Take a program that was added after the search one step towards its outcome."""
+        self.queue.offer()
+        await self._control.sleep(_POLL_S)
+        await self._read_news()
+        if self._control.interrupted or not self._still_ours():
+            raise Halted
+        if number in self._unfinished and self._unfinished[number].stage is Stage.HELD:
+            await self._reviewer.review(number)
 
     async def _measure(self, entry: Entry, purpose: Purpose, seed: int) -> Evaluation:
         if self._control.interrupted:

@@ -25,6 +25,10 @@ _LIBRARY = re.compile(
 Notes = Sequence[tuple[str, str]]
 
 
+def looks_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _SECRET_SHAPE.search(value))
+
+
 class Editor:
     def __init__(self, settings: Settings, root: str) -> None:
         named = {getattr(model, "key_env", None) for model in settings.models}

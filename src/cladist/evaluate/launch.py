@@ -1,6 +1,7 @@
 """From a task's settings to the command, environment and set-up of its warm parent."""
 
 import os
+import re
 import shutil
 import site
 import sys
@@ -15,7 +16,9 @@ from cladist.core.settings.evaluation import SandboxSettings, Tier
 from cladist.core.task import Scorer, Task
 from cladist.evaluate.child.access import PACKAGE, TOOLCHAIN_VARIABLES
 from cladist.evaluate.child.messages import Setup
+from cladist.evaluate.child.tree import HOOK
 from cladist.evaluate.container import container_command
+from cladist.evaluate.insights import looks_secret
 
 _BOOT = str(PACKAGE / "evaluate" / "child" / "boot.py")
 _PASSED_ON = (
@@ -31,6 +34,12 @@ _FIXED = {
     "PYTHONUTF8": "1",
     "MPLBACKEND": "Agg",
 }
+# Credentials by other names, and what leads to the user's own folders, session or network.
+_WITHHELD = re.compile(
+    r"(CLADIST|AWS|AZURE|GOOGLE|SSH|GPG|XDG|DBUS|DOCKER|KUBE).*|(.*_)?(PASS|PWD|PAT|DSN|PROXY)"
+    r"|.*(AUTH(?!OR)|COOKIE|SESSION|PRIVATE|WEBHOOK|CACHE_?(DIR|PREFIX)).*|OLDPWD|PYTEST_(XD|CU).*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +61,8 @@ def plan_launch(task: Task, private: Sequence[Path]) -> Launch:
         command = container_command(sandbox, setup, variables, [python or "python3", _BOOT])
         return Launch(command, {**os.environ, **variables}, setup, in_container=True)
     interpreter = _interpreter(python)
-    env = _host_variables(interpreter) | variables
+    own = _users_variables(task) if task.checkout else {}
+    env = _FIXED | own | _host_variables(interpreter) | _requested_variables(sandbox)
     return Launch([interpreter, _BOOT], env, setup, in_container=False)
 
 
@@ -96,6 +106,16 @@ def _host_variables(interpreter: str) -> dict[str, str]:
     return env
 
 
+def _users_variables(task: Task) -> dict[str, str]:
+    """Return the environment that a repository's commands are used to, less the secrets."""
+    keys = {model.key_env for model in task.settings.models}
+    return {"CARGO_HOME": str(Path.home() / ".cargo"), "UV_NO_SYNC": "1"} | {
+        name: value
+        for name, value in os.environ.items()
+        if not (name in keys or looks_secret(name, value) or _WITHHELD.fullmatch(name))
+    }
+
+
 def _requested_variables(sandbox: SandboxSettings) -> dict[str, str]:
     entries = [entry.partition("=") for entry in sandbox.env]
     return {
@@ -124,6 +144,9 @@ def _private_paths(given: Sequence[Path]) -> list[str]:
 def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> Setup:
     evaluation, sandbox = task.settings.evaluation, task.settings.sandbox
     root = scorer.root.resolve()
+    checkout = task.checkout
+    if checkout and not root.is_dir():
+        raise InputError(f"The snapshot {root} is gone. Begin again, with --start-from EXP.")
     _paths(root, "evaluation.pytest", evaluation.pytest)
     return Setup(
         root=str(root),
@@ -133,7 +156,7 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> 
         tiers=tiers,
         private=private,
         home=str(Path.home()),
-        read=_paths(root, "sandbox.read", sandbox.read),
+        read=_paths(root, "sandbox.read", sandbox.read) + ([str(HOOK)] if checkout else []),
         write=_paths(root, "sandbox.write", sandbox.write),
         network=sandbox.network,
         gpu=sandbox.gpu,
@@ -149,4 +172,7 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> 
         pytest=list(evaluation.pytest),
         test_command=evaluation.test_command,
         junit=evaluation.junit,
+        origin=checkout and str(checkout.root),
+        import_roots=list(checkout.imports) if checkout else [],
+        builds=task.settings.repository.build is not None,
     )

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from cladist.core.errors import InputError, WrongState
 from cladist.core.experiment import Entry, Experiment, Stage, State, Stop
-from cladist.core.home import results_folder
+from cladist.core.home import results_folder, trees_folder
 from cladist.report.summary import summarise
 from cladist.source.patch import unified_diff
 from cladist.store.history import PROGRAM_STAGES
@@ -47,7 +47,10 @@ class Catalog:
         found = _experiment(ledger)
         if ledger.experiment().config is None and not ledger.claim():
             raise WrongState(f"{reference} is running. First run: ae experiment stop {reference}")
+        scorer = ledger.task().scorer
         self._store.delete(ledger.id)
+        if scorer and scorer.root.parent.parent == trees_folder():
+            shutil.rmtree(scorer.root.parent, ignore_errors=True)
         self._store.database.locks.release(ledger.id)
         shutil.rmtree(results_folder(found["nickname"]), ignore_errors=True)
         return found
@@ -129,7 +132,12 @@ class Catalog:
 
 def _diff(ledger: Ledger, before: Entry, after: Entry) -> str:
     task = ledger.task()
-    return unified_diff(task.as_saved(before.files), task.as_saved(after.files))
+    prefix = task.checkout.prefix if task.checkout else ""
+    old, new = (
+        {prefix + path: text for path, text in task.as_saved(entry.files).items()}
+        for entry in (before, after)
+    )
+    return unified_diff(old, new)
 
 
 def _experiment(ledger: Ledger) -> Json:

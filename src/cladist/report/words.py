@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cladist.core.settings.repository import SPEED
+
 _STOPS = {
     "max_programs": "it reached its number of programs",
     "max_calls": "it used its model calls",
@@ -71,6 +73,13 @@ def verdict_sentence(summary: Mapping[str, Any]) -> str:
     figures = (
         f"{number(gain['initial'])} to {number(gain['best'])} ({change:+.4g}{share}; {certainty})"
     )
+    if verdict == "improved" and summary["objective"] == SPEED and gain["initial"] > 0:
+        low, high = (1 + gain[end] / gain["initial"] for end in ("low", "high"))
+        return (
+            f"Improved. {where}, the benchmark went from {1 / gain['initial']:.3g} s to "
+            f"{1 / gain['best']:.3g} s: {gain['best'] / gain['initial']:.2f} times as fast "
+            f"(99% interval {low:.2f} to {high:.2f}, {gain['rounds']} rounds)."
+        )
     if verdict == "improved":
         return f"Improved. {where}: {figures}."
     return f"No gain: the lead did not hold up, so the initial program stands. {where}: {figures}."

@@ -1,6 +1,6 @@
 """Reads an experiment's programs and their lineage."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import sqlalchemy as sa
 
@@ -70,6 +70,11 @@ class History:
         """Return each program that took the lead, in order."""
         query = self.query().where(attempts.c.led == sa.true()).order_by(attempts.c.sequence)
         return self.fetch(query, files=files)
+
+    def find(self, origin: str, files: Mapping[str, str]) -> int | None:
+        """Return the number of the program with this origin and these very files."""
+        entries = self.fetch(self.query().where(attempts.c.origin == origin))
+        return next((entry.number for entry in entries if entry.files == files), None)
 
     def best(self, experiment: Experiment) -> Entry | None:
         """Return the program to use: never one that failed a gate, or whose gain did not hold."""

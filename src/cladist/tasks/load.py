@@ -17,6 +17,7 @@ from cladist.tasks.formats import google_callback, google_script, openevolve, sh
 from cladist.tasks.formats.reading import Reading
 from cladist.tasks.needs import with_needs
 from cladist.tasks.program import check_markers, find_program, mark_if_bare, read_start
+from cladist.tasks.repository.load import load_repository
 
 DEFAULTS = Settings()
 _FORMATS = (google_script, google_callback, shinka, openevolve)
@@ -25,6 +26,9 @@ _FORMATS = (google_script, google_callback, shinka, openevolve)
 def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings = DEFAULTS) -> Task:
     """Read a task. Its settings lie over ``base``, and ``overrides`` over both."""
     root, config = _locate(target)
+    own = with_options(with_config(base, root), overrides)
+    if own.repository != DEFAULTS.repository:
+        return load_repository(root, own)
     imported = _import(root, config)
     reading = imported or Reading(_own_scorer(root), files={})
     settings = with_changes(base, reading.settings, f"the config of {root}", root)

@@ -14,6 +14,7 @@ from cladist.core.settings.evaluation import EvaluationSettings, SandboxSettings
 from cladist.core.settings.models import BaseUrl, ModelSpec
 from cladist.core.settings.program import ProgramSettings
 from cladist.core.settings.prompt import PromptSettings
+from cladist.core.settings.repository import RepositorySettings
 from cladist.core.settings.rubric import Rubric
 from cladist.core.settings.search import SearchSettings
 
@@ -28,6 +29,7 @@ class Settings(Section):
     workers: PositiveInt | None = None
     params: dict[str, JsonValue] = {}
     program: ProgramSettings = ProgramSettings()
+    repository: RepositorySettings = RepositorySettings()
     budget: Budget = Budget()
     prompt: PromptSettings = PromptSettings()
     search: SearchSettings = SearchSettings()

@@ -23,6 +23,12 @@ FLAGS = {
     "memory_mb": "evaluation.memory_mb",
     "python": "evaluation.python",
     "tune": "search.tune",
+    "evolve": "repository.evolve",
+    "test": "repository.test",
+    "benchmark": "repository.benchmark",
+    "build": "repository.build",
+    "holdout": "repository.holdout",
+    "with_memory": "repository.with_memory",
 }
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cladist.evaluate.child import folders, linux, macos, processes, seccomp, semaphores
+from cladist.evaluate.child import folders, linux, macos, processes, seccomp, semaphores, tree
 from cladist.evaluate.child.access import Access
 from cladist.evaluate.child.messages import MB, Setup
 
@@ -34,6 +34,8 @@ class Cell:
         os.environ.update(HOME=str(scratch), TMPDIR=str(scratch), PYTHONDONTWRITEBYTECODE="1")
         os.environ.setdefault("TRITON_HOME", str(scratch))  # it has already looked at HOME
         tempfile.tempdir, sys.dont_write_bytecode = str(scratch), True
+        if setup.origin:
+            tree.enter(setup, programs)
         self.exits = processes.watch_exits()
 
     def _prepare(self, access: Access) -> Callable[[], None]:

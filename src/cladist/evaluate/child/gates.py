@@ -13,7 +13,7 @@ from cladist.evaluate.child import faults, processes
 from cladist.evaluate.child.candidate import Candidate, is_refusal
 from cladist.evaluate.child.evaluator import Evaluator, Hook, Hooks
 from cladist.evaluate.child.faults import Failure, Invalid
-from cladist.evaluate.child.messages import Order
+from cladist.evaluate.child.messages import TESTED_SEEDS, Order
 from cladist.evaluate.child.remote import Remote
 from cladist.evaluate.child.reporter import Reporter
 from cladist.evaluate.child.results import Metrics, read_result, stage_score
@@ -28,7 +28,7 @@ def run(
     gates = _Gates(evaluator, order, folder, reporter, launcher)
     try:
         gates.validate()
-        if gates.verify():
+        if not order.priming and gates.verify():
             gates.evaluate()
     except BaseException as error:  # noqa: BLE001 (whatever is raised fails this candidate alone)
         reporter.note("error", faults.trace(error, folder), cause=True)
@@ -66,7 +66,10 @@ class _Gates:
 
     def verify(self) -> bool:
         setup, tests = self._evaluator.setup, self._hooks.tests
-        if not (tests or setup.has_suites):
+        # With no build of its own, compiled code may need the tests to build it.
+        ready = setup.builds or all(name.endswith(".py") for name in self._order.files)
+        tested = setup.origin and ready and self._order.seed >= TESTED_SEEDS
+        if tested or not (tests or setup.has_suites):
             return True
         self._reporter.enter("verification")
         verdicts = run_suites(setup, self._folder, self._order.files, self._remote)

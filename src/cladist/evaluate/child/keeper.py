@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from cladist.evaluate.child.cell import CHECK_EVERY_S, Cell
 from cladist.evaluate.child.evaluator import Evaluator
 from cladist.evaluate.child.messages import MB, Order
 from cladist.evaluate.child.reporter import LOUD, NEXT_STAGE, QUIET, Reporter
+from cladist.evaluate.child.tree import Tree
 
+BUILT = "built"
 _KEPT_OUTPUT = 8192
 _MAX_REPORT_MB = 64
 
@@ -49,16 +52,39 @@ class Keeper:
     ) -> None:
         self._cell, self._evaluator, self._setup = cell, evaluator, cell.setup
         self._harness, self._launcher, self._inherited = harness, launcher, inherited
+        self._tree: Tree | None = None
 
     def serve(self) -> None:
+        evaluate = self._in_tree if self._setup.origin else self._in_folder
         while True:
             message = frames.receive(self._harness)
             if isinstance(message, dict):  # anything else is a late word on the last evaluation
-                frames.send(self._harness, self._evaluate(Order(**message)))
+                frames.send(self._harness, evaluate(Order(**message)))
 
-    def _evaluate(self, order: Order) -> dict[str, Any]:
+    def _in_folder(self, order: Order) -> dict[str, Any]:
         beside = self._setup.root if self._evaluator.takes_path else None
         folder = folders.prepare(self._cell.programs, order.files, beside)
+        ending = self._evaluate(order, folder)
+        folders.empty(self._cell.programs)
+        return ending
+
+    def _in_tree(self, order: Order) -> dict[str, Any]:
+        programs = self._cell.programs
+        if self._tree is None:
+            tree = Tree(self._setup.root, programs, programs.with_name(BUILT))
+            if self._setup.builds:
+                ending = self._evaluate(replace(order, blocks={}, priming=True), tree.folder)
+                if ending["limit"]:
+                    tree.close()
+                    return ending
+                tree.keep()
+            self._tree = tree
+        # The kernel does not report a write through a hard link. No lead is taken without repeats.
+        self._tree.reset(thorough=order.seed != 0)
+        self._tree.write(order.files)
+        return self._evaluate(order, self._tree.folder)
+
+    def _evaluate(self, order: Order, folder: str) -> dict[str, Any]:
         out, err = Recording(_KEPT_OUTPUT), Recording(_KEPT_OUTPUT)
         report = Recording(_MAX_REPORT_MB * MB)
         control, scorers_control = processes.socket_pair()
@@ -81,7 +107,6 @@ class Keeper:
         self._cell.clear()
         if self._launcher is not None:
             ending["limit"] = frames.receive(self._launcher) or ending.get("limit")
-        folders.empty(self._cell.programs)
         processes.close(control, scorers_control)
         streams = {"stdout": out.finish(), "stderr": err.finish(), "report": report.finish()}
         return {**ending, **streams, "folder": folder}

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 MB = 2**20
+TESTED_SEEDS = 2
+"""A repository's tests take no seed, so later repeats leave them out."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Setup:
     pytest: list[str]
     test_command: str | None
     junit: str | None
+    origin: str | None
+    """For a repository: the user's tree, of which ``root`` is a snapshot."""
+    import_roots: list[str]
+    builds: bool
 
     @property
     def has_suites(self) -> bool:
@@ -54,3 +60,5 @@ class Order:
     seed: int
     objective: str | None
     carried: dict[str, bytes]
+    priming: bool = False
+    """Only build the initial program, for later candidates to build on."""

@@ -19,7 +19,7 @@ from typing import cast
 from cladist.evaluate.child import cell, folders, frames, imports, linux, processes
 from cladist.evaluate.child.access import Access, plan_access
 from cladist.evaluate.child.evaluator import Evaluator, Unusable
-from cladist.evaluate.child.keeper import Keeper
+from cladist.evaluate.child.keeper import BUILT, Keeper
 from cladist.evaluate.child.launcher import Launcher
 from cladist.evaluate.child.messages import Setup
 
@@ -123,6 +123,10 @@ def _start_keeper(
     launches = setup.has_suites or not evaluator.takes_path
     if launches:
         processes.hand_over(nursery, str(slot), [far_end])
+
+    if setup.builds:
+        (slot / BUILT).mkdir(parents=True)
+        access = replace(access, write=[*access.write, slot / BUILT])
 
     def serve(own: cell.Cell) -> None:
         Keeper(own, evaluator, link, launcher if launches else None, inherited).serve()

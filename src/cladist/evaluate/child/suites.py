@@ -27,8 +27,11 @@ def run_suites(setup: Setup, folder: Path, files: Collection[str], remote: Remot
         "PYTEST_ADDOPTS": f"{options} --continue-on-collection-errors",
         "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")])),
     }
+    if setup.origin:  # a repository's copy is complete, and has its own variables
+        env = {"PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} {env['PYTEST_ADDOPTS']}"}
     for command, words in _commands(setup):
-        _bring(Path(setup.root), [*words, "conftest.py"], folder, files)
+        if not setup.origin:
+            _bring(Path(setup.root), [*words, "conftest.py"], folder, files)
         done = remote.run(command, b"", None, env)
         reports = [*folder.glob(_REPORT), *(folder.glob(setup.junit) if setup.junit else ())]
         expected = setup.junit is not None or any("pytest" in word for word in command)

@@ -1,0 +1,163 @@
+"""From a repository and its commands to a Task."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from cladist.core.errors import InputError
+from cladist.core.settings import Settings
+from cladist.core.settings.repository import SPEED, RepositorySettings
+from cladist.core.task import Checkout, Task
+from cladist.tasks.files import expand, find, plain_text, read_files, read_text
+from cladist.tasks.formats.reading import adapter
+from cladist.tasks.program import check_markers
+from cladist.tasks.repository import commands
+from cladist.tasks.repository.context import gather_context
+from cladist.tasks.repository.snapshot import Listing, list_tree
+from cladist.tasks.repository.targets import Targets, find_targets, marked
+
+_MEMORY_SHARE = 0.3
+_EVERYDAY_NAMES = ("getattr", "setattr", "delattr", "vars")
+_PROBLEM = """Improve {targets} in the repository {name}.
+
+{goal} Keep the behaviour the same for every input, errors included, and not only for those that \
+are tested: the result has to pass a code review. Keep names and signatures, since other code \
+relies on them. Do not special-case the benchmark, or cache whole answers because it repeats \
+inputs. Follow the style of the code around, and add no dependency.
+
+A program counts only if `{test}` passes. The tests and the benchmark cannot change."""
+_FUNCTIONS = """ In a file with a named function, the first block holds the imports. Helpers and \
+constants can go there, or beside the function in its block."""
+
+
+def load_repository(root: Path, settings: Settings) -> Task:
+    """Read a repository. Its scorer has no snapshot yet."""
+    wanted = _complete(settings.repository, root)
+    listing = list_tree(root, wanted)
+    paths = set(listing.files)
+    test, benchmark, holdout = (
+        commands.named_files(commands.words_of(command), paths)
+        for command in (wanted.test, wanted.benchmark, wanted.holdout)
+    )
+    scripts = [name for name in (*test, *benchmark, *holdout) if name.endswith((".py", ".sh"))]
+    targets = find_targets(root, wanted.evolve, scripts)
+    for name in targets.keys() - paths:
+        raise InputError(f"{name} cannot evolve: it is in a folder that is not copied.")
+    files, unmarked = marked(root, targets)
+    check_markers(root, files)
+
+    hidden = set(holdout) - set(benchmark) - set(files)
+    shown = [name for name in benchmark if name not in files]
+    named = read_files(root, expand(root, settings.program.context, "program.context"), "context")
+    context = {name: plain_text(text) for name, text in named.items()}
+    context |= gather_context(root, paths - hidden, targets, files, shown)
+    options = wanted.model_dump(include={"build", "benchmark", "holdout", "with_memory"})
+    options |= {"frozen": scripts, "profile": bool(settings.models) and _has_python(files)}
+    changes = _changes(root, settings, wanted, listing) | {"params": {"_adapter": options}}
+    settings = settings.updated(changes, "the repository")
+    return Task(
+        name=root.name,
+        files=files,
+        scorer=adapter("repository", root, first_metric=True),
+        checkout=Checkout(root=root, prefix=_git_prefix(root), imports=_import_roots(root, files)),
+        problem=_problem(root, wanted, targets),
+        context=context,
+        unmarked=unmarked,
+        notices=tuple(_notices(settings, listing, files)),
+        settings=settings,
+    )
+
+
+def _complete(given: RepositorySettings, root: Path) -> RepositorySettings:
+    missing = [f"--{name}" for name in ("evolve", "test", "benchmark") if not getattr(given, name)]
+    if missing:
+        raise InputError(
+            f"A repository also needs {' and '.join(missing)}, as in: ae run . "
+            '--evolve src/shop/cart.py:total --test "pytest -q" --benchmark "python bench.py"'
+        )
+    names = ("test", "benchmark", "build", "holdout")
+    return given.model_copy(
+        update={name: commands.relocated(getattr(given, name), root) for name in names}
+    )
+
+
+def _changes(
+    root: Path, settings: Settings, wanted: RepositorySettings, listing: Listing
+) -> dict[str, Any]:
+    every = (wanted.test, wanted.benchmark, wanted.build, wanted.holdout)
+    words = [word for command in every for word in commands.words_of(command)]
+    read = [*(root / name for name in listing.linked), *commands.outside_paths(root, words)]
+    read += _cargo_caches(root)
+    evaluation, search = settings.evaluation, settings.search
+    defaults = {
+        "forbidden_names": [n for n in evaluation.forbidden_names if n not in _EVERYDAY_NAMES],
+        # Tests seldom pin every constant, and timing noise would crown a wrong one.
+        "tune": not settings.models,
+        "pareto_probability": _MEMORY_SHARE if wanted.with_memory else 0.0,
+    }
+    unset = {
+        name: {
+            key: value
+            for key, value in defaults.items()
+            if key in type(section).model_fields.keys() - section.model_fields_set
+        }
+        for name, section in (("evaluation", evaluation), ("search", search))
+    }
+    python = evaluation.python
+    if python is None and settings.sandbox.image is None:
+        python = commands.choose_python(root, words)
+    fixed = {"test_command": wanted.test, "python": python, "preload": False}
+    return {
+        "evaluation": unset["evaluation"] | fixed,
+        "search": unset["search"],
+        "sandbox": {"read": [*settings.sandbox.read, *map(str, read)]},
+    }
+
+
+def _cargo_caches(root: Path) -> list[Path]:
+    cargo = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    caches = [cargo / name for name in ("registry", "git", "config.toml")]
+    return list(filter(Path.exists, caches)) if (root / "Cargo.toml").exists() else []
+
+
+def _has_python(files: Collection[str]) -> bool:
+    return any(name.endswith(".py") for name in files)
+
+
+def _import_roots(root: Path, files: Collection[str]) -> tuple[str, ...]:
+    """Return the folders from which the evolving modules are imported."""
+    roots = []
+    for path in (root / name for name in files if name.endswith(".py")):
+        folder = path.parent
+        while folder.is_relative_to(root) and (folder / "__init__.py").exists():
+            folder = folder.parent
+        if path.is_relative_to(root / "src") and folder != root:
+            roots.append("src")
+        if folder != path.parent or folder == root:
+            roots.append(os.path.relpath(folder, root))
+    return tuple(dict.fromkeys(roots))
+
+
+def _git_prefix(root: Path) -> str:
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    return "" if top == root else f"{root.relative_to(top).as_posix()}/"
+
+
+def _problem(root: Path, wanted: RepositorySettings, targets: Targets) -> str:
+    goal = f"The measure is the benchmark `{wanted.benchmark}`, and {SPEED} is one over its time."
+    if wanted.with_memory:
+        goal += " Its peak memory counts too, and less is better."
+    names = [f"{name} ({path})" for path, functions in targets.items() for name in functions]
+    names += [path for path, functions in targets.items() if not functions]
+    text = _PROBLEM.format(targets=", ".join(names), name=root.name, goal=goal, test=wanted.test)
+    text += _FUNCTIONS if any(targets.values()) else ""
+    problem = find(root, "problem.md")
+    return f"{text}\n\n{read_text(root, problem).strip()}" if problem else text
+
+
+def _notices(settings: Settings, listing: Listing, files: Collection[str]) -> Iterator[str]:
+    if _has_python(files) and settings.evaluation.python:
+        yield f"The commands run in a copy of the tree, with {settings.evaluation.python}."
+    for name in listing.configured:
+        yield f"{name}/ is tied to its path, so it is not copied. --build has to configure it anew."

@@ -1,0 +1,105 @@
+"""From ``--evolve`` to a marked program. The user's files stay as they are."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from cladist.core.errors import InputError
+from cladist.source.blocks import BOM, Block, has_marker, line_ending, split_lines
+from cladist.tasks.files import expand, inside, read_files, relative
+from cladist.tasks.marking import mark_whole, marker_lines
+from cladist.tasks.repository.spans import spans_of
+
+Targets = dict[str, list[str]]
+"""The functions that evolve, by path. A file that evolves whole has none."""
+
+_FUNCTION = re.compile(r"(.+?)::?((?:\w+(?:\.|::))*\w+)")
+_TEST = re.compile(r"(.*/)?(test_[^/]*|conftest\.py|[^/]*[_.](test|spec)\.\w+)")
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.fullmatch(path))
+
+
+def find_targets(root: Path, given: Sequence[str], frozen: Collection[str]) -> Targets:
+    """Resolve each ``PATH[:FUNCTION]``. ``frozen`` are the scripts that the commands name."""
+    targets: Targets = {}
+    whole = set()
+    for entry in given:
+        found = None if os.path.lexists(root / entry) else _FUNCTION.fullmatch(entry)
+        name, function = found.groups() if found else (entry, None)
+        path = _locate(root, name)
+        matches = expand(root, [relative(root, path)], "--evolve")
+        paths = [_real(root, root / each) for each in matches]
+        if not path.is_file():
+            if function:
+                raise InputError(f"--evolve {entry} names a function, so {name} must be one file.")
+            paths = [each for each in paths if _is_source(root, each, frozen)]
+        for each in paths:
+            if is_test(each) or (each in frozen and not function):
+                raise InputError(
+                    f"{each} is part of the tests or the benchmark, which are frozen. "
+                    "Give --evolve the code that they run, as PATH or PATH:FUNCTION."
+                )
+            targets.setdefault(each, []).extend([function] if function else [])
+        whole |= set() if function else set(paths)
+    if not targets:
+        raise InputError(f"--evolve {' '.join(given)} names only tests and empty files.")
+    return {path: [] if path in whole else names for path, names in targets.items()}
+
+
+def _locate(root: Path, name: str) -> Path:
+    """Take a path from the repository, or else as the user's shell would."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111
+    if path.is_absolute() or (not os.path.lexists(root / path) and os.path.lexists(path)):
+        path = Path(os.path.realpath(path))
+    return inside(root, path)
+
+
+def _real(root: Path, path: Path) -> str:
+    """Git patches no file through a link."""
+    return relative(root, inside(root, path).resolve())
+
+
+def _is_source(root: Path, path: str, frozen: Collection[str]) -> bool:
+    return not (is_test(path) or path in frozen) and (root / path).stat().st_size > 0
+
+
+def marked(root: Path, targets: Targets) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Return the program, and the files whose markers are ours."""
+    files, ours = read_files(root, targets), []
+    for path, text in files.items():
+        names = targets[path]
+        if names and has_marker(text):
+            raise InputError(f"{path} has markers of its own. Give --evolve {path} alone.")
+        if not has_marker(text):
+            ours.append(path)
+            files[path] = (
+                _mark(path, text, spans_of(path, text, names)) if names else mark_whole(path, text)
+            )
+    return files, tuple(ours)
+
+
+def _mark(path: str, text: str, spans: Sequence[Block]) -> str:
+    (opening, closing), ending = marker_lines(path), line_ending(text)
+    lines = split_lines(text.removeprefix(BOM))
+    for start, end in reversed(_apart(spans)):
+        body = "".join(lines[start:end])
+        indent = body[: len(body) - len(body.lstrip(" \t"))]
+        # The last marker has a line ending only if the file had one, so that nothing is lost.
+        ended = not body or body.endswith(("\n", "\r"))
+        tail = indent + closing + ending if ended else ending + indent + closing
+        lines[start:end] = [indent + opening + ending + body + tail]
+    return (BOM if text.startswith(BOM) else "") + "".join(lines)
+
+
+def _apart(spans: Sequence[Block]) -> list[Block]:
+    """Join the spans that overlap, such as a class and its method."""
+    joined: list[Block] = []
+    for span in sorted(set(spans)):
+        if joined and span.start < joined[-1].end:
+            joined[-1] = Block(joined[-1].start, max(joined[-1].end, span.end))
+        else:
+            joined.append(span)
+    return joined
