@@ -4,7 +4,7 @@ import pytest
 
 import cladist
 from cladist.core.models import Reply
-from cladist.engine.limits import MAX_REFUSED_REPLIES
+from cladist.engine import limits
 from tests.llm.server import model_server
 from tests.runs import (
     SERIAL,
@@ -13,6 +13,7 @@ from tests.runs import (
     evolve,
     in_turn,
     model_flags,
+    parent_value,
     rewrite,
     write_task,
 )
@@ -69,6 +70,14 @@ def test_as_many_calls_are_in_flight_as_asked_and_no_more(task):
     assert (result.programs, max(waiting)) == (13, 5)
 
 
+def test_a_slow_models_next_prompt_has_the_last_result(task, monkeypatch):
+    monkeypatch.setattr(limits, "SLOW_CALL_S", 0)
+    monkeypatch.setattr(limits, "_WAIT_SHARE", 1e6)
+    greedy = {"search": {"strategy": "greedy"}}
+    _, server = evolve(task, counting(), max_programs=6, concurrency=1, workers=2, settings=greedy)
+    assert list(map(parent_value, server.prompts)) == [1, 2, 3, 4, 5]
+
+
 def test_refusals_and_duplicates_are_stored_and_use_no_program_budget(task):
     replies = [
         "Hello.",
@@ -92,7 +101,7 @@ def test_many_refusals_in_a_row_pause_the_run_and_say_why(task, reply, words):
     with model_server(in_turn(reply)) as server:
         ran = ae("run", task, *model_flags(server), "--concurrency=1", "--json")
     assert (ran.code, ran.json["state"], ran.json["stop_reason"]) == (1, "PAUSED", "rejections")
-    assert ran.json["model_calls"] == MAX_REFUSED_REPLIES
+    assert ran.json["model_calls"] == limits.MAX_REFUSED_REPLIES
     assert words in ran.err
 
 

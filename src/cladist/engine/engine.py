@@ -17,7 +17,7 @@ from cladist.core.evaluation import Evaluation, Purpose
 from cladist.core.experiment import Entry, Experiment, Stage, State, Stop
 from cladist.engine.confirm import TOP_FINALISTS, Jury, choose_finalists
 from cladist.engine.control import HANDED_OVER, INTERRUPTED, Control, Halted
-from cladist.engine.limits import Limits, Streak
+from cladist.engine.limits import Limits, Seats, Streak
 from cladist.engine.parts import Parts
 from cladist.engine.purse import Caller, Purse
 from cladist.engine.queue import LocalQueue
@@ -54,7 +54,7 @@ class Engine:
         self._limits = Limits(settings, workers)
         self._purse = Purse(settings.budget, experiment, parts.models, ledger, control)
         self._reviewer = Reviewer(settings, ledger, self.queue, self._purse)
-        self._streak = Streak()
+        self._streak, self._seats = Streak(), Seats()
         self._at_start = self._experiment = experiment
         self._started = self._ticked = time.monotonic()
         self._observed = 0
@@ -169,7 +169,10 @@ class Engine:
         if any(each.plan.proposer == INITIAL for each in self._unfinished.values()):
             return None
         elapsed_s = 0.0 if self._settings.serial else self._elapsed_s()
-        opening = self._limits.opening(self._experiment, self._under_way(), self._purse, elapsed_s)
+        seats = self._seats.taken(self._unfinished)
+        opening = self._limits.opening(
+            self._experiment, self._under_way(), self._purse, elapsed_s, seats
+        )
         if not (opening.can_call or opening.can_mutate):
             return None
         return self._parts.strategy.select(self._rng(self._attempts, "select"), opening)
@@ -212,7 +215,7 @@ class Engine:
             raise Halted
         ask = Caller(self._purse, number, self._model_for(plan), stored)
         brief = await ledger.run(ledger.history.brief, plan, self._experiment)
-        proposer = self._parts.proposers[plan.proposer]
+        proposer, started = self._parts.proposers[plan.proposer], time.monotonic()
         result = await ledger.run(
             ledger.attempts.record,
             number,
@@ -223,6 +226,8 @@ class Engine:
         )
         if isinstance(result, Proposal):
             self._streak.reset(by_model=plan.model is not None)
+            if plan.model is not None:
+                self._seats.keep(number, call_s=time.monotonic() - started)
             self.queue.offer()
         elif isinstance(result, Rejected) and (stop := self._streak.refused(result, ask.replies)):
             self._control.halt(stop)

@@ -1,6 +1,7 @@
 """What may start, and when a run is over."""
 
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 
 from cladist.core.attempts import Opening, Rejected
@@ -10,6 +11,8 @@ from cladist.engine.purse import Purse
 from cladist.store.attempts import Unfinished
 
 MAX_REFUSED_REPLIES = 20
+SLOW_CALL_S = 5.0
+_WAIT_SHARE = 0.5
 _MAX_FRUITLESS_MUTATIONS = 1000
 
 EXHAUSTED = Stop(
@@ -37,6 +40,7 @@ class Limits:
         unfinished: Collection[Unfinished],
         purse: Purse,
         elapsed_s: float,
+        seats: int,
     ) -> Opening:
         settings, max_programs = self.settings, self.settings.budget.max_programs
         programs = experiment.programs + sum(not each.trial for each in unfinished)
@@ -48,11 +52,12 @@ class Limits:
             call_room = mutation_room = len(unfinished) < settings.concurrency
         else:  # each worker has one job waiting, and a slow evaluator holds the models back
             call_room = len(unfinished) < settings.concurrency + 2 * self.workers
+            call_room &= calling + seats < settings.concurrency
             mutation_room = len(unfinished) - calling < 2 * self.workers
         call_fits = bool(settings.models) and not purse.obstacle(1 + bool(settings.rubrics))
         no_more_calls = bool(settings.models) and not call_fits and not calling
         return Opening(
-            can_call=call_fits and program_fits and call_room and calling < settings.concurrency,
+            can_call=call_fits and program_fits and call_room,
             can_mutate=settings.search.tune and mutation_room and (self.has_trials or program_fits),
             pending=[each.plan for each in unfinished],
             progress=1.0 if no_more_calls else self.progress(experiment, elapsed_s),
@@ -85,6 +90,22 @@ class Limits:
         if self.settings.models and (reason := purse.obstacle(1 + bool(self.settings.rubrics))):
             return Stop(State.COMPLETED, reason)
         return EXHAUSTED
+
+
+class Seats:
+    """Lets a slow model's next call wait a little, so that its prompt has the last one's result."""
+
+    def __init__(self) -> None:
+        self._until: dict[int, float] = {}
+
+    def keep(self, number: int, call_s: float) -> None:
+        if call_s >= SLOW_CALL_S:
+            self._until[number] = time.monotonic() + call_s * _WAIT_SHARE
+
+    def taken(self, unfinished: Container[int]) -> int:
+        now = time.monotonic()
+        self._until = {n: end for n, end in self._until.items() if n in unfinished and end > now}
+        return len(self._until)
 
 
 class Streak:
