@@ -7,6 +7,10 @@ from dataclasses import dataclass
 class Context:
     json: bool = False
     store: str | None = None
+    server: str | None = None
+    project: str | None = None
+    location: str | None = None
+    verbose: bool = False
 
 
 context = Context()

@@ -6,15 +6,22 @@ from cyclopts import App, Parameter
 
 from cladist.cli import output
 from cladist.cli.describe import experiments_text, summary_text
+from cladist.cli.google import ON_A_SERVER, ListFlags
 from cladist.cli.options import ExperimentName
 from cladist.cli.sources import open_catalog
 
 app = App(name="experiment", help="List, resume, steer, stop and delete experiments.")
 app.command("cladist.cli.run:resume", name="resume", help="Continue an experiment.")
+for _path, _help in {
+    "remote:create": "Create an experiment, with no program yet.",
+    "remote:start": "Give it its initial program, and start it.",
+    "worker:run": "Evaluate its candidates with a script.",
+}.items():
+    app.command(f"cladist.cli.{_path}", name=_path.partition(":")[2], help=_help, group=ON_A_SERVER)
 
 
 @app.command(name="list")
-def list_experiments() -> None:
+def list_experiments(*, unused: ListFlags | None = None) -> None:
     """List the experiments, newest first."""
     with open_catalog() as catalog:
         found = catalog.experiments()

@@ -24,6 +24,9 @@ _COMMANDS = {
     "results": ("results:app", "Get the best programs, the history and the patch."),
     "serve": ("serve:serve", "Serve the AlphaEvolve API to a team's workers."),
     "token": ("token:app", "Create, list and revoke a server's tokens."),
+    "worker": ("worker:worker", "Evaluate a server's candidates on this machine."),
+    "config": ("config:app", "Save the server to work with."),
+    "completion": ("google:completion", "Complete commands and flags in a shell."),
 }
 
 
@@ -46,6 +49,8 @@ app = App(
 )
 for _place, (_name, (_path, _help)) in enumerate(_COMMANDS.items()):
     app.command(f"cladist.cli.{_path}", name=_name, help=_help, sort_key=_place)
+for _name in ("engine", "version", "skills"):  # for those who come from Google's ae
+    app.command(f"cladist.cli.google:{_name}", name=_name, show=False)
 
 
 @app.meta.default
@@ -53,8 +58,14 @@ def _with_global_flags(
     *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
     json: Annotated[bool, Parameter(help="Print one JSON value, and nothing else.")] = False,
     store: Annotated[str | None, Parameter(help="A SQLite file or a postgresql:// URL.")] = None,
+    server: Annotated[str | None, Parameter(help="A server's URL, or none.")] = None,
+    project: Annotated[str | None, Parameter(help="The project, on a server.")] = None,
+    location: Annotated[str | None, Parameter(show=False)] = None,
+    verbose: Annotated[bool, Parameter(show=False)] = False,
+    compact: Annotated[bool, Parameter(show=False)] = False,  # Google's; our tables always are
 ) -> int:
-    context.json, context.store = json, store
+    context.json, context.store, context.verbose = json, store, verbose
+    context.server, context.project, context.location = server, project, location
     code: int | None = app(tokens)
     return code or 0
 
@@ -70,7 +81,7 @@ def run(arguments: Sequence[str]) -> int:
         error.verbose = False
         return output.fail(f"{error}\nSee: {command} --help", 2)
     except CladistError as error:
-        return output.fail(str(error), error.exit_code)
+        return output.fail(str(error), error.exit_code, error.status)
     except KeyboardInterrupt:
         return output.fail("Interrupted.", INTERRUPTED)
     except BrokenPipeError:  # the reader has seen enough

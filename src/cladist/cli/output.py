@@ -33,10 +33,11 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def fail(message: str, code: int) -> int:
+def fail(message: str, code: int, status: int | None = None) -> int:
     note(f"Error: {message}")
     if context.json:
-        print(json.dumps({"error": {"exit_code": code, "message": message}}))
+        error = {"exit_code": code, "message": message} | ({"status": status} if status else {})
+        print(json.dumps({"error": error}))
     return code
 
 

@@ -7,13 +7,16 @@ from cyclopts import App, Parameter
 
 from cladist.cli import output
 from cladist.cli.describe import insights_text, program_text, programs_text
+from cladist.cli.google import ON_A_SERVER, ListFlags, Parent, program_reference
 from cladist.cli.options import ExperimentName, ProgramName
-from cladist.cli.sources import open_catalog, open_store
+from cladist.cli.sources import is_remote, open_catalog, open_store
 from cladist.core.errors import InputError
 from cladist.report.folder import write_program
 
 app = App(name="program", help="Look at programs, or evaluate one.")
-app.command("cladist.cli.check:evaluate", name="evaluate", help="Score a task's initial program.")
+app.command("cladist.cli.evaluate:evaluate", name="evaluate", help="Score a program.")
+for _name, _help in {"acquire": "Lease candidates.", "submit": "Send a score."}.items():
+    app.command(f"cladist.cli.leases:{_name}", name=_name, help=_help, group=ON_A_SERVER)
 
 
 @app.command(name="list")
@@ -25,6 +28,7 @@ def list_programs(
     order_by: Annotated[
         str, Parameter(alias="--order_by", help='Such as "score desc".', show_default=False)
     ] = "",
+    unused: ListFlags | None = None,
 ) -> None:
     """List an experiment's programs, tuning trials included."""
     with open_catalog() as catalog:
@@ -40,12 +44,17 @@ def show(
     code: Annotated[bool, Parameter(help="Show the code alone.")] = False,
     insights: Annotated[bool, Parameter(help="Show the insights alone.")] = False,
     prompt: Annotated[bool, Parameter(help="Show the prompts and replies behind it.")] = False,
+    output_file: Annotated[Path | None, Parameter(help="Also write its main file here.")] = None,
+    experiment: Parent = None,
 ) -> None:
     """Show a program with its scores, its insights and its code."""
+    program = program_reference(program, experiment)
     with open_catalog() as catalog:
         found = catalog.program(program)
         if prompt:
             found["calls"] = catalog.calls(program)
+        if output_file:
+            _write_main_file(output_file, catalog.files(program)[0])
     everything = not (code or insights or prompt)
     parts = [program_text(found)] if everything else []
     if insights or everything:
@@ -64,11 +73,19 @@ def show(
     output.result(found, "\n\n".join(filter(None, parts)))
 
 
+def _write_main_file(path: Path, files: dict[str, str]) -> None:
+    if not files:
+        raise InputError("This attempt gave no program, so there is no file to write.")
+    name, text = next(iter(files.items()))
+    path.write_bytes(text.encode(errors="replace"))
+    output.note(f"Wrote {name} to {path}." + " For every file: ae program save" * (len(files) > 1))
+
+
 @app.command
-def diff(program: ProgramName, /) -> None:
+def diff(program: ProgramName, /, *, experiment: Parent = None) -> None:
     """Show the change from a program's parent to it."""
     with open_catalog() as catalog:
-        output.exact("diff", catalog.diff(program))
+        output.exact("diff", catalog.diff(program_reference(program, experiment)))
 
 
 @app.command
@@ -87,6 +104,11 @@ def add(experiment: ExperimentName, path: Path, /) -> None:
     """Add a program of your own, as a file or a folder, even while the experiment runs."""
     from cladist.api.starts import add_program
 
+    if is_remote():
+        raise InputError(
+            "A server takes a program together with its score: "
+            f"ae program submit {experiment} --program-dir FOLDER --score SCORE"
+        )
     with open_store() as store, open_catalog() as catalog:
         ledger = store.find(experiment)
         found = catalog.program(f"{ledger.id}-{add_program(ledger, path)}")

@@ -27,7 +27,7 @@ from cladist.cli.options import (
     changes,
     task_from,
 )
-from cladist.cli.sources import open_store
+from cladist.cli.sources import is_remote, open_store
 from cladist.core.home import results_folder
 from cladist.core.task import Task
 from cladist.engine.control import Control
@@ -56,6 +56,10 @@ def run(
     evaluation: EvaluationFlags | None = None,
 ) -> int:
     """Evolve a task. With no model, the model-free search runs and nothing is spent."""
+    if is_remote() and not start_from:
+        from cladist.cli import remote
+
+        return remote.run(task, name, models, about, repository, budget, evaluation)
     loaded = task_from(task, about, repository, models, budget, evaluation)
     with open_store() as store:
         if start_from:
@@ -72,6 +76,10 @@ def resume(
     evaluation: EvaluationFlags | None = None,
 ) -> int:
     """Continue an experiment with its stored settings. Budgets count its whole life."""
+    if is_remote():
+        from cladist.cli import remote
+
+        return remote.resume(experiment, models, budget, evaluation)
     wanted = changes(models, budget, evaluation)
     with open_store() as store:
         ledger = store.find(experiment)
@@ -159,4 +167,5 @@ def _next_steps(result: Result, task: Task) -> list[tuple[str, str]]:
 
 def _ae(command: str, nickname: str) -> str:
     store = f" --store {shlex.quote(context.store)}" if context.store else ""
+    store = store or " --server none" * (context.server is not None)
     return f"ae {command} {nickname}{store if '@' not in store else ' --store URL'}"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from ipaddress import ip_address
 
 from cladist.core.errors import CladistError
 
@@ -54,6 +55,13 @@ class Token:
     grant: Grant
     label: str
     created_at: float
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def project_of(name: str) -> str:

@@ -18,6 +18,8 @@ class CladistError(Exception):
     """An expected error: shown to the user as its message, with no traceback."""
 
     exit_code = 1
+    status: int | None = None
+    """The HTTP status, if it was a server that refused."""
 
 
 class InputError(CladistError):

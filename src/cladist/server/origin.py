@@ -1,20 +1,13 @@
 """Keeps web pages of other origins away from a server."""
 
 from collections.abc import Callable
-from ipaddress import ip_address
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from cladist.core.access import is_loopback
 from cladist.server.faults import Fault
 from cladist.server.routing import fault_response
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class SameOrigin:

@@ -10,6 +10,7 @@ from starlette.routing import BaseRoute, Route
 from cladist.core.access import Role
 from cladist.core.errors import StoreError
 from cladist.server.calls import Call
+from cladist.server.catalog_routes import catalog_routes
 from cladist.server.faults import Fault, fault_of
 from cladist.server.methods import HANDLERS
 from cladist.server.openapi import openapi
@@ -25,6 +26,7 @@ def build_app(service: Service, *, google_clients: bool = False) -> Starlette:
     routes: list[BaseRoute] = [
         *(_method_route(service, method, google_clients) for method in METHODS),
         *_operator_routes(service),
+        *catalog_routes(service),
     ]
     app = Starlette(
         routes=routes,

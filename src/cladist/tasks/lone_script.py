@@ -11,6 +11,9 @@ from cladist.tasks.config import with_options
 from cladist.tasks.files import read_exact
 from cladist.tasks.formats.google_script import program_files, script_scorer
 
+# A script that was written for Google's command has only ever run alone, and under this limit.
+SCRIPT_SETTINGS = {"workers": 1, "evaluation": {"timeout": 60}}
+
 
 def with_script(task: Task, evaluator: Path, arguments: Sequence[str] = ()) -> Task:
     """Return the task, scored by the script. ``arguments`` are added to its command line."""

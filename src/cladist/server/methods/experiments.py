@@ -88,13 +88,15 @@ def _run(
     configs.settle_run(config.run_settings, _location(name))
 
     # An experiment that began with models never falls back to the model-free search.
-    before, seed = ledger.task().settings, ledger.history.entry(0)
+    stored, seed = ledger.task(), ledger.history.entry(0)
+    before = stored.settings
     task = configs.task_of(
         config, before.seed, with_models=bool(before.models or call.offer.models)
     )
     about = (seed.content or {}).get("files", {})
     descriptions = {path: it["description"] for path, it in about.items() if "description" in it}
-    task = task.model_copy(update={"files": seed.files, "descriptions": descriptions})
+    program = {"files": seed.files, "descriptions": descriptions, "unmarked": stored.unmarked}
+    task = task.model_copy(update=program)
 
     projects, project = Projects(call.store), project_of(name)
     if task.settings.models:

@@ -1,0 +1,169 @@
+"""Evaluates a server's candidates on this machine."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from cladist.api.runs import NO_SANDBOX, first_evaluation
+from cladist.client.bodies import files_of
+from cladist.client.catalog import RemoteCatalog
+from cladist.client.connection import Connection
+from cladist.client.patience import Patience, pause
+from cladist.client.queue import RemoteQueue
+from cladist.core.errors import CladistError, InputError, WrongState
+from cladist.core.evaluation import Evaluation, Job, Lease
+from cladist.core.experiment import LOCAL_SESSION, State
+from cladist.core.protocols import Evaluator
+from cladist.core.scoring import judge
+from cladist.core.task import Task
+from cladist.engine.control import Control
+from cladist.engine.noise import same
+from cladist.evaluate.harness import Harness, open_harness
+from cladist.report.words import counted, number
+from cladist.wire.resources import Json
+from cladist.worker.capacity import default_workers
+from cladist.worker.loop import work
+
+GOOGLE_METRIC = "score"
+"""What Google's command calls every experiment's objective."""
+
+_SEED_POLL_S = 1.0
+
+
+@dataclass
+class Tally:
+    """What this machine has evaluated, under the names that Google's command gives it."""
+
+    total_evaluated: int = 0
+    total_succeeded: int = 0
+    total_failed: int = 0
+    best_score: float | None = None
+    best_program: str | None = None
+
+    def add(self, program: str, judged: Evaluation) -> None:
+        self.total_evaluated += 1
+        self.total_succeeded += judged.correct
+        self.total_failed += not judged.correct
+        score = judged.score if judged.correct else None
+        if score is not None and (self.best_score is None or score > self.best_score):
+            self.best_score, self.best_program = score, program
+
+    def __str__(self) -> str:
+        counts = f"{counted(self.total_evaluated, 'program')} here, {self.total_failed:,} failed"
+        return f"Evaluated {counts}; the best scored {number(self.best_score)}."
+
+
+@asynccontextmanager
+async def open_evaluator(task: Task, control: Control) -> AsyncIterator[Harness]:
+    notice = control.watcher.notice
+    for text in task.notices:
+        notice(text)
+    async with open_harness(task) as harness:
+        if harness.sandbox == "none":
+            notice(NO_SANDBOX)
+        yield harness
+
+
+@dataclass(frozen=True, slots=True)
+class Shift:
+    """A worker's time on one experiment."""
+
+    server: Connection
+    control: Control
+    wait_while_paused: bool = True
+    """A run's own worker leaves instead, and lets the run say why it ended."""
+    limit: int | None = None
+    on_progress: Callable[[Tally], None] = lambda _: None
+
+    async def join(self, reference: str, task: Task) -> Tally:
+        """Work on an experiment, once the task's evaluator has scored its initial program."""
+        experiment = RemoteCatalog(self.server).experiment(reference)
+        if experiment["name"].startswith(f"{LOCAL_SESSION}/"):
+            raise WrongState(f"{reference} is a local run, which evaluates its own candidates.")
+        seed = await self._seed(experiment)
+        if seed is None:
+            return Tally()
+        wanted = seed["evaluation"]["scores"]["scores"][0]["metric"]
+        task = task.model_copy(update={"files": files_of(seed)})
+        if wanted != GOOGLE_METRIC:
+            objective = task.settings.objective or wanted
+            settings = task.settings.updated({"objective": objective}, "the experiment")
+            task = task.model_copy(update={"settings": settings})
+        async with open_evaluator(task, self.control) as harness:
+            first = await first_evaluation(task, harness)
+            own = task.choose_objective(first.metrics)
+            if wanted not in (own, GOOGLE_METRIC):
+                raise InputError(
+                    f'{reference} maximises "{wanted}", and this task "{own}". '
+                    f"Check the task, or add --objective {wanted}"
+                )
+            self._compare(seed, judge(first, own))
+            return await self.evaluate(experiment, task, _Renamed(harness, task), harness.sandbox)
+
+    async def evaluate(
+        self, experiment: Json, task: Task, evaluator: Evaluator, sandbox: str
+    ) -> Tally:
+        """Evaluate until the experiment ends, or until the control says to stop."""
+        tally, notice, settings = Tally(), self.control.watcher.notice, task.settings
+
+        def count(lease: Lease, evaluation: Evaluation) -> None:
+            name = f"{experiment['nickname']}-{lease.program}"
+            tally.add(name, judge(evaluation, lease.job.objective))
+            notice(str(tally))
+            self.on_progress(tally)
+
+        queue = RemoteQueue(
+            self.server,
+            experiment,
+            self.control.stopping,
+            notice,
+            wait_while_paused=self.wait_while_paused,
+            limit=self.limit,
+            on_result=count,
+        )
+        workers = settings.workers or default_workers(settings.evaluation.memory_mb)
+        notice(
+            f"Evaluating {experiment['nickname']} for {self.server.url}: "
+            f"{counted(workers, 'worker')}, {sandbox} sandbox."
+        )
+        await work(queue, evaluator, workers)
+        if queue.state is State.FAILED and self.wait_while_paused:
+            raise CladistError(f"{experiment['nickname']} has FAILED. {queue.why}\n{tally}")
+        return tally
+
+    async def _seed(self, experiment: Json) -> Json | None:
+        catalog, notice = RemoteCatalog(self.server), self.control.watcher.notice
+        patience, stopping = Patience(notice), self.control.stopping
+        while "initialAlphaEvolveProgram" not in experiment:
+            notice(f"Waiting for {experiment['nickname']} to be started.")
+            await pause(_SEED_POLL_S, stopping)
+            if stopping.is_set():
+                return None
+            experiment = await patience.call(catalog.experiment, experiment["id"], give_up=stopping)
+        return catalog.program(experiment["initialAlphaEvolveProgram"])
+
+    def _compare(self, seed: Json, here: Evaluation) -> None:
+        """Warn and no more, since noise, another machine or a placeholder also explain it."""
+        if not seed["gate"] and here.score is not None and not same(seed["score"], here.score):
+            self.control.watcher.notice(
+                f"WARNING: the initial program scores {number(here.score)} here, and "
+                f"{number(seed['score'])} on the server. Check the task and its --param."
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class _Renamed:
+    """Also reports the task's objective as ``score``, to an experiment that calls it so."""
+
+    evaluator: Evaluator
+    task: Task
+
+    async def evaluate(self, job: Job) -> Evaluation:
+        if job.objective != GOOGLE_METRIC:
+            return await self.evaluator.evaluate(job)
+        found = await self.evaluator.evaluate(replace(job, objective=self.task.settings.objective))
+        own = self.task.choose_objective(found.metrics)
+        if own is None or own not in found.metrics:
+            return found
+        first = {GOOGLE_METRIC: found.metrics[own]}
+        return replace(found, metrics=first | dict(found.metrics) | first)

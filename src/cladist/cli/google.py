@@ -1,0 +1,88 @@
+"""The flags of Google's ``ae`` that several commands share, and its smallest commands."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, cast, get_args
+
+from cyclopts import App, Group, Parameter
+
+from cladist.cli import output
+from cladist.cli.sources import connect
+from cladist.core.errors import InputError
+
+ON_A_SERVER = Group("With a server, as in Google's ae", sort_key=1)
+
+Shell = Literal["bash", "zsh", "fish"]
+Score = Annotated[float, Parameter(help="Higher is better.", allow_leading_hyphen=True)]
+Backend = Annotated[str, Parameter(show=False)]
+Parent = Annotated[str | None, Parameter(help="The experiment, where PROGRAM is only a number.")]
+
+
+@Parameter(name="*", show=False)
+@dataclass(frozen=True, kw_only=True)
+class ListFlags:
+    """Accepted and not needed: a listing is always whole, and always fresh."""
+
+    page_size: int = 0
+    cached: Annotated[bool, Parameter(alias="-c")] = False
+
+
+def check_backend(backend: str) -> None:
+    if backend != "local":
+        raise InputError(
+            "The only --backend is local, where candidates run in a sandbox. For a container, "
+            "add --set sandbox.tier=container --set sandbox.image=IMAGE."
+        )
+
+
+def program_reference(program: str, experiment: str | None) -> str:
+    return f"{experiment}-{program}" if experiment and program.isdecimal() else program
+
+
+engine = App(name="engine", help="List a server's engines.")
+completion = App(name="completion", help="Complete commands and flags in a shell.")
+
+
+@engine.command(name="list")
+def list_engines() -> None:
+    """List a server's engines. Any other id works as well."""
+    with connect() as server:
+        found = server.api("GET", f"{server.target.collection_name}/engines")["engines"]
+    rows = [(each["name"].rpartition("/")[2], each["displayName"]) for each in found]
+    output.result(found, lambda: output.table(("ID", "NAME"), rows))
+
+
+@completion.command
+def show(shell: Shell | None = None, /) -> None:
+    """Print the completion script."""
+    from cladist.cli.main import app
+
+    output.exact("script", app.generate_completion(shell=shell or _own_shell()))
+
+
+@completion.command
+def install(shell: Shell | None = None, /) -> None:
+    """Write the completion script to where the shell looks for it."""
+    from cladist.cli.main import app
+
+    path = app.install_completion(shell=shell or _own_shell())
+    output.result({"output": str(path)}, f"Wrote {path}. It works in each new shell.")
+
+
+def _own_shell() -> Shell:
+    name = Path(os.environ.get("SHELL", "")).name
+    if name not in get_args(Shell):
+        raise InputError(f"Name the shell: {', '.join(get_args(Shell))}.")
+    return cast(Shell, name)
+
+
+def version() -> None:
+    """Print the version."""
+    from importlib.metadata import version
+
+    output.result({"version": (number := version("cladist"))}, f"ae {number}")
+
+
+def skills(*_: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
+    raise InputError("Cladist has no skills to install: those are part of Google's own ae.")

@@ -1,0 +1,98 @@
+"""``ae worker``, and ``ae experiment run``, which is the same for a lone evaluator script."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from cladist.api.foreground import run_in_foreground
+from cladist.api.working import Shift, Tally
+from cladist.cli import output
+from cladist.cli.google import Backend, check_backend
+from cladist.cli.options import (
+    EvaluationFlags,
+    ExperimentName,
+    RepositoryFlags,
+    TaskFlags,
+    TaskName,
+    changes,
+    task_from,
+)
+from cladist.cli.sources import connect
+from cladist.core.errors import InputError
+from cladist.core.home import user_settings
+from cladist.core.settings import merge
+from cladist.core.task import Task
+from cladist.engine.control import Control
+from cladist.report.progress import Lines
+from cladist.tasks.config import with_options
+from cladist.tasks.lone_script import SCRIPT_SETTINGS, with_script
+from cladist.tasks.repository.snapshot import with_snapshot
+
+
+def worker(
+    experiment: ExperimentName,
+    task: TaskName,
+    /,
+    *,
+    about: TaskFlags | None = None,
+    repository: RepositoryFlags | None = None,
+    evaluation: EvaluationFlags | None = None,
+) -> int:
+    """Evaluate a server's experiment with a task's evaluator, until the experiment ends."""
+    with with_snapshot(task_from(task, about, repository, evaluation)) as loaded:
+        return _work(experiment, loaded)
+
+
+def run(
+    experiment: ExperimentName,
+    /,
+    *,
+    evaluator: Annotated[Path, Parameter(help="A script that takes --output-file.")],
+    max_iterations: Annotated[
+        int, Parameter(help="Stop after this many programs.", validator=validators.Number(gte=0))
+    ] = 0,
+    extra_evaluator_args: Annotated[
+        str, Parameter(help="More arguments for the script.", allow_leading_hyphen=True)
+    ] = "",
+    dashboard: Annotated[Path | None, Parameter(help="A Markdown file for the counts.")] = None,
+    backend: Backend = "local",
+    evaluation: EvaluationFlags | None = None,
+) -> int:
+    """Evaluate a server's experiment with a script. The defaults are --workers 1 --timeout 60."""
+    check_backend(backend)
+    try:
+        arguments = shlex.split(extra_evaluator_args)
+    except ValueError as error:
+        raise InputError(f"Cannot read --extra-evaluator-args: {error}.") from None
+    settings = with_options(user_settings(), merge(SCRIPT_SETTINGS, changes(evaluation)))
+    task = with_script(Task(name=experiment, files={}, settings=settings), evaluator, arguments)
+
+    def write(tally: Tally) -> None:
+        if dashboard:
+            rows = "".join(f"| {name} | {value} |\n" for name, value in asdict(tally).items())
+            with suppress(OSError):  # no reason to drop a result
+                dashboard.write_text(f"# {experiment}\n\n| | |\n|---|---|\n{rows}", "utf-8")
+
+    if dashboard:
+        dashboard.touch()
+    return _work(experiment, task, max_iterations or None, write)
+
+
+def _work(
+    reference: str,
+    task: Task,
+    limit: int | None = None,
+    on_progress: Callable[[Tally], None] = lambda _: None,
+) -> int:
+    control = Control(Lines(sys.stderr))
+    with connect() as server:
+        shift = Shift(server, control, limit=limit, on_progress=on_progress)
+        tally = run_in_foreground(shift.join(reference, task), control)
+    output.result(asdict(tally), str(tally))
+    return 130 if control.interrupted else 0

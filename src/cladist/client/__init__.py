@@ -1,0 +1,1 @@
+"""A server's API over HTTP, for workers and commands."""

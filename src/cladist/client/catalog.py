@@ -1,0 +1,73 @@
+"""The twin of ``report.catalog.Catalog``, for a server's experiments."""
+
+from base64 import b64decode
+from typing import Any, cast
+
+from cladist.client.connection import Connection
+from cladist.wire.resources import Json
+
+
+class RemoteCatalog:
+    def __init__(self, server: Connection) -> None:
+        self._server = server
+
+    def experiments(self) -> list[Json]:
+        return self._list("experiments", "")
+
+    def experiment(self, reference: str) -> Json:
+        return cast(Json, self._view("experiment", reference))
+
+    def stop(self, reference: str) -> Json:
+        self._server.api("POST", f"{self.experiment(reference)['name']}:stop")
+        return self.experiment(reference)
+
+    def delete(self, reference: str) -> Json:
+        found = self.experiment(reference)
+        self._server.api("DELETE", found["name"])
+        return found
+
+    def hint(self, reference: str, text: str) -> Json:
+        return self.amend(reference, hint=text)
+
+    def amend(self, reference: str, **changes: object) -> Json:
+        """Tell the server what the API has no field for."""
+        return cast(
+            Json, self._server.request("PATCH", "/catalog/experiment", changes, of=reference)
+        )
+
+    def programs(self, reference: str, state: str | None = None, order_by: str = "") -> list[Json]:
+        return self._list("programs", reference, state=state or "", order_by=order_by)
+
+    def best(self, reference: str, top: int) -> list[Json]:
+        return self._list("best", reference, top=str(top))
+
+    def finalists(self, reference: str) -> list[Json]:
+        return self._list("finalists", reference)
+
+    def failed(self, reference: str) -> list[Json]:
+        return self._list("failed", reference)
+
+    def rejected(self, reference: str) -> list[Json]:
+        return self._list("rejected", reference)
+
+    def patch(self, reference: str) -> str:
+        return str(self._view("patch", reference))
+
+    def program(self, reference: str) -> Json:
+        return cast(Json, self._view("program", reference))
+
+    def calls(self, reference: str) -> list[Json]:
+        return self._list("calls", reference)
+
+    def files(self, reference: str) -> tuple[dict[str, str], dict[str, bytes]]:
+        found = self._view("files", reference)
+        return found["files"], {name: b64decode(data) for name, data in found["artifacts"].items()}
+
+    def diff(self, reference: str) -> str:
+        return str(self._view("diff", reference))
+
+    def _list(self, view: str, reference: str, **query: str) -> list[Json]:
+        return list(self._view(view, reference, **query))
+
+    def _view(self, view: str, reference: str, **query: str) -> Any:
+        return self._server.request("GET", f"/catalog/{view}", None, of=reference, **query)

@@ -1,0 +1,54 @@
+"""Waiting for a server that is away."""
+
+import asyncio
+import random
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from cladist.client.connection import Away
+
+T = TypeVar("T")
+
+_FIRST_RETRY_S = 0.25
+_LONGEST_RETRY_S = 10.0
+_LONGEST_RETRY_AFTER_S = 600.0
+
+
+def backoff(first_s: float, longest_s: float) -> Iterator[float]:
+    """Yield growing waits, drawn at random so that many workers do not come back together."""
+    while True:
+        yield random.uniform(first_s / 2, first_s)
+        first_s = min(2 * first_s, longest_s)
+
+
+async def pause(seconds: float, until: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(until.wait(), seconds)
+
+
+class Patience:
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self._notify = notify
+        self._waiting = False
+
+    async def call(
+        self, request: Callable[..., T], *args: Any, give_up: asyncio.Event | None = None
+    ) -> T:
+        """Repeat a blocking request until it is answered. Only ``give_up`` lets ``Away`` out."""
+        give_up, waits = give_up or asyncio.Event(), backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
+        while True:
+            try:
+                answer = await asyncio.to_thread(request, *args)
+            except Away as away:
+                if not self._waiting:
+                    self._notify(f"Waiting for the server, with every result kept. {away}")
+                self._waiting = True
+                await pause(min(away.retry_after_s, _LONGEST_RETRY_AFTER_S) + next(waits), give_up)
+                if give_up.is_set():
+                    raise
+                continue
+            if self._waiting:
+                self._notify("The server is back.")
+            self._waiting = False
+            return answer

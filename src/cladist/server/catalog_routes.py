@@ -1,0 +1,120 @@
+"""Our routes beside the API, through which commands show a server's experiments as local ones."""
+
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from pydantic import ValidationError
+
+from cladist.core.access import Role, project_of
+from cladist.core.errors import InputError, NotFound
+from cladist.core.experiment import Confirmation
+from cladist.core.settings.base import Section
+from cladist.engine.confirm import TOP_FINALISTS, choose_finalists
+from cladist.report.catalog import Catalog
+from cladist.server.calls import Call
+from cladist.server.methods import programs
+from cladist.server.routing import Arguments, GuardedRoute, json_route
+from cladist.server.service import Service
+from cladist.store import amend
+from cladist.store.ledger import Ledger
+from cladist.wire.resources import Json
+
+View = Callable[[Catalog, str, Mapping[str, str]], object]
+
+_EXPERIMENT_VIEWS: dict[str, View] = {
+    "experiment": lambda catalog, of, _: catalog.experiment(of),
+    "programs": lambda catalog, of, query: catalog.programs(
+        of, query.get("state") or None, query.get("order_by", "")
+    ),
+    "best": lambda catalog, of, query: catalog.best(of, _count(query.get("top", "5"))),
+    "failed": lambda catalog, of, _: catalog.failed(of),
+    "rejected": lambda catalog, of, _: catalog.rejected(of),
+    "patch": lambda catalog, of, _: catalog.patch(of),
+}
+_PROGRAM_VIEWS: dict[str, View] = {
+    "program": lambda catalog, of, _: catalog.program(of),
+    "calls": lambda catalog, of, _: catalog.calls(of),
+    "diff": lambda catalog, of, _: catalog.diff(of),
+    "files": lambda catalog, of, _: _files(*catalog.files(of)),
+}
+
+
+class _Amendment(Section):
+    hint: str | None = None
+    nickname: str | None = None
+    sandbox: Literal["full", "base", "container", "macos", "none"] | None = None
+    unmarked: tuple[str, ...] | None = None
+    confirmation: Confirmation | None = None
+    best_score: float | None = None
+    """The highest score when the confirmation began."""
+
+
+def catalog_routes(service: Service) -> list[GuardedRoute]:
+    return [
+        json_route(service, "GET", "/catalog/{view}", Role.VIEWER, _show),
+        json_route(service, "PATCH", "/catalog/experiment", Role.EDITOR, _amend),
+    ]
+
+
+def _show(call: Call, arguments: Arguments) -> object:
+    catalog, view, of = Catalog(call.store), arguments.path["view"], _reference(arguments)
+    if view == "experiments":
+        return [it for it in catalog.experiments() if call.grant.covers(project_of(it["name"]))]
+    if view == "finalists":
+        return _finalists(catalog, call.find(of))
+    if view in _EXPERIMENT_VIEWS:
+        return _EXPERIMENT_VIEWS[view](catalog, call.find(of).id, arguments.query)
+    if view not in _PROGRAM_VIEWS:
+        raise NotFound(f"This server has no view {view:.100}. It may be older than your command.")
+    ledger, number = call.store.find_program(of)
+    if not call.sees(ledger.experiment()):
+        raise NotFound(f"There is no program {of}. See: ae program list EXPERIMENT")
+    return _PROGRAM_VIEWS[view](catalog, f"{ledger.id}-{number}", arguments.query)
+
+
+def _amend(call: Call, arguments: Arguments) -> Json:
+    try:
+        changes = _Amendment.model_validate(arguments.body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc'])):.100}: {first['msg']}.") from None
+    catalog, ledger = Catalog(call.store), call.find(_reference(arguments))
+    call.served(ledger.experiment().name)
+    if changes.nickname is not None:
+        call.store.check_free(changes.nickname)
+        amend.rename(ledger, changes.nickname)
+    if changes.sandbox is not None:
+        amend.save_sandbox(ledger, changes.sandbox)
+    if changes.unmarked is not None:
+        ledger.save_task(ledger.task().model_copy(update={"unmarked": changes.unmarked}))
+    if confirmation := changes.confirmation:
+        if confirmation.winner is not None:
+            programs.find(ledger, f"{ledger.id}-{confirmation.winner}")
+        amend.save_verdict(ledger, confirmation, changes.best_score)
+    if changes.hint is not None:
+        catalog.hint(ledger.id, changes.hint)
+    return catalog.experiment(ledger.id)
+
+
+def _finalists(catalog: Catalog, ledger: Ledger) -> list[Json]:
+    chosen = choose_finalists(ledger.history.top(TOP_FINALISTS), ledger.history.leaders())
+    return [catalog.program(f"{ledger.id}-{entry.number}") for entry in chosen]
+
+
+def _reference(arguments: Arguments) -> str:
+    reference = arguments.query.get("of", "")
+    if len(reference) > 2048 or not reference.isprintable():
+        raise NotFound("No experiment or program has such a name.")
+    return reference
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or len(text) > 9:
+        raise InputError("top must be a whole number below a billion.")
+    return int(text)
+
+
+def _files(files: Mapping[str, str], artifacts: Mapping[str, bytes]) -> Json:
+    encoded = {name: b64encode(data).decode() for name, data in artifacts.items()}
+    return {"files": files, "artifacts": encoded}
