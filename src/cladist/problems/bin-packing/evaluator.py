@@ -10,7 +10,7 @@ from verifiers.judging import judge, read_params
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
-    return measure(program, np.random.default_rng([1, program.seed]))
+    return measure(program, np.random.default_rng(1))
 
 
 def holdout(program: cladist.Candidate) -> dict[str, float]:
