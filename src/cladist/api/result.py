@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from cladist.report.summary import Summary, summarise
+from cladist.report.answer import Answer, answer_of
+from cladist.report.summary import Summary
 from cladist.store.ledger import Ledger
 
 
@@ -17,19 +18,24 @@ class Result(Summary):
     """What the evaluator saved for the best program, by name."""
     source: str = field(default="", repr=False)
     """The improved function, or else the text of the best program's main file."""
+    _answer: Answer | None = field(default=None, repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         """Return the summary, as ``ae run --json`` prints it."""
         everything = super().to_json()
         return {each.name: everything[each.name] for each in fields(Summary)}
 
+    def _repr_html_(self) -> str | None:
+        """Show a notebook the verdict, the curve and the diff."""
+        from cladist.report.render import render  # Jinja is slow to import
+
+        return self._answer and render("notebook.html", answer=self._answer)
+
 
 def result_of(ledger: Ledger) -> Result:
-    experiment = ledger.experiment()
-    best = ledger.history.best(experiment)
-    summary = vars(summarise(experiment, best))
-    if best is None:
+    answer = answer_of(ledger)
+    summary = vars(answer.summary) | {"_answer": answer}
+    if answer.best is None:
         return Result(**summary)
-    files = ledger.task().as_saved(best.files)
-    artifacts = ledger.history.artifacts(best.number)
+    files, artifacts = dict(answer.after), ledger.history.artifacts(answer.best)
     return Result(**summary, files=files, artifacts=artifacts, source=next(iter(files.values())))

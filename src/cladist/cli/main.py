@@ -22,6 +22,7 @@ _COMMANDS = {
     "experiment": ("experiment:app", "List, resume, steer, stop and delete experiments."),
     "program": ("program:app", "Look at programs, or evaluate one."),
     "results": ("results:app", "Get the best programs, the history and the patch."),
+    "dashboard": ("dashboard:dashboard", "See the experiments in a browser."),
     "serve": ("serve:serve", "Serve the AlphaEvolve API to a team's workers."),
     "token": ("token:app", "Create, list and revoke a server's tokens."),
     "worker": ("worker:worker", "Evaluate a server's candidates on this machine."),

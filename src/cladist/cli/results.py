@@ -12,6 +12,9 @@ from cladist.report.apply import apply_best
 from cladist.report.words import dollars
 
 app = App(name="results", help="Get the best programs, the history and the patch.")
+app.command("cladist.cli.reports:report", name="report", help="Write an HTML or Markdown report.")
+app.command("cladist.cli.reports:plot", name="plot", help="Draw the best score so far.")
+app.command("cladist.cli.reports:export", name="export", help="Write CSV or JSON Lines.")
 
 
 @app.command

@@ -9,6 +9,7 @@ from starlette.routing import BaseRoute, Route
 
 from cladist.core.access import Role
 from cladist.core.errors import StoreError
+from cladist.dashboard.app import Dashboard
 from cladist.server.calls import Call
 from cladist.server.catalog_routes import catalog_routes
 from cladist.server.faults import Fault, fault_of
@@ -27,6 +28,7 @@ def build_app(service: Service, *, google_clients: bool = False) -> Starlette:
         *(_method_route(service, method, google_clients) for method in METHODS),
         *_operator_routes(service),
         *catalog_routes(service),
+        *Dashboard(service.store, service.access.identify, service.resume).routes(),
     ]
     app = Starlette(
         routes=routes,

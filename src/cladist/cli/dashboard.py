@@ -1,0 +1,55 @@
+"""``ae dashboard``."""
+
+import asyncio
+import secrets
+import signal
+import sys
+from typing import Annotated
+from urllib.parse import urlencode
+
+from cyclopts import Parameter
+from starlette.applications import Starlette
+
+from cladist.cli import output
+from cladist.cli.context import context
+from cladist.cli.sources import open_store
+from cladist.core.home import store_location
+from cladist.dashboard.app import Dashboard
+from cladist.dashboard.local import LocalResumer, key_holders
+from cladist.server.hosting import bind, serving_http
+from cladist.server.origin import SameOrigin
+from cladist.store.store import Store
+
+
+def dashboard(
+    experiment: Annotated[str | None, Parameter(help="The experiment to open first.")] = None,
+    /,
+    *,
+    port: Annotated[int, Parameter(help="0 takes any free port.")] = 8765,
+) -> int:
+    """Serve this machine's experiments to a browser, on loopback."""
+    with open_store() as store:
+        first = f"/experiments/{store.find(experiment).experiment().nickname}" if experiment else ""
+        return asyncio.run(_serve(store, port, first))
+
+
+async def _serve(store: Store, port: int, first: str) -> int:
+    key = secrets.token_urlsafe(24)
+    resume = LocalResumer(store, store_location(context.store))
+    routes = Dashboard(store, key_holders(key), resume).routes()
+    app = SameOrigin(Starlette(routes=routes), is_open=lambda: True)
+    codes: asyncio.Queue[int] = asyncio.Queue()
+    for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 0)):
+        asyncio.get_running_loop().add_signal_handler(number, codes.put_nowait, code)
+    with bind("127.0.0.1", port) as listener:
+        async with serving_http(app, listener):
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            query = urlencode({"token": key} | ({"next": first} if first else {}), safe="/")
+            link = f"{url}/sign-in?{query}"
+            output.note(
+                f"Serving {store.database.label} at {url}. Ctrl-C ends this, and no experiment.\n"
+                "Any user of this machine can read the pages. Only this link unlocks the controls:"
+            )
+            output.result({"url": url, "link": link}, link)
+            sys.stdout.flush()
+            return await codes.get()

@@ -1,0 +1,1 @@
+"""The pages that ``ae dashboard`` and ``ae serve`` show."""

@@ -1,0 +1,40 @@
+"""What the views need of a whole history, kept in memory so that no request reads all of it."""
+
+from bisect import insort
+from collections import Counter, defaultdict
+
+from cladist.core.attempts import INITIAL
+from cladist.core.experiment import Stage
+from cladist.core.settings.search import SearchSettings
+from cladist.dashboard.table import Table
+from cladist.report.tallies import Cause, Tallies
+from cladist.search.model_free import ModelFree
+from cladist.store.ledger import Ledger
+from cladist.store.survey import Sketch
+
+_CHILDREN_KEPT = 8
+
+
+class Digest(Tallies):
+    def __init__(self, ledger: Ledger, settings: SearchSettings) -> None:
+        super().__init__(ledger)
+        self.settings = settings
+        self.table = Table()
+        # The strategies' populations differ in whom they breed from, and not in their cells.
+        self.population = ModelFree(settings).population
+        self.offspring: Counter[int] = Counter()
+        self.children: defaultdict[int, list[tuple[float, int]]] = defaultdict(list)
+        """Each program's best children, as their negated score and their number."""
+
+    def _add(self, sketch: Sketch, cause: Cause | None) -> None:
+        super()._add(sketch, cause)
+        plan = sketch.plan
+        self.table.add(sketch, cause.id if cause else None)
+        if sketch.stage is Stage.COMPLETED and plan.parent is not None:
+            self.offspring[plan.parent] += 1
+            best = self.children[plan.parent]
+            insort(best, (float("inf") if sketch.score is None else -sketch.score, sketch.number))
+            del best[_CHILDREN_KEPT:]
+        bred = plan.proposer == INITIAL or (plan.parent or 0) in self.population.members
+        if bred and sketch.stage is not Stage.ADVISED:
+            self.population.observe(plan, sketch.outcome)

@@ -1,0 +1,69 @@
+"""What ``ae dashboard`` has in place of a server's tokens and engines."""
+
+import asyncio
+import os
+import secrets
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping
+
+from cladist.core.access import Grant, Role
+from cladist.core.errors import CladistError
+from cladist.core.experiment import Experiment
+from cladist.core.home import home
+from cladist.store.store import Store
+from cladist.store.tokens import digest
+
+_POLL_S = 0.1
+_LOG_TAIL = 2000
+
+
+def key_holders(key: str) -> Callable[[str | None], Grant]:
+    """Let anyone on this machine look, and only the holder of the key act."""
+
+    def identify(secret: str | None) -> Grant:
+        holds_key = secrets.compare_digest(digest(secret or ""), digest(key))
+        return Grant(Role.EDITOR if holds_key else Role.VIEWER)
+
+    return identify
+
+
+class LocalResumer:
+    """Runs ``ae experiment resume`` in a process that outlives the dashboard."""
+
+    def __init__(self, store: Store, location: str) -> None:
+        self._store = store
+        self._location = location
+
+    async def __call__(self, _: Grant, experiment: Experiment, budget: Mapping[str, float]) -> None:
+        log = home() / "logs" / f"{experiment.nickname}.log"
+        command = [sys.executable, "-P", "-m", "cladist", "experiment", "resume", experiment.id]
+        command += [f"--{name.replace('_', '-')}={value}" for name, value in budget.items()]
+        # A database's password would show in a command line.
+        environment = os.environ | {"CLADIST_STORE": self._location, "CLADIST_SERVER": "none"}
+        try:
+            log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with log.open("wb") as stream:
+                process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=stream,
+                    stderr=stream,
+                    env=environment,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise CladistError(f"Cannot start ae experiment resume: {error}.") from error
+        threading.Thread(target=process.wait, daemon=True).start()
+
+        ledger = self._store.ledger(experiment.id)
+        while True:
+            ended = process.returncode is not None
+            if (await ledger.run(ledger.experiment)).resumed_at != experiment.resumed_at:
+                return
+            if ended:
+                said = log.read_text(encoding="utf-8", errors="replace").strip()
+                why = said.partition("Error: ")[2] or said[-_LOG_TAIL:]
+                raise CladistError(why or f"The process ended with {process.returncode}.")
+            await asyncio.sleep(_POLL_S)

@@ -1,0 +1,142 @@
+"""What each page shows. Each function returns its template's values."""
+
+import math
+from typing import Any
+
+from cladist.core.errors import InputError, NotFound
+from cladist.core.experiment import Entry
+from cladist.dashboard import archive
+from cladist.dashboard.digest import Digest
+from cladist.dashboard.table import PAGE, SORTS, STATUSES, Filter
+from cladist.dashboard.tree import lay_out
+from cladist.dashboard.visit import Subject, Visit
+from cladist.report.answer import PICTURE, answer_of
+from cladist.report.charts import COLOURS
+from cladist.report.curve import curve_of
+from cladist.report.story import story
+from cladist.report.summary import summarise
+from cladist.store.survey import Survey
+
+Values = dict[str, Any]
+
+_OVERVIEW_STEPS = 8
+_GENERATIONS = 20
+
+
+def experiments(visit: Visit) -> Values:
+    found = [each for each in visit.store.experiments() if visit.sees(each)]
+    index = visit.whole_number("page") or 0
+    subjects = [Subject(visit.store.ledger(it.id), it) for it in found[index * PAGE :][:PAGE]]
+    return {"rows": list(map(_row, subjects)), "index": index, "total": len(found), "PAGE": PAGE}
+
+
+def compare(visit: Visit) -> Values:
+    names = list(dict.fromkeys(visit.values.get("e", [])))
+    if not 0 < len(names) <= len(COLOURS):
+        raise InputError(f"Tick 1 to {len(COLOURS)} experiments in the list, to compare them.")
+    subjects = [visit.open(name) for name in names]
+    curves = [curve_of(each.ledger, each.experiment) for each in subjects]
+    return {"rows": list(map(_row, subjects)), "curves": curves}
+
+
+def overview(visit: Visit) -> Values:
+    ledger = visit.subject.ledger
+    answer = answer_of(ledger)
+    steps = story(ledger, answer.best, _OVERVIEW_STEPS) if answer.best else []
+    return {"answer": answer, "steps": steps}
+
+
+def program(visit: Visit) -> Values:
+    subject, found = visit.subject, entry(visit)
+    history, saved = subject.ledger.history, subject.task.as_saved
+    parent = None if found.plan.parent is None else history.entry(found.plan.parent)
+    base = history.entry(0) if visit.text("against") == "initial" else parent
+    return {
+        "entry": found,
+        "parent": parent,
+        "base": base,
+        "before": saved(base.files) if base else {},
+        "files": saved(found.files),
+        "calls": subject.ledger.calls.of(found.number),
+        "artifacts": history.artifacts(found.number),
+        "best": _best(subject),
+        "PICTURE": PICTURE,
+    }
+
+
+def programs(visit: Visit, digest: Digest) -> Values:
+    parent, cause = visit.whole_number("parent"), visit.whole_number("cause")
+    wanted = Filter(visit.text("q"), visit.text("status"), parent, cause)
+    sort = visit.text("sort") if visit.text("sort") in SORTS else SORTS[0]
+    descending, index = visit.text("order") != "asc", visit.whole_number("page") or 0
+    matching = digest.table.matching(wanted)
+    numbers = digest.table.page(matching, sort, descending, index)
+    gains = [None if math.isnan(it) else it for it in digest.table.column("gain")[numbers].tolist()]
+    return {
+        "rows": list(zip(Survey(visit.subject.ledger).sketches(numbers), gains, strict=True)),
+        "wanted": wanted,
+        "sort": sort,
+        "descending": descending,
+        "index": index,
+        "total": len(matching),
+        "best": _best(visit.subject),
+        "PAGE": PAGE,
+        "STATUSES": STATUSES,
+    }
+
+
+def lineage(visit: Visit, digest: Digest) -> Values:
+    subject, best = visit.subject, _best(visit.subject)
+    focus = visit.whole_number("program")
+    if focus is None:
+        focus = best or subject.experiment.leader or 0
+    steps = story(subject.ledger, focus, _GENERATIONS)
+    nodes = lay_out(digest, [step.program.number for step in steps]) if steps else []
+    sketches = Survey(subject.ledger).sketches([node.number for node in nodes])
+    pairs = list(zip(nodes, sketches, strict=True))
+    return {"focus": focus, "best": best, "steps": steps, "nodes": pairs}
+
+
+def population(visit: Visit, digest: Digest) -> Values:
+    titles = archive.measures(digest.table, visit.subject.experiment.objective)
+    names = list(titles)
+    up = visit.text("y") if visit.text("y") in titles else names[0]
+    others = [name for name in names if name != up] or names
+    across = visit.text("x") if visit.text("x") in others else others[0]
+    return {
+        "islands": archive.islands(digest),
+        "features": archive.features(digest),
+        "front": archive.front(digest.table, titles, across, up),
+        "titles": titles,
+        "chosen": {"x": across, "y": up},
+    }
+
+
+def spend(_: Visit, digest: Digest) -> Values:
+    return {"tallies": digest}
+
+
+def failures(_: Visit, digest: Digest) -> Values:
+    return {"causes": digest.causes}
+
+
+def entry(visit: Visit) -> Entry:
+    number = visit.whole_number("program")
+    if number is None:
+        raise NotFound(f"There is no program {visit.params['program']}.")
+    return visit.subject.ledger.history.entry(number)
+
+
+def _best(subject: Subject) -> int | None:
+    best = subject.ledger.history.best(subject.experiment)
+    return best.number if best else None
+
+
+def _row(subject: Subject) -> Values:
+    history, experiment = subject.ledger.history, subject.experiment
+    first = Survey(subject.ledger).sketches([0])
+    return {
+        "subject": subject,
+        "summary": summarise(experiment, history.best(experiment)),
+        "initial": first[0].score if first else None,
+    }

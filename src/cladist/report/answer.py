@@ -1,0 +1,81 @@
+"""Is it better, what changed, and is it real? The facts that every page and report opens with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cladist.core.experiment import Experiment
+from cladist.core.task import Task
+from cladist.problems import catalog
+from cladist.problems.records import comparison
+from cladist.report.curve import Curve, curve_of
+from cladist.report.summary import Summary, summarise
+from cladist.report.words import verdict_sentence
+from cladist.store.ledger import Ledger
+
+PICTURE = "picture.svg"
+
+_METRICS_SHOWN = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    experiment: Experiment
+    summary: Summary
+    best: int | None
+    before: Mapping[str, str]
+    after: Mapping[str, str]
+    curve: Curve
+    picture: bytes | None
+    record: str | None
+
+    @property
+    def sentence(self) -> str:
+        return verdict_sentence(self.summary.to_json())
+
+    @property
+    def scores(self) -> tuple[float | None, float | None]:
+        """The initial and the best score: as measured again if they were, and never a penalty."""
+        gain = self.summary.gain
+        if gain and self.summary.verdict == "improved":
+            return gain.initial, gain.best
+        initial = next((mark.score for mark in self.curve.marks if mark.number == 0), None)
+        return initial, self.summary.best_score
+
+    @property
+    def other_metrics(self) -> list[tuple[str, float | None, float | None]]:
+        """The further metrics of a confirmed gain, before and after."""
+        gain = self.summary.gain
+        if gain is None or self.summary.verdict != "improved":
+            return []
+        names = [name for name in gain.best_metrics if name != self.summary.objective]
+        return [
+            (name, gain.initial_metrics.get(name), gain.best_metrics[name])
+            for name in names[:_METRICS_SHOWN]
+        ]
+
+
+def answer_of(ledger: Ledger) -> Answer:
+    experiment, task = ledger.experiment(), ledger.task()
+    best = ledger.history.best(experiment)
+    summary, curve = summarise(experiment, best), curve_of(ledger, experiment)
+    if best is None:
+        return Answer(experiment, summary, None, {}, {}, curve, None, None)
+    return Answer(
+        experiment,
+        summary,
+        best.number,
+        before=task.as_saved(ledger.history.entry(0).files),
+        after=task.as_saved(best.files),
+        curve=curve,
+        picture=ledger.history.artifacts(best.number).get(PICTURE),
+        record=beside_record(task, summary),
+    )
+
+
+def beside_record(task: Task, summary: Summary) -> str | None:
+    """Compare a built-in problem's result with the best known. A copy may have been edited."""
+    if task.scorer is None or task.scorer.root.parent != catalog.ROOT.resolve():
+        return None
+    if summary.best_score is None or summary.objective != catalog.entry(task.name).objective:
+        return None
+    return comparison(task.name, task.settings.params, summary.best_score)

@@ -1,0 +1,74 @@
+"""The best score against what it took."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from cladist.core.experiment import Experiment, Spent
+from cladist.store.ledger import Ledger
+from cladist.store.survey import Mark, Survey
+
+Against = Literal["calls", "cost", "time", "programs"]
+
+AXES: dict[Against, str] = {
+    "calls": "Model calls",
+    "cost": "Dollars",
+    "time": "Time",
+    "programs": "Programs",
+}
+
+_CLIFF = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    experiment: Experiment
+    marks: Sequence[Mark]
+
+    @property
+    def steps(self) -> list[tuple[Mark, float]]:
+        """The programs that took the lead, with their scores."""
+        return [(mark, mark.score) for mark in self.marks if mark.led and mark.score is not None]
+
+    @property
+    def total(self) -> Spent:
+        it = self.experiment
+        return Spent(it.programs, it.calls, it.known_cost_usd, it.elapsed_s)
+
+
+def curve_of(ledger: Ledger, experiment: Experiment) -> Curve:
+    return Curve(experiment, Survey(ledger).marks(experiment))
+
+
+def axes_of(curves: Sequence[Curve]) -> list[Against]:
+    """Return the axes along which all of these have moved, the most telling first."""
+    experiments = [curve.experiment for curve in curves]
+    axes: list[Against] = ["programs", "time"]
+    if all(each.cost_usd for each in experiments):
+        axes = ["calls", "cost", "time", "programs"]
+    elif all(each.calls for each in experiments):
+        axes = ["calls", "time", "programs"]
+    return axes
+
+
+def amount(spent: Spent, against: Against) -> float:
+    return {
+        "calls": spent.calls,
+        "cost": spent.cost_usd,
+        "time": spent.elapsed_s,
+        "programs": spent.programs,
+    }[against]
+
+
+def floor_of(scores: Sequence[float]) -> float:
+    """Return the lowest score worth drawing.
+
+    Some evaluators return a penalty of their own as if it were a score. It shows as a drop that
+    dwarfs both the size and the spread of the scores above it.
+    """
+    falling = sorted(scores, reverse=True)
+    for high, low in pairwise(falling):
+        if high - low > _CLIFF * (max(falling[0] - high, abs(high)) or 1):
+            return high
+    return falling[-1]

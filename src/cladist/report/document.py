@@ -1,0 +1,37 @@
+"""An experiment as one file to pass on: HTML, or Markdown for a pull request."""
+
+from cladist.report.answer import answer_of
+from cladist.report.render import render
+from cladist.report.story import story
+from cladist.report.tallies import Tallies
+from cladist.source.patch import unified_diff
+from cladist.store.ledger import Ledger
+
+_HTML_STEPS = 200
+_MARKDOWN_STEPS = 20
+_MARKDOWN_PATCH = 40_000
+"""GitHub takes 65,536 characters in a pull request's description."""
+
+
+def html_report(ledger: Ledger, notes: str = "", tallies: Tallies | None = None) -> str:
+    answer = answer_of(ledger)
+    return render(
+        "report.html",
+        answer=answer,
+        notes=notes,
+        steps=story(ledger, answer.best, _HTML_STEPS) if answer.best else [],
+        tallies=(tallies or Tallies(ledger)).reach(answer.experiment.sequence),
+    )
+
+
+def markdown_report(ledger: Ledger, notes: str = "") -> str:
+    answer = answer_of(ledger)
+    patch = unified_diff(answer.before, answer.after)
+    return render(
+        "report.md",
+        answer=answer,
+        notes=notes,
+        steps=story(ledger, answer.best, _MARKDOWN_STEPS) if answer.best else [],
+        patch=patch[:_MARKDOWN_PATCH],
+        is_cut=len(patch) > _MARKDOWN_PATCH,
+    )

@@ -1,0 +1,84 @@
+"""Every attempt as a row of CSV, or a line of JSON."""
+
+import csv
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, TextIO
+
+from cladist.core.experiment import Entry, Experiment, Stage
+from cladist.core.text import printable
+from cladist.report.tallies import operator_of
+from cladist.store.ledger import Ledger
+
+_STAGES = (Stage.COMPLETED, Stage.REJECTED)
+_COLUMNS = (
+    *("id", "number", "parent", "island", "operator", "model", "trial", "status", "score", "led"),
+    *("gate", "error", "description", "model_calls", "cost_usd", "evaluation_s"),
+    *("total_programs", "total_calls", "total_cost_usd", "total_elapsed_s"),
+)
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def records(ledger: Ledger, *, code: bool = True) -> Iterator[dict[str, Any]]:
+    """Yield the evaluated programs and the rejected attempts, oldest first."""
+    experiment, task = ledger.experiment(), ledger.task()
+    for entry in ledger.history.entries(_STAGES, files=code):
+        found = _record(experiment, entry)
+        if code:
+            insights = entry.evaluation.insights if entry.evaluation else ()
+            found |= {"insights": list(map(asdict, insights)), "files": task.as_saved(entry.files)}
+        yield found
+
+
+def write_json_lines(ledger: Ledger, stream: TextIO) -> None:
+    for record in records(ledger):
+        stream.write(json.dumps(record) + "\n")
+
+
+def write_csv(ledger: Ledger, stream: TextIO) -> None:
+    rows = list(records(ledger, code=False))
+    metrics = list({name: None for row in rows for name in row["metrics"]})
+    writer = csv.writer(stream)
+    writer.writerow([*_COLUMNS, *(_cell(f"metric:{name}") for name in metrics)])
+    for row in rows:
+        writer.writerow(
+            [*(_cell(row[name]) for name in _COLUMNS), *map(row["metrics"].get, metrics)]
+        )
+
+
+def _cell(value: object) -> object:
+    """Keep a spreadsheet from reading text as a formula, whatever separator it splits on."""
+    if not isinstance(value, str):
+        return value
+    parts = printable(" ".join(value.split())).split(";")
+    return ";".join(
+        f"'{part}" if part.lstrip(' "').startswith(_FORMULA_STARTS) else part for part in parts
+    )
+
+
+def _record(experiment: Experiment, entry: Entry) -> dict[str, Any]:
+    plan, result, rejection = entry.plan, entry.evaluation, entry.rejection
+    totals = asdict(entry.spent) if entry.spent else {}
+    if experiment.cost_usd is None:
+        totals["cost_usd"] = None
+    return {
+        "id": experiment.program_id(entry.number),
+        "number": entry.number,
+        "parent": plan.parent,
+        "island": plan.island,
+        "operator": operator_of(plan),
+        "model": plan.model,
+        "trial": entry.trial,
+        "status": "rejected" if result is None else "correct" if result.correct else "failed",
+        "score": result.score if result and result.correct else None,
+        "led": entry.led,
+        "gate": result.gate if result else None,
+        "error": rejection.message if rejection else result and result.error,
+        "description": entry.description,
+        "model_calls": entry.calls,
+        "cost_usd": entry.cost_usd,
+        "evaluation_s": round(result.duration_s, 6) if result else None,
+        **{f"total_{name}": value for name, value in totals.items()},
+        "metrics": dict(result.metrics) if result else {},
+    }

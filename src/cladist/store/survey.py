@@ -1,0 +1,151 @@
+"""The reads behind pages and reports. Each takes a bounded number of rows, through an index."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from cladist.core.attempts import Outcome, Plan
+from cladist.core.experiment import Experiment, Spent, Stage
+from cladist.store import rows
+from cladist.store.ledger import Ledger
+from cladist.store.schema import attempts, calls, experiments
+from cladist.store.scope import EXPERIMENT, NUMBER
+
+_SAMPLE = 240
+_LEADERS = 120
+
+_A = attempts.c
+_MINE = _A.experiment == EXPERIMENT
+_SPAN = _A.sequence.between(sa.bindparam("first"), sa.bindparam("last"))
+_LIGHT = [column for column in _A if column.name not in ("files", "insights", "content")]
+_FINISHED = sa.select(*_LIGHT).where(_MINE, _SPAN).order_by(_A.sequence)
+_BILLS = sa.select(
+    calls.c.model, calls.c.purpose, calls.c.input_tokens + calls.c.output_tokens, calls.c.cost_usd
+).where(
+    calls.c.experiment == EXPERIMENT,
+    calls.c.attempt.in_(sa.select(_A.number).where(_MINE, _SPAN)),
+)
+_MARKS = sa.select(
+    _A.sequence, _A.number, _A.score, _A.gate, _A.led, _A.spent, _A.description
+).where(_MINE, _A.stage == Stage.COMPLETED.value)
+_LED = _MARKS.where(_A.led == sa.true()).limit(_LEADERS)
+_CURVE = (
+    _MARKS.where(_A.sequence.in_(sa.bindparam("sample", expanding=True))),
+    _LED.order_by(_A.sequence),
+    _LED.order_by(_A.sequence.desc()),
+)
+
+
+def _ancestry() -> sa.Select[Any]:
+    start = sa.select(_A.number, _A.parent, sa.literal_column("1").label("depth"))
+    line = start.where(_MINE, _A.number == NUMBER).cte(recursive=True)
+    line = line.union_all(
+        sa.select(_A.number, _A.parent, line.c.depth + 1).where(
+            _MINE, _A.number == line.c.parent, line.c.depth < sa.bindparam("most")
+        )
+    )
+    return sa.select(*_LIGHT).where(_MINE, _A.number.in_(sa.select(line.c.number)))
+
+
+_ANCESTRY = _ancestry().order_by(_A.number)
+_NUMBERED = sa.select(*_LIGHT).where(_MINE, _A.number.in_(sa.bindparam("some", expanding=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class Sketch:
+    """An attempt, without its code and its insights."""
+
+    number: int
+    stage: Stage
+    plan: Plan
+    outcome: Outcome
+    trial: bool
+    description: str
+    gate: str | None
+    score: float | None
+    """None unless the program is correct, so that no penalty is ever taken for a score."""
+    led: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Bill:
+    """What one call used."""
+
+    model: str
+    purpose: str
+    tokens: int
+    cost_usd: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A program on the curve."""
+
+    number: int
+    score: float | None
+    """None for one that failed."""
+    led: bool
+    spent: Spent
+    description: str
+
+
+class Survey:
+    def __init__(self, ledger: Ledger) -> None:
+        self._id = ledger.id
+        self._database = ledger.scope.database
+
+    def finished(self, after: int, last: int) -> tuple[list[Sketch], list[Bill]]:
+        """Return a span of the outcomes, in their order, and the calls that they made."""
+        span = {"first": after + 1, "last": last}
+        sketches = [_sketch(row) for row in self._rows(_FINISHED, **span)]
+        return sketches, [Bill(*row) for row in self._rows(_BILLS, **span)]
+
+    def sketches(self, numbers: list[int]) -> list[Sketch]:
+        found = {row.number: _sketch(row) for row in self._rows(_NUMBERED, some=numbers)}
+        return [found[number] for number in numbers if number in found]
+
+    def ancestry(self, number: int, most: int) -> list[Sketch]:
+        """Return a program and its nearest ancestors, oldest first."""
+        return [_sketch(row) for row in self._rows(_ANCESTRY, n=number, most=most)]
+
+    def marks(self, experiment: Experiment) -> list[Mark]:
+        """Return the first and the latest leaders, and an even sample of all programs, in order."""
+        stride = -(-experiment.sequence // _SAMPLE) or 1
+        sample = list(range(1, experiment.sequence + 1, stride))
+        found = {row.sequence: row for query in _CURVE for row in self._rows(query, sample=sample)}
+        return [
+            Mark(row.number, _score(row), row.led, Spent(*row.spent), row.description)
+            for _, row in sorted(found.items())
+        ]
+
+    def has_owner(self) -> bool:
+        """Tell whether a living process owns the experiment."""
+        query = sa.select(experiments.c.owner).where(experiments.c.id == EXPERIMENT)
+        if not any(row.owner for row in self._rows(query)):
+            return False
+        if free := self._database.locks.take(self._id):
+            self._database.locks.release(self._id)
+        return not free
+
+    def _rows(self, query: sa.Select[Any], **values: object) -> list[rows.Row]:
+        with self._database.read() as connection:
+            return list(connection.execute(query, {"e": self._id, **values}).all())
+
+
+def _score(row: rows.Row) -> float | None:
+    return None if row.gate else row.score
+
+
+def _sketch(row: rows.Row) -> Sketch:
+    return Sketch(
+        row.number,
+        Stage(row.stage),
+        rows.plan(row),
+        rows.outcome(row),
+        row.trial,
+        row.description,
+        row.gate,
+        _score(row),
+        row.led,
+    )
