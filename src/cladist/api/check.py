@@ -19,13 +19,12 @@ from cladist.core.task import Task
 from cladist.engine import noise
 from cladist.engine.control import Control
 from cladist.engine.parts import Parts, open_parts
-from cladist.evaluate.harness import Harness, open_harness
 from cladist.llm.prices import price_usd
 from cladist.propose.prompt import PromptBuilder
 from cladist.propose.prompt_parts import blocks_of, tokens
 from cladist.report.words import counted, dollars, duration, number
 from cladist.source.blocks import bodies, has_marker, with_bodies
-from cladist.worker.capacity import default_workers
+from cladist.worker.site import Site, open_site
 
 Level = Literal["ok", "warning", "error"]
 
@@ -50,28 +49,34 @@ class Finding:
 async def check_task(task: Task) -> AsyncIterator[Finding]:
     """Yield the findings as they are made. Raise ``InputError`` where a run would."""
     task = task.model_copy(update={"settings": with_defaults(task.settings)})
-    async with open_parts(task, Control()) as parts, open_harness(task) as harness:
-        confined = harness.sandbox != "none"
-        yield (
-            Finding("sandbox", "ok", harness.sandbox) if confined else _warn("sandbox", NO_SANDBOX)
-        )
-        initial = judged_alone(task, await first_evaluation(task, harness))
-        for warning in await vet_commands(task, harness, initial):
-            yield _warn("commands", warning)
-        yield _initial(task, initial)
-        if initial.correct:
-            yield await _noise(task, harness, initial)
-        if initial.correct and harness.has_holdout:
-            yield await _held_out(task, harness)
-        for name, edit in (("syntax error", ")(}{ ]] @@ ;\n"), ("empty block", "")):
-            files = {path: _with_body(text, edit) for path, text in task.files.items()}
-            yield _penalty(name, initial, judged_alone(task, await harness.evaluate(Job(files))))
+    async with open_parts(task, Control()) as parts:
+        async with open_site(task) as site:
+            confined = site.sandbox != "none"
+            yield (
+                Finding("sandbox", "ok", site.sandbox) if confined else _warn("sandbox", NO_SANDBOX)
+            )
+            initial = judged_alone(task, await first_evaluation(task, site))
+            async for finding in _try_programs(task, site, initial):
+                yield finding
         yield await _endless_loop(task, initial)
         for finding in _sizes(task, initial):
             yield finding
         for label in parts.models:
             yield await _key(parts, label)
-        yield _estimate(task, initial)
+        yield _estimate(task, initial, site.workers)
+
+
+async def _try_programs(task: Task, site: Site, initial: Evaluation) -> AsyncIterator[Finding]:
+    for warning in await vet_commands(task, site, initial):
+        yield _warn("commands", warning)
+    yield _initial(task, initial)
+    if initial.correct:
+        yield await _noise(task, site, initial)
+    if initial.correct and site.has_holdout:
+        yield await _held_out(task, site)
+    for name, edit in (("syntax error", ")(}{ ]] @@ ;\n"), ("empty block", "")):
+        files = {path: _with_body(text, edit) for path, text in task.files.items()}
+        yield _penalty(name, initial, judged_alone(task, await site.evaluate(Job(files))))
 
 
 def _warn(check: str, text: str) -> Finding:
@@ -92,11 +97,11 @@ def _initial(task: Task, initial: Evaluation) -> Finding:
     return Finding("initial program", "ok", text)
 
 
-async def _noise(task: Task, harness: Harness, initial: Evaluation) -> Finding:
+async def _noise(task: Task, site: Site, initial: Evaluation) -> Finding:
     scores = [initial.score or 0.0]
     for seed in range(1, _REPEATS + 1):
         job = Job(task.files, Purpose.REPEAT, seed, task.settings.objective)
-        repeat = judged_alone(task, await harness.evaluate(job))
+        repeat = judged_alone(task, await site.evaluate(job))
         if not repeat.correct:
             return Finding(
                 "noise", "error", f"Run again, the initial program failed: {repeat.error}"
@@ -113,8 +118,8 @@ async def _noise(task: Task, harness: Harness, initial: Evaluation) -> Finding:
     )
 
 
-async def _held_out(task: Task, harness: Harness) -> Finding:
-    evaluation = await harness.evaluate(Job(task.files, Purpose.HOLDOUT, 1))
+async def _held_out(task: Task, site: Site) -> Finding:
+    evaluation = await site.evaluate(Job(task.files, Purpose.HOLDOUT, 1))
     if not evaluation.correct:
         return Finding("held-out inputs", "error", f"The initial program fails: {evaluation.error}")
     return Finding("held-out inputs", "ok", "They will decide the verdict.")
@@ -142,10 +147,8 @@ async def _endless_loop(task: Task, initial: Evaluation) -> Finding:
         timeout = duration(task.settings.evaluation.timeout)
         return Finding("endless loop", "ok", f"Not tried in this language. The limit is {timeout}.")
     hasty = task.settings.updated({"evaluation": {"timeout": limit_s}}, "the check")
-    async with open_harness(task.model_copy(update={"settings": hasty})) as harness:
-        evaluation = await harness.evaluate(
-            Job(task.files | {path: f"{task.files[path]}\n{loop}\n"})
-        )
+    async with open_site(task.model_copy(update={"settings": hasty})) as site:
+        evaluation = await site.evaluate(Job(task.files | {path: f"{task.files[path]}\n{loop}\n"}))
     return _penalty("endless loop", initial, judged_alone(task, evaluation))
 
 
@@ -185,9 +188,8 @@ async def _key(parts: Parts, label: str) -> Finding:
     )
 
 
-def _estimate(task: Task, initial: Evaluation) -> Finding:
+def _estimate(task: Task, initial: Evaluation, workers: int) -> Finding:
     settings, budget = task.settings, task.settings.budget
-    workers = settings.workers or default_workers(settings.evaluation.memory_mb)
     seconds, price = initial.duration_s / workers, _call_price(task, initial)
     limits: Mapping[str, float | None] = {
         "programs": budget.max_programs,

@@ -43,6 +43,7 @@ class Options(TypedDict, total=False):
     timeout: float | None
     memory_mb: int | None
     python: str | os.PathLike[str] | None
+    ray: str | None
     tune: bool | None
     objective: str | None
     params: Mapping[str, Any] | None

@@ -2,10 +2,10 @@
 
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
+from cladist.core.protocols import Evaluator
 from cladist.core.settings.repository import SPEED
 from cladist.core.task import Task
 from cladist.evaluate.child.messages import TESTED_SEEDS
-from cladist.evaluate.harness import Harness
 
 # It fails as Python runs it, and does not compile in any other language.
 _BROKEN = 'raise RuntimeError("This file was broken on purpose, to see that it is used.")\n'
@@ -15,7 +15,7 @@ _CAUSES = (
 )
 
 
-async def vet_commands(task: Task, harness: Harness, first: Evaluation) -> list[str]:
+async def vet_commands(task: Task, evaluator: Evaluator, first: Evaluation) -> list[str]:
     """Return warnings, or raise ``InputError``. ``first`` is the initial program's evaluation."""
     if task.checkout is None:
         return []
@@ -26,10 +26,10 @@ async def vet_commands(task: Task, harness: Harness, first: Evaluation) -> list[
             "Mend the tests that fail, or leave them out of --test."
         )
     names, broken = ", ".join(task.files), dict.fromkeys(task.files, _BROKEN)
-    tested = await harness.evaluate(Job(broken))
+    tested = await evaluator.evaluate(Job(broken))
     timed = tested
     if tested.gate is Gate.VERIFICATION:
-        timed = await harness.evaluate(Job(broken, Purpose.REPEAT, TESTED_SEEDS))
+        timed = await evaluator.evaluate(Job(broken, Purpose.REPEAT, TESTED_SEEDS))
     if timed.correct:
         raise InputError(f"The benchmark still runs when {names} is broken. {_CAUSES}")
     warnings = []

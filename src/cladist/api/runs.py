@@ -15,6 +15,7 @@ from cladist.core.errors import CladistError, InputError, StoreError, WrongState
 from cladist.core.evaluation import Evaluation, Gate, Job
 from cladist.core.experiment import Review, State, Stop
 from cladist.core.home import results_folder
+from cladist.core.protocols import Evaluator
 from cladist.core.scoring import judge
 from cladist.core.settings import Settings
 from cladist.core.settings.budget import Budget
@@ -24,15 +25,14 @@ from cladist.engine.control import INTERRUPTED, Control, Halted
 from cladist.engine.engine import Engine
 from cladist.engine.noise import same
 from cladist.engine.parts import Parts, open_parts
-from cladist.evaluate.harness import Harness, open_harness
 from cladist.report.folder import write_program
 from cladist.store.database import Database
 from cladist.store.ledger import Ledger
 from cladist.store.store import Store
 from cladist.tasks.config import with_options
 from cladist.tasks.repository.snapshot import with_snapshot
-from cladist.worker.capacity import default_workers
 from cladist.worker.loop import work
+from cladist.worker.site import Site, open_site
 
 MODEL_BUDGET = Budget(max_programs=50, max_calls=100)
 KEYLESS_BUDGET = Budget(max_programs=1500, max_duration=600)
@@ -51,7 +51,7 @@ _CLAIM_TRIES = 10
 @dataclass(frozen=True, slots=True)
 class _Crew:
     parts: Parts
-    harness: Harness
+    site: Site
     control: Control
 
 
@@ -62,8 +62,8 @@ async def start(store: Store, task: Task, control: Control, nickname: str | None
     ledger = None
     with with_snapshot(task, keep=lambda: ledger) as task:
         async with _assemble(task, control, store.database) as crew:
-            evaluation = await first_evaluation(task, crew.harness)
-            for warning in await vet_commands(task, crew.harness, evaluation):
+            evaluation = await first_evaluation(task, crew.site)
+            for warning in await vet_commands(task, crew.site, evaluation):
                 control.watcher.notice(warning)
             if evaluation.correct:
                 objective = {"objective": task.choose_objective(evaluation.metrics)}
@@ -80,6 +80,8 @@ async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -
     task = ledger.task()
     if task.scorer is None:
         raise InputError("This experiment belongs to a server. Resume it there, with --server URL.")
+    if "repository" in changes:
+        raise InputError("A repository's settings are frozen. Begin again, with --start-from EXP.")
     settings = task.settings
     if any(limit is not None for limit in changes.get("budget", {}).values()) and _is_default(
         settings
@@ -87,7 +89,7 @@ async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -
         settings = settings.model_copy(update={"budget": Budget()})
     task = _with(task, with_defaults(with_options(settings, changes)))
     async with _owning(ledger), _assemble(task, control, ledger.scope.database) as crew:
-        first = await first_evaluation(task, crew.harness)
+        first = await first_evaluation(task, crew.site)
         _check_same_scale(ledger, first)
         await ledger.run(ledger.save_task, task)
         await _drive(ledger, crew, first)
@@ -135,9 +137,9 @@ def _with(task: Task, settings: Settings) -> Task:
     return task.model_copy(update={"settings": settings})
 
 
-async def first_evaluation(task: Task, harness: Harness) -> Evaluation:
+async def first_evaluation(task: Task, evaluator: Evaluator) -> Evaluation:
     """Evaluate the initial program, and refuse the task if it cannot be scored at all."""
-    evaluation = await harness.evaluate(Job(task.files, objective=task.settings.objective))
+    evaluation = await evaluator.evaluate(Job(task.files, objective=task.settings.objective))
     judged = judged_alone(task, evaluation)
     if judged.gate in (Gate.VALIDATION, Gate.EVALUATION):
         details = "".join(
@@ -174,12 +176,12 @@ async def _assemble(task: Task, control: Control, database: Database) -> AsyncIt
     notice = control.watcher.notice
     for text in task.notices:
         notice(text)
-    async with open_parts(task, control) as parts, open_harness(task, database.files) as harness:
+    async with open_parts(task, control) as parts, open_site(task, database.files, notice) as site:
         if not task.settings.models:
             notice(NO_MODEL)
-        if harness.sandbox == "none":
+        if site.sandbox == "none":
             notice(NO_SANDBOX)
-        yield _Crew(parts, harness, control)
+        yield _Crew(parts, site, control)
 
 
 @asynccontextmanager
@@ -202,16 +204,16 @@ async def _owning(ledger: Ledger) -> AsyncIterator[None]:
 
 async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation) -> None:
     task = crew.parts.task
-    await ledger.run(_prepare, ledger, task, first, crew.harness.sandbox)
+    await ledger.run(_prepare, ledger, task, first, crew.site.sandbox)
     experiment = await ledger.run(ledger.experiment)
-    workers = task.settings.workers or default_workers(task.settings.evaluation.memory_mb)
+    workers = crew.site.workers
     engine = Engine(
         ledger,
         experiment,
         crew.parts,
         crew.control,
         workers=workers,
-        has_holdout=crew.harness.has_holdout,
+        has_holdout=crew.site.has_holdout,
     )
     crew.control.watcher.begin(experiment, task.settings, workers)
 
@@ -222,7 +224,7 @@ async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation) -> None:
 
     try:
         with suppress(Halted):
-            await together(run_engine(), work(engine.queue, crew.harness, workers))
+            await together(run_engine(), work(engine.queue, crew.site, workers))
         save_best(ledger)
     except asyncio.CancelledError:
         _leave(ledger, INTERRUPTED)

@@ -21,10 +21,10 @@ from cladist.cli.options import (
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Job
 from cladist.core.task import Task
-from cladist.evaluate.harness import open_harness
 from cladist.report.words import counted, number
 from cladist.tasks.repository.snapshot import with_snapshot
 from cladist.wire.resources import insight_list, insights_of, score_list, scores_of
+from cladist.worker.site import open_site
 
 
 def check(
@@ -86,6 +86,7 @@ def report_evaluation(task: Task) -> int:
     lines = [f"{name} = {number(value)}" for name, value in scores.items()]
     if not result.correct:
         lines.insert(0, f"Failed {result.gate}: {result.error}")
+    printed = {insight.label: insight.text for insight in result.insights}
     value = {
         "success": result.correct,
         "score": result.score,
@@ -96,16 +97,17 @@ def report_evaluation(task: Task) -> int:
         "passed": result.passed,
         "penalty": 0.0 if result.correct else result.score,
         "timings_s": dict(result.timings_s),
+        **{name: printed.get(name, "") for name in ("stdout", "stderr")},
     }
     output.result(value, "\n\n".join(filter(None, ["\n".join(lines), insights_text(insights)])))
     return 0 if result.correct else 1
 
 
 async def _evaluate(task: Task) -> Evaluation:
-    async with open_harness(task) as harness:
-        if harness.sandbox == "none":
+    async with open_site(task, notify=output.note) as site:
+        if site.sandbox == "none":
             output.note(NO_SANDBOX)
-        return await harness.evaluate(Job(task.files, objective=task.settings.objective))
+        return await site.evaluate(Job(task.files, objective=task.settings.objective))
 
 
 def _noted(task: Task) -> Task:

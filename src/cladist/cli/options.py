@@ -58,6 +58,8 @@ class EvaluationFlags:
     """Memory for one evaluation."""
     python: str | None = None
     """The interpreter that has the task's packages."""
+    ray: str | None = None
+    """Evaluate on this Ray cluster: HOST:PORT, ray://HOST:PORT, auto, or none."""
     set: list[str] = field(default_factory=list)
     """Any setting, as in search.islands=4. May be repeated."""
 

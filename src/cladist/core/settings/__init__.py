@@ -14,6 +14,7 @@ from cladist.core.settings.evaluation import EvaluationSettings, SandboxSettings
 from cladist.core.settings.models import BaseUrl, ModelSpec
 from cladist.core.settings.program import ProgramSettings
 from cladist.core.settings.prompt import PromptSettings
+from cladist.core.settings.ray import RaySettings
 from cladist.core.settings.repository import RepositorySettings
 from cladist.core.settings.rubric import Rubric
 from cladist.core.settings.search import SearchSettings
@@ -35,6 +36,7 @@ class Settings(Section):
     search: SearchSettings = SearchSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    ray: RaySettings = RaySettings()
     rubrics: tuple[Rubric, ...] = ()
 
     @property

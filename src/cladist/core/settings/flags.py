@@ -22,6 +22,7 @@ FLAGS = {
     "timeout": "evaluation.timeout",
     "memory_mb": "evaluation.memory_mb",
     "python": "evaluation.python",
+    "ray": "ray.address",
     "tune": "search.tune",
     "evolve": "repository.evolve",
     "test": "repository.test",
