@@ -19,7 +19,7 @@ from cladist.client.queue import fitted
 from cladist.core.attempts import Plan
 from cladist.core.errors import CladistError, InputError, WrongState
 from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
-from cladist.core.experiment import Confirmation, Entry, Stage
+from cladist.core.experiment import Entry, Stage
 from cladist.core.home import home
 from cladist.core.scoring import choose_objective, judge
 from cladist.core.settings import Settings
@@ -28,9 +28,9 @@ from cladist.core.task import Task
 from cladist.engine.confirm import Jury
 from cladist.engine.control import Control, Halted
 from cladist.engine.noise import same
-from cladist.evaluate.harness import Harness
 from cladist.report.folder import write_program
 from cladist.wire.resources import Json, duration, present
+from cladist.worker.site import Site
 
 _MOST_PROGRAMS = 100_000
 _STEADY_REPEATS = 2
@@ -46,22 +46,22 @@ async def run_remote(
     if unused := _unused(task):
         notice(f"The server's search does not use these settings: {', '.join(unused)}.")
     server.api("GET", f"{server.target.collection_name}/engines")  # fail before the evaluation
-    async with open_evaluator(task, control) as harness:
-        first = await first_evaluation(task, harness)
-        for warning in await vet_commands(task, harness, first):
+    async with open_evaluator(task, control) as site:
+        first = await first_evaluation(task, site)
+        for warning in await vet_commands(task, site, first):
             notice(warning)
-        experiment = _begin(server, task, config, first, harness.sandbox, nickname, control)
+        experiment = _begin(server, task, config, first, site.sandbox, nickname, control)
         id, patience = experiment["id"], Patience(notice)
         try:
             shift = Shift(server, control, wait_while_paused=False)
-            await shift.evaluate(experiment, task, harness, harness.sandbox)
+            await shift.evaluate(experiment, site)
             found = await patience.call(catalog.experiment, id, give_up=control.stopping)
         finally:
             with suppress(CladistError):  # it has ended, or its idle timeout will pause it
                 server.api("POST", f"{experiment['name']}:stop")
         if found["summary"]["verdict"] == "unconfirmed" and found["state"] != "FAILED":
             with suppress(Halted, WrongState):
-                await _confirm(catalog, found, harness, patience, control)
+                await _confirm(catalog, found, site, patience, control)
     return await patience.call(catalog.experiment, id, give_up=control.stopping)
 
 
@@ -166,7 +166,7 @@ def _begin(
 
 
 async def _confirm(
-    catalog: RemoteCatalog, experiment: Json, harness: Harness, patience: Patience, control: Control
+    catalog: RemoteCatalog, experiment: Json, site: Site, patience: Patience, control: Control
 ) -> None:
     """Hold the same jury as a local run does, and give the server its verdict."""
     id, objective = experiment["id"], experiment["summary"]["objective"]
@@ -175,7 +175,7 @@ async def _confirm(
     async def measure(entry: Entry, purpose: Purpose, seed: int) -> Evaluation:
         if control.interrupted:
             raise Halted
-        found = await harness.evaluate(Job(entry.files, purpose, seed, objective))
+        found = await site.evaluate(Job(entry.files, purpose, seed, objective))
         if purpose is Purpose.HOLDOUT and objective not in found.metrics:
             return judge(found, choose_objective(found.metrics, None) or objective)
         return judge(found, objective)
@@ -187,8 +187,8 @@ async def _confirm(
     initial, seeds = _entry(seed), count(1)
     repeats = [await measure(initial, Purpose.REPEAT, next(seeds)) for _ in range(_STEADY_REPEATS)]
     steady = same(seed["score"], *(each.score or 0 for each in repeats))
-    jury = Jury(initial, measure, seeds, held_out=harness.has_holdout, steady=steady)
-    confirmation: Confirmation = await jury.confirm([*map(_entry, finalists)])
+    jury = Jury(initial, measure, seeds, held_out=site.has_holdout, steady=steady)
+    confirmation = await jury.confirm([*map(_entry, finalists)])
     verdict = {"confirmation": asdict(confirmation), "best_score": finalists[0]["score"]}
     await ask(partial(catalog.amend, id, **verdict))
 

@@ -18,11 +18,10 @@ from cladist.core.scoring import judge
 from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.engine.noise import same
-from cladist.evaluate.harness import Harness, open_harness
 from cladist.report.words import counted, number
 from cladist.wire.resources import Json
-from cladist.worker.capacity import default_workers
 from cladist.worker.loop import work
+from cladist.worker.site import Site, open_site
 
 GOOGLE_METRIC = "score"
 """What Google's command calls every experiment's objective."""
@@ -54,14 +53,14 @@ class Tally:
 
 
 @asynccontextmanager
-async def open_evaluator(task: Task, control: Control) -> AsyncIterator[Harness]:
+async def open_evaluator(task: Task, control: Control) -> AsyncIterator[Site]:
     notice = control.watcher.notice
     for text in task.notices:
         notice(text)
-    async with open_harness(task) as harness:
-        if harness.sandbox == "none":
+    async with open_site(task, notify=notice) as site:
+        if site.sandbox == "none":
             notice(NO_SANDBOX)
-        yield harness
+        yield site
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,8 +88,8 @@ class Shift:
             objective = task.settings.objective or wanted
             settings = task.settings.updated({"objective": objective}, "the experiment")
             task = task.model_copy(update={"settings": settings})
-        async with open_evaluator(task, self.control) as harness:
-            first = await first_evaluation(task, harness)
+        async with open_evaluator(task, self.control) as site:
+            first = await first_evaluation(task, site)
             own = task.choose_objective(first.metrics)
             if wanted not in (own, GOOGLE_METRIC):
                 raise InputError(
@@ -98,13 +97,11 @@ class Shift:
                     f"Check the task, or add --objective {wanted}"
                 )
             self._compare(seed, judge(first, own))
-            return await self.evaluate(experiment, task, _Renamed(harness, task), harness.sandbox)
+            return await self.evaluate(experiment, replace(site, evaluator=_Renamed(site, task)))
 
-    async def evaluate(
-        self, experiment: Json, task: Task, evaluator: Evaluator, sandbox: str
-    ) -> Tally:
+    async def evaluate(self, experiment: Json, site: Site) -> Tally:
         """Evaluate until the experiment ends, or until the control says to stop."""
-        tally, notice, settings = Tally(), self.control.watcher.notice, task.settings
+        tally, notice = Tally(), self.control.watcher.notice
 
         def count(lease: Lease, evaluation: Evaluation) -> None:
             name = f"{experiment['nickname']}-{lease.program}"
@@ -121,12 +118,11 @@ class Shift:
             limit=self.limit,
             on_result=count,
         )
-        workers = settings.workers or default_workers(settings.evaluation.memory_mb)
         notice(
             f"Evaluating {experiment['nickname']} for {self.server.url}: "
-            f"{counted(workers, 'worker')}, {sandbox} sandbox."
+            f"{counted(site.workers, 'worker')}, {site.sandbox} sandbox."
         )
-        await work(queue, evaluator, workers)
+        await work(queue, site, site.workers)
         if queue.state is State.FAILED and self.wait_while_paused:
             raise CladistError(f"{experiment['nickname']} has FAILED. {queue.why}\n{tally}")
         return tally

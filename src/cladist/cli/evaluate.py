@@ -24,9 +24,10 @@ def evaluate(
     task: Annotated[str | None, Parameter(help="A folder, or a built-in problem.")] = None,
     /,
     *,
-    evaluator: Annotated[Path | None, Parameter(group=_SCRIPT)] = None,
+    evaluator: Annotated[Path | None, Parameter(help="The script.", group=_SCRIPT)] = None,
     program: Annotated[
-        Path | None, Parameter(name=("--program-file", "--program-dir"), group=_SCRIPT)
+        Path | None,
+        Parameter(name=("--program-file", "--program-dir"), help="The program.", group=_SCRIPT),
     ] = None,
     program_name: Annotated[str | None, Parameter(help="A stored program.", group=_SCRIPT)] = None,
     experiment: Annotated[str | None, Parameter(show=False)] = None,

@@ -15,7 +15,7 @@ app.command("cladist.cli.run:resume", name="resume", help="Continue an experimen
 for _path, _help in {
     "remote:create": "Create an experiment, with no program yet.",
     "remote:start": "Give it its initial program, and start it.",
-    "worker:run": "Evaluate its candidates with a script.",
+    "worker:run": "Evaluate with a script, by default with --workers 1 --timeout 60.",
 }.items():
     app.command(f"cladist.cli.{_path}", name=_path.partition(":")[2], help=_help, group=ON_A_SERVER)
 

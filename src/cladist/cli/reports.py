@@ -11,12 +11,10 @@ from cyclopts import Parameter
 from cladist.cli import output
 from cladist.cli.context import context
 from cladist.cli.options import ExperimentName
-from cladist.cli.sources import open_store
+from cladist.cli.sources import open_catalog
 from cladist.core.errors import InputError
-from cladist.report import plot as plots
-from cladist.report.curve import Against, curve_of
-from cladist.report.document import html_report, markdown_report
-from cladist.report.export import records, write_csv, write_json_lines
+from cladist.report.curve import Against
+from cladist.report.export import write_csv, write_json_lines
 
 File = Annotated[Path | None, Parameter(name=("--output", "-o"))]
 
@@ -42,10 +40,9 @@ def report(
         raise InputError(f"Cannot read the notes in {notes} as UTF-8: {error}.") from None
     # In Google's command, --markdown NOTES puts those notes into the HTML.
     markdown = (markdown and notes is None) or _suffix(file) in ("md", "markdown")
-    with open_store() as store:
-        ledger = store.find(experiment)
-        file = file or Path(f"{ledger.experiment().nickname}.{'md' if markdown else 'html'}")
-        document = (markdown_report if markdown else html_report)(ledger, text)
+    with open_catalog() as catalog:
+        file = file or _named_after(catalog.experiment(experiment), "md" if markdown else "html")
+        document = catalog.report(experiment, text, markdown=markdown)
     with _writing(file, "wb") as stream:
         stream.write(document.encode())
 
@@ -66,11 +63,9 @@ def plot(
         title: The chart's title (default: the nicknames).
         against: The horizontal axis (default: calls, or programs without a model).
     """
-    with open_store() as store:
-        ledgers = [store.find(each) for each in (experiment, *others)]
-        curves = [curve_of(ledger, ledger.experiment()) for ledger in ledgers]
-    file = file or Path(f"{curves[0].experiment.nickname}.svg")
-    image = plots.plot(curves, _suffix(file), against, title)
+    with open_catalog() as catalog:
+        file = file or _named_after(catalog.experiment(experiment), "svg")
+        image = catalog.plot([experiment, *others], _suffix(file), against, title)
     with _writing(file, "wb") as stream:
         stream.write(image)
 
@@ -90,15 +85,20 @@ def export(
     """
     as_json = format == "jsonl" or (not format and _suffix(file) in ("jsonl", "ndjson", "json"))
     write = write_json_lines if as_json else write_csv
-    with open_store() as store:
-        ledger = store.find(experiment)
+    with open_catalog() as catalog:
+        found = catalog.records(experiment, code=as_json or (context.json and not file))
         if file:
             with _writing(file, "w", encoding="utf-8", newline="") as stream:
-                write(ledger, stream)
+                write(found, stream)
         elif context.json:
-            output.result(list(records(ledger)), "")
+            output.result(list(found), "")
         else:
-            write(ledger, sys.stdout)
+            write(found, sys.stdout)
+
+
+def _named_after(experiment: dict[str, Any], suffix: str) -> Path:
+    """Return a file in this folder, whatever nickname a server gives."""
+    return Path(Path(f"{experiment['nickname']}.{suffix}").name)
 
 
 def _suffix(file: Path | None) -> str:

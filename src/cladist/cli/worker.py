@@ -1,9 +1,10 @@
 """``ae worker``, and ``ae experiment run``, which is the same for a lone evaluator script."""
 
 import shlex
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -64,7 +65,7 @@ def run(
     backend: Backend = "local",
     evaluation: EvaluationFlags | None = None,
 ) -> int:
-    """Evaluate a server's experiment with a script. The defaults are --workers 1 --timeout 60."""
+    """Evaluate a server's experiment with a script."""
     check_backend(backend)
     try:
         arguments = shlex.split(extra_evaluator_args)
@@ -91,8 +92,24 @@ def _work(
     on_progress: Callable[[Tally], None] = lambda _: None,
 ) -> int:
     control = Control(Lines(sys.stderr))
-    with connect() as server:
+    with connect() as server, _terminations() as terminated:
         shift = Shift(server, control, limit=limit, on_progress=on_progress)
         tally = run_in_foreground(shift.join(reference, task), control)
     output.result(asdict(tally), str(tally))
-    return 130 if control.interrupted else 0
+    return 130 if control.interrupted and not terminated else 0
+
+
+@contextmanager
+def _terminations() -> Iterator[list[int]]:
+    """Collect each SIGTERM, which is how a service is stopped in the ordinary way."""
+    seen: list[int] = []
+
+    def handle(number: int, _: object) -> None:
+        seen.append(number)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, handle)
+    try:
+        yield seen
+    finally:
+        signal.signal(signal.SIGTERM, before)

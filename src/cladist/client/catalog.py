@@ -1,10 +1,11 @@
 """The twin of ``report.catalog.Catalog``, for a server's experiments."""
 
 from base64 import b64decode
+from collections.abc import Sequence
 from typing import Any, cast
 
 from cladist.client.connection import Connection
-from cladist.wire.resources import Json
+from cladist.wire.resources import Json, present
 
 
 class RemoteCatalog:
@@ -52,6 +53,19 @@ class RemoteCatalog:
 
     def patch(self, reference: str) -> str:
         return str(self._view("patch", reference))
+
+    def records(self, reference: str, *, code: bool) -> list[Json]:
+        return self._list("records", reference, code="true" if code else "false")
+
+    def report(self, reference: str, notes: str, *, markdown: bool) -> str:
+        body = {"notes": notes, "markdown": markdown}
+        return str(self._server.request("POST", "/catalog/report", body, of=reference))
+
+    def plot(
+        self, references: Sequence[str], kind: str, against: str | None, title: str | None
+    ) -> bytes:
+        given = present({"kind": kind, "against": against, "title": title})
+        return b64decode(self._view("plot", ",".join(references), **given))
 
     def program(self, reference: str) -> Json:
         return cast(Json, self._view("program", reference))

@@ -107,7 +107,9 @@ class Connection:
             status, message = str(error["status"]), str(error["message"])
         except (ValueError, KeyError, TypeError):
             status, message = "", f"{self.url} answered {code}, and not as a Cladist server does."
-        if code in (408, 429) or code >= 500:
+        if code == 413:
+            return InputError(f"{self.url}, or a proxy before it, takes no request of this size.")
+        if code == 429 or code >= 500 or not status:  # a proxy may stand in during a restart
             wait = response.headers.get("Retry-After", "")
             return Away(message, float(wait) if wait.isdecimal() else 0.0)
         kind, cure = _ERRORS.get(status, (CladistError, ""))

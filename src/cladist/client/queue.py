@@ -12,7 +12,7 @@ from typing import Any
 from cladist.client.bodies import files_of, number_of, submission_body
 from cladist.client.connection import Away, Connection
 from cladist.client.patience import Patience, backoff, pause
-from cladist.core.errors import InputError, StaleLease, WrongState
+from cladist.core.errors import InputError, NotFound, StaleLease, WrongState
 from cladist.core.evaluation import Evaluation, Gate, Job, Lease
 from cladist.core.experiment import State
 from cladist.core.scoring import failure
@@ -70,15 +70,17 @@ class RemoteQueue:
 
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
         self._on_result(lease, evaluation)
-        try:
-            await self._send(lease, evaluation)
-        except InputError as error:
-            if isinstance(error, StaleLease) or error.status != 400:
+        # One candidate's odd result must not end this worker, and then each other one in turn.
+        for version in [evaluation] + [replace(evaluation, artifacts={})] * bool(
+            evaluation.artifacts
+        ):
+            try:
+                return await self._send(lease, version)
+            except StaleLease:
                 raise
-            # One candidate's result must not end the worker, and then each other one in turn.
-            why = f"The server refused the result: {error}"
-            self._notify(why)
-            await self._send(lease, failure(Gate.EVALUATION, why))
+            except InputError as error:
+                self._notify(why := f"The server refused a result: {error}")
+        return await self._send(lease, failure(Gate.EVALUATION, why))
 
     async def _poll(self, count: int) -> list[Lease]:
         wanted = {"desiredProgramsCount": count, "leaseDuration": duration(_LEASE_S)}
@@ -102,8 +104,9 @@ class RemoteQueue:
         )
         before, self.state = self.state, State(found["state"])
         self.why = found.get("stopMessage", "")
-        if self.state not in (before, State.RUNNING, *self._ends):
-            self._notify(f"{self._nickname} is {self.state}, so this worker waits. {self.why}")
+        if self.state not in (before, State.RUNNING):
+            waits = "" if self.state in self._ends else f", so this worker waits. {self.why}"
+            self._notify(f"{self._nickname} is {self.state}{waits or '.'}".rstrip())
 
     async def _extend(self, lease: Lease, duration_s: float) -> None:
         terms = {"lockToken": lease.token, "leaseDuration": duration(duration_s)}
@@ -142,5 +145,5 @@ def _lease(program: Json, terms: Json) -> Lease:
 def _holding() -> Iterator[None]:
     try:
         yield
-    except WrongState as error:
+    except (WrongState, NotFound) as error:  # the second for a program that was given up
         raise StaleLease(str(error)) from None

@@ -7,22 +7,18 @@ from dataclasses import asdict
 from cladist.core.errors import InputError, WrongState
 from cladist.core.experiment import Entry, Experiment, Stage, State, Stop
 from cladist.core.home import results_folder, trees_folder
+from cladist.report.curve import Against, curve_of
+from cladist.report.export import records
 from cladist.report.summary import summarise
 from cladist.source.patch import unified_diff
 from cladist.store.history import PROGRAM_STAGES
 from cladist.store.ledger import Ledger
 from cladist.store.store import Store
 from cladist.wire.ordering import OrderKey, parse_order
+from cladist.wire.paging import STAGES
 from cladist.wire.resources import Json, experiment_resource, local_config, program_resource
 
 MAX_HINT = 4000
-
-_STAGES = {
-    "INITIALIZED": (),
-    "GENERATING": (Stage.GENERATING,),
-    "EVALUATING": (Stage.EVALUATING, Stage.HELD),
-    "COMPLETED": (Stage.COMPLETED,),
-}
 
 
 class Catalog:
@@ -63,9 +59,9 @@ class Catalog:
         return _experiment(ledger)
 
     def programs(self, reference: str, state: str | None = None, order_by: str = "") -> list[Json]:
-        stages = PROGRAM_STAGES if state is None else _STAGES.get(state.upper())
+        stages = PROGRAM_STAGES if state is None else STAGES.get(state.upper())
         if stages is None:
-            raise InputError(f"There is no state {state}. The states are {', '.join(_STAGES)}.")
+            raise InputError(f"There is no state {state}. The states are {', '.join(STAGES)}.")
         ledger = self._store.find(reference)
         entries = list(ledger.history.entries(stages))
         if keys := parse_order(order_by):
@@ -128,6 +124,22 @@ class Catalog:
         ledger = self._store.find(reference)
         best = ledger.history.best(ledger.experiment())
         return _diff(ledger, ledger.history.entry(0), best) if best else ""
+
+    def records(self, reference: str, *, code: bool) -> Iterable[Json]:
+        return records(self._store.find(reference), code=code)
+
+    def report(self, reference: str, notes: str, *, markdown: bool) -> str:
+        from cladist.report.document import html_report, markdown_report
+
+        return (markdown_report if markdown else html_report)(self._store.find(reference), notes)
+
+    def plot(
+        self, references: Sequence[str], kind: str, against: Against | None, title: str | None
+    ) -> bytes:
+        from cladist.report.plot import plot
+
+        ledgers = [self._store.find(each) for each in references]
+        return plot([curve_of(it, it.experiment()) for it in ledgers], kind, against, title)
 
 
 def _diff(ledger: Ledger, before: Entry, after: Entry) -> str:

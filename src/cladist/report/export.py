@@ -2,9 +2,9 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from typing import Any, TextIO
+from typing import IO, Any
 
 from cladist.core.experiment import Entry, Experiment, Stage
 from cladist.core.text import printable
@@ -31,13 +31,13 @@ def records(ledger: Ledger, *, code: bool = True) -> Iterator[dict[str, Any]]:
         yield found
 
 
-def write_json_lines(ledger: Ledger, stream: TextIO) -> None:
-    for record in records(ledger):
+def write_json_lines(found: Iterable[dict[str, Any]], stream: IO[str]) -> None:
+    for record in found:
         stream.write(json.dumps(record) + "\n")
 
 
-def write_csv(ledger: Ledger, stream: TextIO) -> None:
-    rows = list(records(ledger, code=False))
+def write_csv(found: Iterable[dict[str, Any]], stream: IO[str]) -> None:
+    rows = list(found)
     metrics = list({name: None for row in rows for name in row["metrics"]})
     writer = csv.writer(stream)
     writer.writerow([*_COLUMNS, *(_cell(f"metric:{name}") for name in metrics)])

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from typing import Literal
+from typing import Literal, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -12,6 +12,7 @@ from cladist.core.experiment import Confirmation
 from cladist.core.settings.base import Section
 from cladist.engine.confirm import TOP_FINALISTS, choose_finalists
 from cladist.report.catalog import Catalog
+from cladist.report.curve import Against
 from cladist.server.calls import Call
 from cladist.server.methods import programs
 from cladist.server.routing import Arguments, GuardedRoute, json_route
@@ -20,6 +21,7 @@ from cladist.store import amend
 from cladist.store.ledger import Ledger
 from cladist.wire.resources import Json
 
+Body = TypeVar("Body", bound=Section)
 View = Callable[[Catalog, str, Mapping[str, str]], object]
 
 _EXPERIMENT_VIEWS: dict[str, View] = {
@@ -31,6 +33,7 @@ _EXPERIMENT_VIEWS: dict[str, View] = {
     "failed": lambda catalog, of, _: catalog.failed(of),
     "rejected": lambda catalog, of, _: catalog.rejected(of),
     "patch": lambda catalog, of, _: catalog.patch(of),
+    "records": lambda catalog, of, query: [*catalog.records(of, code=query.get("code") == "true")],
 }
 _PROGRAM_VIEWS: dict[str, View] = {
     "program": lambda catalog, of, _: catalog.program(of),
@@ -38,6 +41,11 @@ _PROGRAM_VIEWS: dict[str, View] = {
     "diff": lambda catalog, of, _: catalog.diff(of),
     "files": lambda catalog, of, _: _files(*catalog.files(of)),
 }
+
+
+class _Report(Section):
+    notes: str = ""
+    markdown: bool = False
 
 
 class _Amendment(Section):
@@ -53,6 +61,7 @@ class _Amendment(Section):
 def catalog_routes(service: Service) -> list[GuardedRoute]:
     return [
         json_route(service, "GET", "/catalog/{view}", Role.VIEWER, _show),
+        json_route(service, "POST", "/catalog/report", Role.VIEWER, _report),
         json_route(service, "PATCH", "/catalog/experiment", Role.EDITOR, _amend),
     ]
 
@@ -63,6 +72,8 @@ def _show(call: Call, arguments: Arguments) -> object:
         return [it for it in catalog.experiments() if call.grant.covers(project_of(it["name"]))]
     if view == "finalists":
         return _finalists(catalog, call.find(of))
+    if view == "plot":
+        return _plot(catalog, [call.find(each).id for each in of.split(",")], arguments.query)
     if view in _EXPERIMENT_VIEWS:
         return _EXPERIMENT_VIEWS[view](catalog, call.find(of).id, arguments.query)
     if view not in _PROGRAM_VIEWS:
@@ -73,12 +84,13 @@ def _show(call: Call, arguments: Arguments) -> object:
     return _PROGRAM_VIEWS[view](catalog, f"{ledger.id}-{number}", arguments.query)
 
 
+def _report(call: Call, arguments: Arguments) -> str:
+    wanted, id = _read(_Report, arguments), call.find(_reference(arguments)).id
+    return Catalog(call.store).report(id, wanted.notes, markdown=wanted.markdown)
+
+
 def _amend(call: Call, arguments: Arguments) -> Json:
-    try:
-        changes = _Amendment.model_validate(arguments.body)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{'.'.join(map(str, first['loc'])):.100}: {first['msg']}.") from None
+    changes = _read(_Amendment, arguments)
     catalog, ledger = Catalog(call.store), call.find(_reference(arguments))
     call.served(ledger.experiment().name)
     if changes.nickname is not None:
@@ -100,6 +112,20 @@ def _amend(call: Call, arguments: Arguments) -> Json:
 def _finalists(catalog: Catalog, ledger: Ledger) -> list[Json]:
     chosen = choose_finalists(ledger.history.top(TOP_FINALISTS), ledger.history.leaders())
     return [catalog.program(f"{ledger.id}-{entry.number}") for entry in chosen]
+
+
+def _plot(catalog: Catalog, ids: list[str], query: Mapping[str, str]) -> str:
+    against = cast(Against | None, query.get("against"))  # the plot refuses one that it lacks
+    image = catalog.plot(ids, query.get("kind", "svg"), against, query.get("title"))
+    return b64encode(image).decode()
+
+
+def _read(shape: type[Body], arguments: Arguments) -> Body:
+    try:
+        return shape.model_validate(arguments.body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc'])):.100}: {first['msg']}.") from None
 
 
 def _reference(arguments: Arguments) -> str:

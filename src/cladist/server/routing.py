@@ -59,7 +59,7 @@ def json_route(
 
     async def work(call: Call, request: Request) -> Response:
         arguments = Arguments(request.path_params, request.query_params, await read_body(request))
-        return await service.run(respond, call, arguments, writes=verb != "GET")
+        return await service.run(respond, call, arguments, writes=role is not Role.VIEWER)
 
     return GuardedRoute(service, f"{verb} {path}", verb, path, role, work)
 
