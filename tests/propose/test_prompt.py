@@ -103,7 +103,7 @@ def test_the_request_goes_from_the_most_stable_part_to_the_most_variable():
     text = builder().build(full_brief(), Random(0)).turns[0]
     order = [
         *("the hint", "the lesson", block(BODY), "gain = 1, waste = 7", "gain: higher is better"),
-        *("PARENT OUTPUT", "Halve the step => worse, gain = 0.25", "Rename things => a copy"),
+        *("PARENT OUTPUT", "Halve the step => -0.75, gain = 0.25", "Rename things => a copy"),
         *("Divide by n => failed evaluation: ZeroDivisionError", "in line 3"),
         *("gain = 0.75", "+borrowed = 1\n", "\nother = 2\n", "the advice", "the idea"),
     ]

@@ -24,7 +24,7 @@ from cladist.source.blocks import has_marker
 from cladist.source.traits import is_python
 
 _TRIES = 30
-_LONGEST_GRAFT = 120
+_LONGEST_GRAFT = 50
 _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(1, 6)
 _LEVELS: Mapping[type, int] = {
     ast.Add: _SUM,

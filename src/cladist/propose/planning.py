@@ -16,14 +16,14 @@ from cladist.source.replies import prose_of
 
 _OPENINGS = (
     "The strongest method that you know for this kind of problem.",
-    "A different family of methods from the current program's and from any already tried.",
+    "A different family of methods from the current program's, and not the most obvious one.",
     "A method built on what is special about this problem: its structure, sizes and limits.",
     "A method borrowed from another field, which an expert here would not think of first.",
 )
 _REQUESTS = {
     "lesson": (
         "Up to 4 lines that start with `LESSON:`. Each is one fact that these results show about "
-        "what works or fails here. They replace the earlier lessons, so keep those that still hold."
+        "what works or fails here."
     ),
     "idea": (
         "3 lines that start with `IDEA:`, the most promising first. Progress has stalled, so each "
@@ -32,8 +32,12 @@ _REQUESTS = {
     ),
     "advice": (
         "1 line that starts with `ADVICE:`. It is a standing instruction on how to go about an "
-        "edit, to be added to later requests. Improve on earlier advice that brought gains."
+        "edit, to be added to later requests."
     ),
+}
+_REVISIONS = {
+    "lesson": " They replace the earlier lessons, so keep those that still hold.",
+    "advice": " Improve on earlier advice that brought gains.",
 }
 _MOST = {"lesson": 4, "idea": 3, "advice": 1}
 _RESULTS = {"won": " (brought gains)", "lost": " (brought no gain)", "": ""}
@@ -80,7 +84,12 @@ class Planner:
             section("Current program", [parts.blocks_of(best.files)]),
             f"It is the best so far: {parts.outcome_line(best, objective)}",
         ]
-        wanted = [bullet(text) for kind, text in _REQUESTS.items() if kind in kinds]
+        revisions = {note.kind: _REVISIONS.get(note.kind, "") for note in brief.notes}
+        wanted = [
+            bullet(text + revisions.get(kind, ""))
+            for kind, text in _REQUESTS.items()
+            if kind in kinds
+        ]
         task = section("Your task", ["Review the run. Write no code this time, only:", *wanted])
         room = self._prompts.max_tokens - tokens("\n".join([self._prompts.system, *head, task]))
         optional = {

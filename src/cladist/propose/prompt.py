@@ -92,19 +92,21 @@ class PromptBuilder:
         if objective := choose_objective(evaluation.metrics, brief.objective):
             lines.append(f"The objective is {parts.one_line(objective)}: higher is better.")
         # A serial run must not depend on the clock.
-        if evaluation.duration_s >= 1 and not self._settings.serial:
-            lines.append(f"Its evaluation took {evaluation.duration_s:.0f} s.")
+        if evaluation.duration_s and not self._settings.serial:
+            seconds = float(f"{evaluation.duration_s:.2g}")
+            lines.append(f"Its evaluation took {seconds:g} s.")
         return section("Its results", ["\n".join(lines), *insights])
 
     def _task(self, brief: Brief, *, crossing: bool) -> dict[str, str]:
         """Return the ``task`` placeholder, and an empty ``goal`` if the task has its own."""
         operator = brief.plan.detail.get("operator")
         failed = brief.parent.evaluation is not None and not brief.parent.evaluation.correct
+        again = brief.plan.detail.get("again")
         advice, ideas = _notes(brief, "advice"), _notes(brief, "idea")
         directions = [
             words.CROSSOVER if crossing else "",
             words.MEND if failed and operator == "repair" else "",
-            "\n".join([words.IDEA, *ideas]) if ideas else "",
+            "\n".join([words.IDEA_AGAIN if again else words.IDEA, *ideas]) if ideas else "",
         ]
         paragraphs = [
             "\n".join([words.ADVICE, *advice]) if advice else "",

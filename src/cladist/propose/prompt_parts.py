@@ -162,6 +162,5 @@ def _comparison(child: Program, parent: Program) -> str:
         return ""
     if new.score is None or old.score is None:
         return ""
-    return (
-        "no effect, " if new.score == old.score else ("worse, ", "better, ")[new.score > old.score]
-    )
+    # A number, since a word such as "worse" would also be said of a change within the noise.
+    return "no effect, " if new.score == old.score else f"{new.score - old.score:+.3g}, "

@@ -50,9 +50,9 @@ ONLY_BLOCKS = (
     "there, and keep the names and signatures that the rest relies on."
 )
 TUNING = (
-    "Constants are tuned for you afterwards, so spend the edit on structure. Mark each one worth "
-    "tuning with a trailing comment, as in `decay = 0.9  # tune: 0.5..0.99` (write 2.0 for a real "
-    "number and 2 for a whole one)."
+    "Constants may be tuned for you afterwards, the more so the quicker the program runs. Mark "
+    "each one worth tuning with a trailing comment, as in `decay = 0.9  # tune: 0.5..0.99` (write "
+    "2.0 for a real number and 2 for a whole one)."
 )
 
 SUMMARY = (
@@ -89,6 +89,10 @@ MEND = (
 )
 ADVICE = "Advice on how to go about it:"
 IDEA = "Implement this approach fully, even if it replaces most of the current code:"
+IDEA_AGAIN = (
+    "The current program is a first attempt at this approach. Work out from its results what "
+    "holds it back, and improve it within the approach:"
+)
 RESEND = (
     "None of that reply was applied. {why}\n\n"
     "The current program is unchanged. Send the summary line and the whole edit again, corrected."

@@ -23,7 +23,9 @@ _REMEMBERED_IDEAS = 9
 class Idea:
     key: NoteKey
     tries: int = 0
-    best: Member | None = None
+    parent: Member | None = None
+    """The first try's program, or if it gave none, its parent, whose prompt tells what failed."""
+    is_built: bool = False
     won: bool = False
 
 
@@ -92,7 +94,8 @@ class Adviser:
                 self._bandit.forget(worst)
             self._advice.append(key)
 
-    def observe_edit(self, plan: Plan, child: Member | None, reward: float, won: bool) -> None:
+    def observe_edit(self, plan: Plan, latest: Member, reward: float, won: bool) -> None:
+        """``latest`` is the edit's program, or its parent if it gave none that may breed."""
         self._since_call += 1
         self._since_gain = 0 if won else self._since_gain + 1
         shown = [tuple(key) for key in plan.notes]
@@ -102,8 +105,7 @@ class Adviser:
             self._bandit.reward(next((key for key in self._advice if key in shown), None), reward)
             return
         idea.tries += 1
-        if child and (idea.best is None or child.rank > idea.best.rank):
-            idea.best = child
+        idea.parent, idea.is_built = latest, latest.number != plan.parent
         if won:
             # The winner now leads the population, which takes it further.
             idea.won, idea.tries = True, _TRIES

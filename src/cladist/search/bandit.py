@@ -95,7 +95,7 @@ class Ensemble:
         """Return the strongest model: the one named, the dearest, the rarest, or the last."""
 
         def strength(label: str) -> tuple[float, float]:
-            price = self._dollars[label] / (self._tokens[label] or 1)
+            price = self._dollars[label] / (self._tokens[label] or self._calls[label] or 1)
             known = self._priced and len(self._calls) == len(self._weights)
             return price if known else 0.0, -self._weights[label]
 

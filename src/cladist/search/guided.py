@@ -34,7 +34,7 @@ class Guided:
         self._operators: Bandit[str] = Bandit()
         self._tuner = Tuner(self.population)
         self._returns = Returns(_MEMORY)
-        self._allowance = Allowance(settings.concurrency)
+        self._allowance = Allowance(settings)
         self._near_misses: deque[Pick] = deque(maxlen=2)
         self._history: deque[int] = deque(maxlen=_HISTORY)
         self._edits = 0
@@ -72,12 +72,12 @@ class Guided:
             self._tuner.offer(Pick(child, plan.island, plan.detail.get("line", ASIDE)))
 
     def _trial(self, rng: Random, opening: Opening) -> Plan | None:
-        finishing = opening.progress >= 1
-        under_way = sum(plan.model is None for plan in opening.pending)
-        if not self._tuner.sessions or self._allowance.left(finishing=finishing) < under_way + 1:
+        if not (self._tuner.sessions and self._allowance.admits(opening)):
             return None
         trial = self._tuner.trial(rng)
-        return replace(trial, detail={**trial.detail, "last": True}) if finishing else trial
+        return (
+            trial if opening.progress < 1 else replace(trial, detail={**trial.detail, "last": True})
+        )
 
     def _consultation(self, kinds: list[str]) -> Plan:
         lead, record = self.population.lead(), self._adviser.record()
@@ -92,21 +92,22 @@ class Guided:
         )
 
     def _edit(self, rng: Random, pending: Sequence[Plan]) -> Plan:
-        notes = self._adviser.notes(rng)
+        """Give the model one task: a repair, an opening, an idea, or else an operator."""
+        population, notes = self.population, self._adviser.notes(rng)
         started = self._edits + sum(plan.proposer == "edit" for plan in pending)
         detail: dict[str, object] = {}
         if miss := self._near_miss(pending):
             pick, detail = miss, {"operator": "repair"}
         elif started < self._settings.openings:
-            pick, detail = self.population.lead(), {"opening": started}
+            pick, detail = population.lead(), {"opening": started}
         elif idea := self._adviser.next_idea(pending):
-            pick = Pick(idea.best or self.population.best, self.population.lead().island, ASIDE)
-            notes = (*notes, idea.key)
+            pick = Pick(idea.parent or population.best, population.lead().island, ASIDE)
+            notes, detail = (*notes, idea.key), {"again": idea.is_built}
         else:
-            pick = self.population.pick(rng)
-        inspirations = self.population.inspirations(pick, self._settings.inspirations, rng)
+            pick = population.pick(rng)
+        inspirations = population.inspirations(pick, self._settings.inspirations, rng)
         if not detail and self._settings.bandit:
-            detail["operator"] = self._operator(pick.parent, bool(inspirations), rng)
+            detail["operator"] = self._operator(pick.parent, inspirations, rng)
         model = self._ensemble.coder(rng, pending)
         detail["line"] = pick.line
         return Plan("edit", pick.parent.number, inspirations, pick.island, model, notes, detail)
@@ -119,20 +120,23 @@ class Guided:
                 return miss
         return None
 
-    def _operator(self, parent: Member, can_cross: bool, rng: Random) -> str:
+    def _operator(self, parent: Member, inspirations: Sequence[int], rng: Random) -> str:
         if self._edit_format != "auto":
-            arms = [self._edit_format]
+            arms: list[str] = [self._edit_format]
         else:
             arms = ["diff", "rewrite"] if parent.size <= _LONGEST_REWRITE else ["diff"]
-        return self._operators.choose([*arms, "crossover"] if can_cross else arms, rng)
+        mate = self.population.members[inspirations[0]] if inspirations else None
+        if mate and mate.family not in self.population.ancestry(parent):
+            arms.append("crossover")
+        return self._operators.choose(arms, rng)
 
     def _learn(self, plan: Plan, model: str, outcome: Outcome, gain: Gain) -> None:
         child = self.population.members.get(outcome.number)
-        operator = plan.detail.get("operator")
+        parent, operator = self.population.members[plan.parent or 0], plan.detail.get("operator")
         if not self._edits:  # the run may have begun with no model
             self.population.forget_stall()
         self._edits += 1
-        self._adviser.observe_edit(plan, child, _REWARDS[gain], gain is Gain.ALL)
+        self._adviser.observe_edit(plan, child or parent, _REWARDS[gain], gain is Gain.ALL)
         self._ensemble.reward(model, _REWARDS[gain], outcome.calls)
         if operator:
             self._operators.reward(operator, _REWARDS[gain], outcome.calls)

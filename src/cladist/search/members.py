@@ -24,6 +24,7 @@ class Member:
     number: int
     rank: Rank
     family: Family
+    parent: int | None
     size: int
     floats: int
     integers: int
@@ -31,12 +32,13 @@ class Member:
     python: bool
 
     @classmethod
-    def of(cls, outcome: Outcome, family: Family) -> "Member":
+    def of(cls, outcome: Outcome, family: Family, parent: int | None = None) -> "Member":
         count = outcome.traits.get
         return cls(
             number=outcome.number,
             rank=outcome.rank or UNRANKED,
             family=family,
+            parent=parent,
             size=int(count("size", 0)),
             floats=int(count("floats", 0)),
             integers=int(count("integers", 0)),

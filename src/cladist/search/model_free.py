@@ -4,15 +4,18 @@ from random import Random
 
 from cladist.core.attempts import INITIAL, Opening, Outcome, Plan
 from cladist.core.settings.search import SearchSettings
-from cladist.search.population import Gain, Population
+from cladist.search.members import Family, Member, distance
+from cladist.search.population import ASIDE, Gain, Pick, Population
 from cladist.search.returns import Returns
 from cladist.search.tuning import Tuner
 
-_PATIENCE = 60
-_PRESSURE = 2.0
+_PATIENCE = 40
+_PRESSURE = 4.0
 _MEMORY = 0.98
-_TUNING_SHARES = (0.15, 0.7)
+_TUNING_SHARES = (0.15, 0.6)
 _CROSSOVER_SHARE = 0.1
+_WORTH_GROWING = 0.02
+"""The share of the gain so far that a longer program must add, to be built on."""
 _MOST_REPEATS = 200
 """After this many attempts in a row that gave no new program, there is none left to find."""
 
@@ -22,18 +25,19 @@ class ModelFree:
         self.population = Population(settings, _PATIENCE, _PRESSURE)
         self._tuner = Tuner(self.population)
         self._returns = Returns(_MEMORY)
-        self._repeats = 0
+        self._leaner: dict[Family, Member] = {}
+        self._repeats = self._fresh_starts = 0
 
     def select(self, rng: Random, opening: Opening) -> Plan | None:
         if not (opening.can_mutate and self.population.members) or self._repeats >= _MOST_REPEATS:
             return None
-        pick = self.population.pick(rng)
+        pick = self._lean(self.population.pick(rng))
         least, most = _TUNING_SHARES
         share = least + (most - least) * self._returns.tuning_share
         if self._tuner.sessions and (not pick.parent.python or rng.random() < share):
             return self._tuner.trial(rng)
         if not pick.parent.python:
-            pick = pick._replace(parent=self.population.members.get(0, pick.parent))
+            pick = pick._replace(parent=self.population.first)
         if not pick.parent.python:
             return None
         donors = self.population.inspirations(pick, int(rng.random() < _CROSSOVER_SHARE), rng)
@@ -44,10 +48,35 @@ class ModelFree:
         population, tuned = self.population, plan.proposer == "tune"
         before = population.best_rank
         gain = population.observe(plan, outcome)
+        if not population.members:
+            return
         self._returns.add(before, population.best_rank, tuned=tuned)
         self._repeats = self._repeats + 1 if outcome.rejected else 0
         if tuned:
             self._tuner.observe(plan, outcome)
-        is_new = gain is Gain.ALL or plan.proposer == INITIAL
-        if population.members and (is_new or not self._tuner.sessions):
-            self._tuner.offer(population.lead())
+        elif gain and plan.parent is not None:
+            self._check_growth(population.members[plan.parent], population.members[outcome.number])
+        if gain is Gain.ALL or plan.proposer == INITIAL:
+            self._tuner.offer(self._lean(population.lead()))
+        if not self._tuner.sessions:
+            self._tune_afresh()
+
+    def _lean(self, pick: Pick) -> Pick:
+        return pick._replace(parent=self._leaner.get(pick.parent.family, pick.parent))
+
+    def _check_growth(self, parent: Member, child: Member) -> None:
+        """Random terms pile up for gains of next to nothing, until no change can find its mark."""
+        so_far = (
+            parent.rank.score - self.population.first.rank.score
+            if self.population.first.rank.correct
+            else 0
+        )
+        if child.size > parent.size and distance(parent.rank, child.rank) < _WORTH_GROWING * so_far:
+            self._leaner[child.family] = parent
+
+    def _tune_afresh(self) -> None:
+        """Tune the best again, and in turn the first program, which may lead up another hill."""
+        self._fresh_starts += 1
+        if self._fresh_starts % 2:
+            self._tuner.offer(Pick(self.population.first, 0, ASIDE))
+        self._tuner.offer(self._lean(self.population.lead()))

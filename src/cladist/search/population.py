@@ -22,6 +22,7 @@ _FOLLOWER_SHARES = (0.03, 0.9)
 _FULL_STALL = 2.4
 """The followers have their largest share once the leader has stalled this many times over."""
 _CATCH_UP = 12
+_ANCESTORS = 12
 _MIGRATION_INTERVAL = 25
 _MIGRANTS = 3
 
@@ -95,6 +96,10 @@ class Population:
         self._novelty = Novelty()
 
     @property
+    def first(self) -> Member:
+        return next(iter(self.members.values()))
+
+    @property
     def best(self) -> Member:
         return self._leader.top[0]
 
@@ -115,28 +120,45 @@ class Population:
         return Pick(draw_by_rank(island.top, rng, self._pressure), index, island.line)
 
     def inspirations(self, pick: Pick, count: int, rng: Random) -> tuple[int, ...]:
-        """Return the line's best, then elites of other cells, and no two that behave alike."""
+        """Return the line's best and elites of other cells, best first, and no two alike.
+
+        The parent's ancestors have little to teach it, and are shown only if there are no others.
+        """
         island = self.islands[pick.island]
         elites = island.grid.elites
         drawn = rng.sample(elites, min(len(elites), count + 1))
-        chosen = {pick.parent.family: pick.parent.number}
+        families = {pick.parent.family: pick.parent}
         for member in (island.top[0], *drawn, *island.top):
             if member.rank.correct:
-                chosen.setdefault(member.family, member.number)
-        return tuple(chosen.values())[1 : count + 1]
+                families.setdefault(member.family, member)
+        _, *others = families.values()
+        ancestry = self.ancestry(pick.parent)
+        strangers = [member for member in others if member.family not in ancestry]
+        chosen = (strangers or [member for member in others if member.number] or others)[:count]
+        return tuple(it.number for it in sorted(chosen, key=lambda it: it.rank, reverse=True))
+
+    def ancestry(self, member: Member) -> set[Family]:
+        """Return the families of the first program and of a member's nearer ancestors."""
+        families = {self.first.family}
+        for _ in range(_ANCESTORS):
+            if member.parent is None:
+                break
+            member = self.members[member.parent]
+            families.add(member.family)
+        return families
 
     def observe(self, plan: Plan, outcome: Outcome) -> Gain:
         if plan.proposer == INITIAL:
-            self._seed(outcome)
+            self._seed(plan, outcome)
             return Gain.NOTHING
         island, parent = self._island(plan.island), self.members[plan.parent or 0]
         if plan.proposer == "tune":
-            return self._admit(plan, outcome, parent, parent.family)
+            return self._admit(plan, outcome, parent)
         parent.family.children += 1
         self._novelty.count_child(parent)
         if island is self._leader or plan.detail.get("line") == island.line:
             island.count_attempt()
-        gain = self._admit(plan, outcome, parent, None)
+        gain = self._admit(plan, outcome, parent)
         island.attempts += 1
         if island.attempts % _MIGRATION_INTERVAL == 0:
             _migrate(island, self._island(plan.island + 1))
@@ -162,22 +184,23 @@ class Population:
         followers = self._followers()
         return next((each for each in followers if not each.attempts), rng.choice(followers))
 
-    def _enrol(self, outcome: Outcome, family: Family | None) -> Member:
-        is_tuned, family = family is not None, family or Family()
+    def _enrol(self, plan: Plan, outcome: Outcome) -> Member:
+        is_tuned = plan.proposer == "tune"
+        family = self.members[plan.parent or 0].family if is_tuned else Family()
         if self._settings.twins and outcome.metrics and outcome.rank and outcome.rank.correct:
             # The text is hashed since hash(-1.0) == hash(-2.0).
             family = self._families.setdefault(hash(str(sorted(outcome.metrics.items()))), family)
-        member = self.members[outcome.number] = Member.of(outcome, family)
+        member = self.members[outcome.number] = Member.of(outcome, family, plan.parent)
         if not is_tuned:
             self._novelty.add(member)
         if self._settings.pareto_probability and member.rank.correct:
             self.front.add(member, outcome.metrics)
         return member
 
-    def _admit(self, plan: Plan, outcome: Outcome, parent: Member, family: Family | None) -> Gain:
+    def _admit(self, plan: Plan, outcome: Outcome, parent: Member) -> Gain:
         if outcome.rank is None:
             return Gain.NOTHING
-        island, member = self._island(plan.island), self._enrol(outcome, family)
+        island, member = self._island(plan.island), self._enrol(plan, outcome)
         gain = Gain((member.rank > parent.rank) + (member.rank > self.best.rank))
         island.grid.add(member, locate(outcome, self._settings.features))
         if gain is Gain.ALL:
@@ -186,11 +209,11 @@ class Population:
             island.join(member)
         return gain
 
-    def _seed(self, outcome: Outcome) -> None:
+    def _seed(self, plan: Plan, outcome: Outcome) -> None:
         """The first program starts every island. A later one gets the weakest island's line."""
         if outcome.rank is None and outcome.number:
             return
-        first, member = not self.members, self._enrol(outcome, None)
+        first, member = not self.members, self._enrol(plan, outcome)
         for island in self.islands:
             island.grid.add(member, locate(outcome, self._settings.features))
         if first or len(self.islands) == 1:

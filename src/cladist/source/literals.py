@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cladist.source.blocks import BOM, START, blocks_in, has_marker, split_lines
 
-_NUMBER = r"(?:\d+\.(?![.a-zA-Z_])|\d*\.\d+|\d+)(?:[eE][+-]?\d+)?"
+_NUMBER = r"(?:\d+\.(?![.\w])|\d*\.\d+|\d+)(?:[eE][+-]?\d+)?"
 _RANGE = re.compile(rf"([+-]?{_NUMBER})\s*\.\.\s*([+-]?{_NUMBER})")
 _STRING = r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*\''''
 _LINE_COMMENTS = ("//", "--", "#", "%", ";", "!")
