@@ -89,6 +89,8 @@ def _value(value: Any, field: FieldDescriptor, at: str) -> Any:
     if kind is None:
         if isinstance(value, float) and not math.isfinite(value):
             return json.dumps(value)
+        if isinstance(value, bool) and field.type != field.TYPE_BOOL:
+            return int(value)  # evaluators report a passed check as a metric of True
         if field.type == field.TYPE_STRING and isinstance(value, str):
             return value.encode(errors="replace").decode()  # protobuf refuses a lone surrogate
         if not isinstance(value, dict | list):
