@@ -67,7 +67,8 @@ def room(each: Mapping[str, float], nodes: Iterable[Mapping[str, float]]) -> int
 
 def workers_on_cluster(settings: Settings) -> int:
     each = needs(settings)
-    found = room(each, (node["Resources"] for node in ray.nodes() if node["Alive"]))
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
+    found = room(each, (node["Resources"] for node in nodes if node["Alive"]))
     if not found:
         raise InputError(
             f"No Ray node has {each['CPU']:g} CPUs, {each['GPU']:g} GPUs and "

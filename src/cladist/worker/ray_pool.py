@@ -60,7 +60,7 @@ class Pool:
         self._kind: Any = ray.remote(
             num_cpus=resources["CPU"],
             num_gpus=resources["GPU"],
-            memory=resources["memory"] or None,
+            memory=resources["memory"],
             scheduling_strategy="SPREAD",
             max_restarts=0,
             max_task_retries=0,
