@@ -107,7 +107,7 @@ def test_the_patch_of_a_repository_fits_its_unmarked_files(api, tmp_path):
         "--benchmark",
         benchmark,
     ]
-    summary = done("run repo --objective=v --max-programs=15", *flags)
+    summary = done("run repo --objective=v --max-programs=22", *flags)
     patch = done(f"results patch {summary['experiment']}")["patch"]
     subprocess.run(["git", "apply"], input=patch, text=True, cwd=repo, check=True)
     assert runpy.run_path(str(repo / "lib.py"))["value"]() == summary["best_score"]

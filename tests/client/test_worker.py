@@ -14,6 +14,7 @@ from cladist.client.queue import RemoteQueue
 from cladist.core.errors import StaleLease
 from cladist.core.evaluation import Evaluation
 from tests.client.mocks import mock_server
+from tests.llm.server import Response, model_server
 from tests.runs import EVALUATOR, PROGRAM, ae, ae_process, wait_until, write_task
 from tests.server.servers import ADMIN, Rest, scored, serve_process, server
 
@@ -209,3 +210,13 @@ def test_waits_grow_to_a_limit_and_differ_between_workers():
     one, other = ([next(waits) for _ in range(9)] for waits in (backoff(1, 8), backoff(1, 8)))
     assert one != other
     assert one[0] <= 1 < 4 <= min(one[3:]) <= max(one) <= 8
+
+
+def test_a_worker_says_why_its_experiment_failed(tmp_path):
+    with (
+        model_server(lambda _: Response(401, {"error": {"message": "Bad key."}})) as model,
+        server(tmp_path / "s.db", "openai:mock", settings={"base_url": model.url}, tokens={}) as it,
+    ):
+        name = (api := Rest(it)).running(seed=seed())
+        ran = ae("worker", name, write_task(tmp_path / "task"), "--server", it.url)
+        assert (ran.code, api.get(name)["stopMessage"] in ran.err) == (1, True), ran.err

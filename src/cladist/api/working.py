@@ -83,13 +83,13 @@ class Shift:
         if seed is None:
             return Tally()
         wanted = seed["evaluation"]["scores"]["scores"][0]["metric"]
-        task = task.model_copy(update={"files": files_of(seed)})
         if wanted != GOOGLE_METRIC:
             objective = task.settings.objective or wanted
             settings = task.settings.updated({"objective": objective}, "the experiment")
             task = task.model_copy(update={"settings": settings})
-        async with open_evaluator(task, self.control) as site:
-            first = await first_evaluation(task, site)
+        seeded = task.model_copy(update={"files": files_of(seed)})
+        async with open_evaluator(task if task.files else seeded, self.control) as site:
+            first = await first_evaluation(seeded, site)
             own = task.choose_objective(first.metrics)
             if wanted not in (own, GOOGLE_METRIC):
                 raise InputError(
