@@ -16,7 +16,7 @@ from cladist.core.experiment import Experiment
 from cladist.server.access import Access
 from cladist.server.calls import Call
 from cladist.server.faults import Fault, Overloaded, fault_of
-from cladist.server.methods import HANDLERS, experiments
+from cladist.server.methods import HANDLERS, experiments, leases
 from cladist.server.offer import Offer
 from cladist.server.supervisor import Supervisor
 from cladist.store.store import Store
@@ -103,7 +103,11 @@ class Service:
             if name.startswith("projects/"):
                 call.grant.require_project(project_of(name))
         handler = HANDLERS[method.name][1]
-        return await self.run(handler, call, request, writes=method.verb != "GET")
+        if handler is not leases.acquire:
+            return await self.run(handler, call, request, writes=method.verb != "GET")
+        # Idle workers poll. That must not keep the store's writer from the engines, or wake them.
+        has_work = await self.read(leases.has_work, call, request)
+        return await self.store.run(handler, call, request) if has_work else {}
 
     async def resume(
         self, grant: Grant, experiment: Experiment, budget: Mapping[str, float]

@@ -38,6 +38,12 @@ class Jobs:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
 
+    def any_open(self) -> bool:
+        """Tell, without taking a lock, whether a job is queued or expired."""
+        wanted = {"e": self._scope.id, "now": self._scope.clock(), "count": 1}
+        with self._scope.database.read() as connection:
+            return connection.execute(_OPEN, wanted).first() is not None
+
     def lease(self, count: int, duration_s: float, *, local: bool = False) -> list[Lease]:
         """Hand out queued and expired jobs. ``local`` leases end when the owner changes."""
         leases = []

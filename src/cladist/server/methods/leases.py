@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cladist.core.errors import InputError, StaleLease
-from cladist.core.experiment import Stage
+from cladist.core.experiment import Stage, State
 from cladist.server.calls import Call
 from cladist.server.configs import MAX_CONCURRENCY, seconds
 from cladist.server.methods import programs
@@ -16,16 +16,23 @@ from cladist.wire.resources import Json, duration, present
 _SHORTEST_LEASE_S = 1.0
 
 
-def acquire(call: Call, request: pb.AcquireProgramsRequest) -> Json:
-    """Lease up to the desired number of candidates, without waiting for any."""
+def has_work(call: Call, request: pb.AcquireProgramsRequest) -> bool:
+    """Check a request to acquire, and tell by reading alone whether it could get anything."""
     if request.desired_programs_count < 0:
         raise InputError("desired_programs_count must not be negative.")
+    _lease_s(call, request)
+    ledger, experiment = call.experiment(request.parent)
+    is_served = experiment.config is not None and experiment.state is State.RUNNING
+    return is_served and ledger.jobs.any_open()
+
+
+def acquire(call: Call, request: pb.AcquireProgramsRequest) -> Json:
+    """Lease up to the desired number of candidates, without waiting for any."""
     count = min(request.desired_programs_count or 1, MAX_CONCURRENCY)
     lease_s = min(max(_lease_s(call, request), _SHORTEST_LEASE_S), call.lease_s)
-    ledger, experiment = call.experiment(request.parent)
-    leases = ledger.jobs.lease(count, lease_s) if experiment.config else []
+    ledger, experiment = call.served(request.parent)
+    leases = ledger.jobs.lease(count, lease_s)
     if not leases:
-        call.opened.clear()  # nothing has changed, so no engine need wake
         return {}
     entries = [ledger.history.entry(lease.program) for lease in leases]
     leased = zip(programs.resources(ledger, experiment, entries), leases, strict=True)
