@@ -17,13 +17,16 @@ Resume = Callable[[Grant, Experiment, Mapping[str, float]], Awaitable[None]]
 _PROMPT_S = 0.5
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Resuming:
     """A resume that was asked for here. A local one first evaluates the initial program again."""
 
     resumed_at: float | None
-    task: asyncio.Task[None] | None = None
-    error: str | None = None
+    task: asyncio.Task[str | None]
+
+    @property
+    def error(self) -> str | None:
+        return self.task.result() if self.task.done() else None
 
 
 class Controls:
@@ -48,15 +51,19 @@ class Controls:
         if (earlier := self.resuming(experiment)) and earlier.error is None:
             return
 
-        async def attend(resuming: Resuming) -> None:
+        async def attend() -> str | None:
             try:
                 await self._resume(visit.grant, experiment, budget)
             except CladistError as error:
-                resuming.error = str(error)
+                return str(error)
+            except BaseException:
+                del self._resumes[experiment.id]
+                raise
+            return None
 
-        resuming = self._resumes[experiment.id] = Resuming(experiment.resumed_at)
-        resuming.task = asyncio.create_task(attend(resuming))
-        await asyncio.wait([resuming.task], timeout=_PROMPT_S)
+        task = asyncio.create_task(attend())
+        self._resumes[experiment.id] = Resuming(experiment.resumed_at, task)
+        await asyncio.wait([task], timeout=_PROMPT_S)
 
 
 def _budget(visit: Visit) -> dict[str, float]:

@@ -12,7 +12,7 @@ from cladist.search.model_free import ModelFree
 from cladist.store.ledger import Ledger
 from cladist.store.survey import Sketch
 
-_CHILDREN_KEPT = 8
+_CHILDREN_KEPT = 16
 
 
 class Digest(Tallies):

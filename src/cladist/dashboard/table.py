@@ -20,6 +20,7 @@ PAGE = 50
 SORTS = ("score", "number", "gain", "cost", "seconds")
 STATUSES = ("correct", "failed", "rejected", "advice")
 
+_FIRST_CAPACITY = 1024
 _MOST_METRICS = 16
 _MOST_SEARCHED = 1000
 # Long figures are cut into pieces, so that tuned constants cannot swell the vocabulary.
@@ -41,7 +42,7 @@ class Table:
     def __init__(self) -> None:
         self.metrics: list[str] = []
         self._size = 0
-        self._capacity = 1024
+        self._capacity = _FIRST_CAPACITY
         self._columns: dict[str, NDArray[np.float64]] = {}
         self._words: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
 

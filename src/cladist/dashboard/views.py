@@ -33,7 +33,7 @@ def experiments(visit: Visit) -> Values:
 def compare(visit: Visit) -> Values:
     names = list(dict.fromkeys(visit.values.get("e", [])))
     if not 0 < len(names) <= len(COLOURS):
-        raise InputError(f"Tick 1 to {len(COLOURS)} experiments in the list, to compare them.")
+        raise InputError(f"Select 1 to {len(COLOURS)} experiments in the list, to compare them.")
     subjects = [visit.open(name) for name in names]
     curves = [curve_of(each.ledger, each.experiment) for each in subjects]
     return {"rows": list(map(_row, subjects)), "curves": curves}

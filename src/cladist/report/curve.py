@@ -19,6 +19,8 @@ AXES: dict[Against, str] = {
 }
 
 _CLIFF = 200
+_LONE_SPREAD = 1000
+"""One score says little about the scale, so only a huge drop below it counts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,7 @@ def floor_of(scores: Sequence[float]) -> float:
     """
     falling = sorted(scores, reverse=True)
     for high, low in pairwise(falling):
-        if high - low > _CLIFF * (max(falling[0] - high, abs(high)) or 1):
+        spread = falling[0] - high or _LONE_SPREAD
+        if high - low > _CLIFF * max(spread, abs(high)):
             return high
     return falling[-1]

@@ -7,7 +7,7 @@ from cladist.report.tallies import Tallies
 from cladist.source.patch import unified_diff
 from cladist.store.ledger import Ledger
 
-_HTML_STEPS = 200
+_HTML_STEPS = 50
 _MARKDOWN_STEPS = 20
 _MARKDOWN_PATCH = 40_000
 """GitHub takes 65,536 characters in a pull request's description."""

@@ -39,7 +39,7 @@ def templates(*packages: str) -> Environment:
         "one_line": one_line,
         "operator": operator_of,
         "count": "{:,}".format,
-        "signed": lambda value: f"{value:+.4g}",
+        "signed": lambda value: f"{value:+.4g}" if value else "0",
         "seconds": lambda it: words.duration(it) if it > 99 else f"{it:.2f} s",
         "share": _share,
         "moment": lambda at: f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC",
@@ -80,13 +80,17 @@ def _rise(initial: float, best: float) -> str:
     return f"{best - initial:+.4g}"
 
 
-def _effort(summary: Summary) -> str:
-    counts = [words.counted(summary.programs, "program")]
-    counts += [words.counted(summary.trials, "tuning trial")] * bool(summary.trials)
-    if not summary.model_calls:
-        return ", ".join([*counts, "no model"])
-    calls = words.counted(summary.model_calls, "call")
-    return ", ".join([calls, *counts, words.duration(summary.elapsed_s)])
+def _effort(summary: Summary) -> list[str]:
+    """Return what a run took, starting with what was paid for."""
+    parts = [
+        summary.cost_usd and words.dollars(summary.cost_usd),
+        summary.model_calls and words.counted(summary.model_calls, "call"),
+        words.duration(summary.elapsed_s),
+        words.counted(summary.programs, "program"),
+        summary.trials and words.counted(summary.trials, "tuning trial"),
+        not summary.model_calls and "no model",
+    ]
+    return [part for part in parts if isinstance(part, str)]
 
 
 def _share(part: float, whole: float) -> str:

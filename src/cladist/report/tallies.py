@@ -52,6 +52,11 @@ def operator_of(plan: Plan) -> str:
     return f"edit: {way}" if way else "edit"
 
 
+def _is_idle(sketch: Sketch) -> bool:
+    """A trial that was rejected cost nothing, and no total counts it."""
+    return sketch.trial and sketch.stage is Stage.REJECTED
+
+
 class Tallies:
     """Follows an experiment's outcomes, and reads each of them once."""
 
@@ -89,7 +94,7 @@ class Tallies:
         plan, outcome = sketch.plan, sketch.outcome
         if outcome.rank:
             self._ranks[sketch.number] = outcome.rank
-        if plan.proposer == INITIAL:
+        if plan.proposer == INITIAL or _is_idle(sketch):
             return
         operator = self.operators[operator_of(plan)]
         operator.charge(outcome.calls, outcome.tokens, outcome.cost_usd)
@@ -110,7 +115,7 @@ class Tallies:
     def _count_failure(self, sketch: Sketch) -> Cause | None:
         outcome = sketch.outcome
         where = sketch.gate or outcome.rejected
-        if where is None or (sketch.trial and sketch.stage is Stage.REJECTED):
+        if where is None or _is_idle(sketch):
             return None
         told_apart = sketch.gate and outcome.error
         key = (where, sketch.trial, cause_of(outcome.error or "") if told_apart else "")

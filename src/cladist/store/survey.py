@@ -13,7 +13,7 @@ from cladist.store.schema import attempts, calls, experiments
 from cladist.store.scope import EXPERIMENT, NUMBER
 
 _SAMPLE = 240
-_LEADERS = 120
+_LEADERS = 80
 
 _A = attempts.c
 _MINE = _A.experiment == EXPERIMENT
