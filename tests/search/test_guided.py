@@ -71,6 +71,11 @@ def test_a_run_opens_with_edits_that_each_get_their_own_direction(openings, in_f
     assert sorted(directed) == list(range(openings))
 
 
+def test_openings_take_a_quarter_of_a_small_budget():
+    driver = Driver(settings(budget={"max_calls": 4}))
+    assert driver.run(4, driver.worse, 4).tally(lambda plan: "opening" in plan.detail)[True] == 1
+
+
 def test_a_stall_brings_ideas_and_each_second_try_builds_on_the_first():
     driver = Driver(settings())
     driver.run(13, driver.worse)

@@ -88,7 +88,7 @@ def _changes_of(variant: str) -> dict[str, Any]:
                 f"--variant has {part!r:.80}, which is neither a strategy "
                 f"({', '.join(_STRATEGIES)}) nor a setting such as search.islands=4."
             )
-    return changes(EvaluationFlags(set=assignments), ModelFlags(model=specs))
+    return changes(EvaluationFlags(set=assignments), ModelFlags(model=specs or None))
 
 
 def _json(runs: Sequence[Run], tables: Mapping[Axis, dict[str, list[Point]]]) -> dict[str, Any]:

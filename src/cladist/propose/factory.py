@@ -4,7 +4,7 @@ from cladist.core.protocols import Proposer
 from cladist.core.task import Task
 from cladist.propose.model_edit import ModelEdit
 from cladist.propose.mutate import Mutate
-from cladist.propose.planning import Directed, Planner
+from cladist.propose.planning import Planner
 from cladist.propose.tune import Tune
 
 
@@ -13,5 +13,5 @@ def build_proposers(task: Task) -> dict[str, Proposer]:
     proposers: dict[str, Proposer] = {"tune": Tune(), "mutate": Mutate(), "crossover": Mutate()}
     if task.settings.models:
         edit = ModelEdit(task)
-        proposers |= {"edit": Directed(edit), "plan": Planner(edit.prompts)}
+        proposers |= {"edit": edit, "plan": Planner(edit.prompts)}
     return proposers

@@ -1,25 +1,18 @@
-"""Direction for the edits: different openings, and a model's ideas, lessons and advice."""
+"""The proposer that asks a model for ideas, lessons and advice on a run."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from random import Random
 
 from cladist.core.attempts import Advice, Brief, Note, Proposal, Rejected
 from cladist.core.models import Prompt
 from cladist.core.protocols import Ask
 from cladist.propose import prompt_parts as parts
-from cladist.propose.model_edit import ModelEdit, read_edit
+from cladist.propose.model_edit import read_edit
 from cladist.propose.prompt import PromptBuilder
 from cladist.propose.prompt_parts import bullet, fitting, one_line, section, tokens
 from cladist.source.replies import prose_of
 
-_OPENINGS = (
-    "The strongest method that you know for this kind of problem.",
-    "A different family of methods from the current program's, and not the most obvious one.",
-    "A method built on what is special about this problem: its structure, sizes and limits.",
-    "A method borrowed from another field, which an expert here would not think of first.",
-)
 _REQUESTS = {
     "lesson": (
         "Up to 4 lines that start with `LESSON:`. Each is one fact that these results show about "
@@ -44,22 +37,6 @@ _RESULTS = {"won": " (brought gains)", "lost": " (brought no gain)", "": ""}
 _LABELLED = re.compile(r"[\s\d.)#*`>-]*+(idea|lesson|advice)[\s\d*`]*+:[\s*`]*+(.*)", re.IGNORECASE)
 _NOTE_CHARS = 1_200
 _INSIGHT_TOKENS = 500
-
-
-class Directed:
-    """A model's edit, where each of a run's first few is asked for another kind of approach."""
-
-    def __init__(self, edit: ModelEdit) -> None:
-        self._edit = edit
-
-    async def propose(self, brief: Brief, ask: Ask, rng: Random) -> Proposal | Rejected:
-        detail = brief.plan.detail
-        if "opening" in detail:
-            opening = Note("idea", _OPENINGS[detail["opening"] % len(_OPENINGS)])
-            brief = replace(brief, notes=(*brief.notes, opening))
-        if detail.get("blind"):
-            brief = replace(brief, children=())
-        return await self._edit.propose(brief, ask, rng)
 
 
 class Planner:

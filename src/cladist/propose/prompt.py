@@ -101,9 +101,10 @@ class PromptBuilder:
         """Return the ``task`` placeholder, and an empty ``goal`` if the task has its own."""
         operator = brief.plan.detail.get("operator")
         failed = brief.parent.evaluation is not None and not brief.parent.evaluation.correct
-        again = brief.plan.detail.get("again")
+        again, opening = brief.plan.detail.get("again"), brief.plan.detail.get("opening")
         advice, ideas = _notes(brief, "advice"), _notes(brief, "idea")
         directions = [
+            "" if opening is None else words.OPENINGS[opening % len(words.OPENINGS)],
             words.CROSSOVER if crossing else "",
             words.MEND if failed and operator == "repair" else "",
             "\n".join([words.IDEA_AGAIN if again else words.IDEA, *ideas]) if ideas else "",
@@ -134,7 +135,8 @@ def _tried(brief: Brief) -> list[str]:
     """Return an item for each child, newest first. The latest failures show their output."""
     items: dict[str, str] = {}
     explained = 0
-    for child in brief.children:
+    # The best-of-n baseline makes its attempts independently.
+    for child in () if brief.plan.detail.get("blind") else brief.children:
         line = parts.tried_line(child, brief.parent, brief.objective)
         if line and line not in items:
             failed = child.evaluation is not None and not child.evaluation.correct

@@ -79,6 +79,13 @@ ASK_FOR = {
     "either": "Reply with the summary line and hunks, or a rewrite if most of the code changes.",
 }
 
+OPENINGS = (
+    "Use the strongest method that you know for this kind of problem, even if it replaces most "
+    "of the current code.",
+    "Try a different family of methods from the current program's, one that could beat it.",
+    "Build a method on what is special about this problem: its structure, sizes and limits.",
+    "Borrow a method from another field, one that an expert here would not think of first.",
+)
 CROSSOVER = (
     "Combine the current program with alternative 1: find what each does better, and write one "
     "program that has both strengths."

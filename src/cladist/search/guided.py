@@ -1,5 +1,6 @@
 """The search with models: they edit and plan, and the tuner finishes their work."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ _PATIENCE = 10
 _PRESSURE = 6.0
 _MEMORY = 0.9
 _REWARDS = {Gain.NOTHING: 0.0, Gain.PARENT: 0.4, Gain.ALL: 1.0}
+_OPENING_SHARE = 0.25
 _NEAR_MISS = 0.5
 _LONGEST_REWRITE = 1500
 _HISTORY = 8
@@ -38,6 +40,8 @@ class Guided:
         self._near_misses: deque[Pick] = deque(maxlen=2)
         self._history: deque[int] = deque(maxlen=_HISTORY)
         self._edits = 0
+        budget = settings.budget.max_calls or settings.budget.max_programs or math.inf
+        self._openings = min(settings.search.openings, _OPENING_SHARE * budget)
 
     def select(self, rng: Random, opening: Opening) -> Plan | None:
         if not self.population.members:
@@ -48,7 +52,7 @@ class Guided:
             return None
         if opening.progress < 0.9 and (kinds := self._adviser.wanted(opening.pending)):
             return self._consultation(kinds)
-        return self._edit(rng, opening.pending)
+        return self._edit(rng, opening)
 
     def observe(self, plan: Plan, outcome: Outcome) -> None:
         if plan.model:
@@ -91,14 +95,14 @@ class Guided:
             {"kinds": kinds, "results": list(record.values()), "line": lead.line},
         )
 
-    def _edit(self, rng: Random, pending: Sequence[Plan]) -> Plan:
+    def _edit(self, rng: Random, opening: Opening) -> Plan:
         """Give the model one task: a repair, an opening, an idea, or else an operator."""
-        population, notes = self.population, self._adviser.notes(rng)
+        population, pending, notes = self.population, opening.pending, self._adviser.notes(rng)
         started = self._edits + sum(plan.proposer == "edit" for plan in pending)
         detail: dict[str, object] = {}
         if miss := self._near_miss(pending):
             pick, detail = miss, {"operator": "repair"}
-        elif started < self._settings.openings:
+        elif started < self._openings and opening.progress < _OPENING_SHARE:
             pick, detail = population.lead(), {"opening": started}
         elif idea := self._adviser.next_idea(pending):
             pick = Pick(idea.parent or population.best, population.lead().island, ASIDE)

@@ -7,13 +7,17 @@ from cladist.core.settings.search import SearchSettings
 from cladist.search.members import Family, Member, distance
 from cladist.search.population import ASIDE, Gain, Pick, Population
 from cladist.search.returns import Returns
-from cladist.search.tuning import Tuner
+from cladist.search.tuning import Session, Tuner
 
 _PATIENCE = 40
 _PRESSURE = 4.0
 _MEMORY = 0.98
 _TUNING_SHARES = (0.15, 0.6)
 _CROSSOVER_SHARE = 0.1
+_SCOUT_SHARE = 0.75
+"""The n-th scout gets this share of the attempts over n."""
+_SCOUT_STEP = 0.5
+_SCOUT_NEGLIGIBLE = 0.02
 _WORTH_GROWING = 0.02
 """The share of the gain so far that a longer program must add, to be built on."""
 _MOST_REPEATS = 200
@@ -26,11 +30,14 @@ class ModelFree:
         self._tuner = Tuner(self.population)
         self._returns = Returns(_MEMORY)
         self._leaner: dict[Family, Member] = {}
-        self._repeats = self._fresh_starts = 0
+        self._scout: Session | None = None
+        self._repeats = self._scouts = 0
 
     def select(self, rng: Random, opening: Opening) -> Plan | None:
         if not (opening.can_mutate and self.population.members) or self._repeats >= _MOST_REPEATS:
             return None
+        if self._scout and rng.random() < _SCOUT_SHARE / self._scouts:
+            return self._scout.trial(rng)
         pick = self._lean(self.population.pick(rng))
         least, most = _TUNING_SHARES
         share = least + (most - least) * self._returns.tuning_share
@@ -56,10 +63,9 @@ class ModelFree:
             self._tuner.observe(plan, outcome)
         elif gain and plan.parent is not None:
             self._check_growth(population.members[plan.parent], population.members[outcome.number])
-        if gain is Gain.ALL or plan.proposer == INITIAL:
+        if gain is Gain.ALL or plan.proposer == INITIAL or not self._tuner.sessions:
             self._tuner.offer(self._lean(population.lead()))
-        if not self._tuner.sessions:
-            self._tune_afresh()
+        self._guide_scout(plan, outcome)
 
     def _lean(self, pick: Pick) -> Pick:
         return pick._replace(parent=self._leaner.get(pick.parent.family, pick.parent))
@@ -74,9 +80,13 @@ class ModelFree:
         if child.size > parent.size and distance(parent.rank, child.rank) < _WORTH_GROWING * so_far:
             self._leaner[child.family] = parent
 
-    def _tune_afresh(self) -> None:
-        """Tune the best again, and in turn the first program, which may lead up another hill."""
-        self._fresh_starts += 1
-        if self._fresh_starts % 2:
-            self._tuner.offer(Pick(self.population.first, 0, ASIDE))
-        self._tuner.offer(self._lean(self.population.lead()))
+    def _guide_scout(self, plan: Plan, outcome: Outcome) -> None:
+        """Tune the first program from scratch, again and again: each try may find another hill."""
+        first, scout = self.population.first, self._scout
+        if scout and plan.proposer == "tune" and scout.owns(plan):
+            scout.learn(plan, outcome, self.population.members)
+            scout = None if scout.is_over(scout.best.rank) else scout
+        if scout is None and first.floats:
+            self._scouts += 1
+            start = Pick(first, 0, ASIDE)
+            self._scout = Session(-self._scouts, start, _SCOUT_STEP, _SCOUT_NEGLIGIBLE)

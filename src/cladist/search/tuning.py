@@ -26,12 +26,13 @@ _NEGLIGIBLE = 0.003
 class Session:
     """The tuning of one program. It goes on, round by round, while that pays."""
 
-    def __init__(self, key: int, start: Pick) -> None:
-        self.key, self.start = key, start
+    def __init__(self, key: int, start: Pick, step: float, negligible: float) -> None:
+        """A round is idle if it adds less than the ``negligible`` share of the gain so far."""
+        self.key, self.start, self._negligible = key, start, negligible
         self.best = origin = start.parent
         dimensions = min(origin.floats, _MOST_FLOATS)
         self._first = key * _MOST_FLOATS % origin.floats if origin.floats > dimensions else 0
-        self._cma = Cma(dimensions, _FIRST_STEPS[0 if origin.marked else key % len(_FIRST_STEPS)])
+        self._cma = Cma(dimensions, step)
         self._integers: dict[int, float] = {}
         self._round_length = 8 + min(2 * (origin.floats + origin.integers), 24)
         self._round_start = origin.rank
@@ -63,8 +64,13 @@ class Session:
         }
         return Plan("tune", origin.number, island=self.start.island, detail=detail)
 
-    def learn(self, detail: Mapping[str, Any], base: Member, result: Member | None) -> None:
-        """Take in a trial that set out from ``base``."""
+    def owns(self, plan: Plan) -> bool:
+        # After a resume with other settings, the key alone can name another session.
+        return (plan.detail["session"], plan.parent) == (self.key, self.start.parent.number)
+
+    def learn(self, plan: Plan, outcome: Outcome, members: Mapping[int, Member]) -> None:
+        detail = plan.detail
+        base, result = members[detail["base"]], members.get(outcome.number)
         self._trials += 1
         success = result is not None and result.rank > base.rank
         move = detail.get("move")
@@ -86,7 +92,7 @@ class Session:
         gain = distance(self._round_start, self.best.rank)
         total = distance(self.start.parent.rank, self.best.rank)
         self._round_start = self.best.rank
-        useful = gain == math.inf or gain > _NEGLIGIBLE * (total if total < math.inf else 0)
+        useful = gain == math.inf or gain > self._negligible * (total if total < math.inf else 0)
         self._idle_rounds = 0 if useful else self._idle_rounds + 1
         behind = distance(self.best.rank, target) > _CATCH_UP_ROUNDS * gain
         return behind or self._idle_rounds > _IDLE_ROUNDS or self._cma.sigma < 1e-12
@@ -112,7 +118,8 @@ class Tuner:
             if weakest.best.rank >= member.rank:
                 return
             self.sessions.remove(weakest)
-        self.sessions.append(Session(self._opened, start))
+        step = _FIRST_STEPS[0 if member.marked else self._opened % len(_FIRST_STEPS)]
+        self.sessions.append(Session(self._opened, start, step, _NEGLIGIBLE))
         self._opened += 1
 
     def trial(self, rng: Random) -> Plan:
@@ -122,13 +129,7 @@ class Tuner:
 
     def observe(self, plan: Plan, outcome: Outcome) -> None:
         """Take in a trial that the population has already seen."""
-        members = self._population.members
-        for session in self.sessions:
-            # After a resume with other settings, the same key can name another session.
-            if (session.key, session.start.parent.number) == (plan.detail["session"], plan.parent):
-                session.learn(
-                    plan.detail, members[plan.detail["base"]], members.get(outcome.number)
-                )
-                if session.is_over(self._population.best_rank):
-                    self.sessions.remove(session)
-                return
+        for session in [each for each in self.sessions if each.owns(plan)]:
+            session.learn(plan, outcome, self._population.members)
+            if session.is_over(self._population.best_rank):
+                self.sessions.remove(session)
