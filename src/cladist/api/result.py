@@ -29,12 +29,12 @@ class Result(Summary):
         """Show a notebook the verdict, the curve and the diff."""
         from cladist.report.render import render  # Jinja is slow to import
 
-        return self._answer and render("notebook.html", answer=self._answer)
+        return render("notebook.html", answer=self._answer) if self._answer else None
 
 
 def result_of(ledger: Ledger) -> Result:
     answer = answer_of(ledger)
-    summary = vars(answer.summary) | {"_answer": answer}
+    summary: dict[str, Any] = vars(answer.summary) | {"_answer": answer}
     if answer.best is None:
         return Result(**summary)
     files, artifacts = dict(answer.after), ledger.history.artifacts(answer.best)

@@ -141,9 +141,9 @@ def unbeaten(
     """Return the exact front, by rising x. The sample's own front rules out most, unsorted."""
 
     def sweep(some: Numbers) -> Numbers:
-        falling = some[np.lexsort((-ys[some], -xs[some]))]
+        falling: Numbers = some[np.lexsort((-ys[some], -xs[some]))]
         heights = np.maximum.accumulate(ys[falling])
-        return falling[np.append(True, heights[1:] > heights[:-1])][::-1]
+        return falling.compress(np.append(True, heights[1:] > heights[:-1]))[::-1]
 
     rough = sweep(sample)
     bar = np.append(ys[rough], -np.inf)[np.searchsorted(xs[rough], xs[numbers])]
