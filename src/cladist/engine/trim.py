@@ -39,7 +39,10 @@ def hunks_between(initial: Mapping[str, str], winner: Mapping[str, str]) -> list
     """Return the edits. Those with up to two lines between them are one."""
     hunks = []
     for path, text in winner.items():
-        for block, pair in enumerate(zip(bodies(initial.get(path, text)), bodies(text))):  # noqa: B905
+        before, after = bodies(initial.get(path, "")), bodies(text)
+        # A program that the user added may be marked in another way.
+        pairs = zip(before, after, strict=True) if len(before) == len(after) else ()
+        for block, pair in enumerate(pairs):
             old, new = map(split_lines, pair)
             for group in SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(1):
                 (_, i, _, j, _), (_, _, m, _, n) = group[0], group[-1]

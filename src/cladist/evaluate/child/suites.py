@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -17,25 +18,32 @@ Verdicts = list[tuple[str, "str | None"]]
 """Each test's name, with why it failed or None."""
 
 _REPORT = ".cladist-junit.xml"
+_RUNNER = re.compile(r"(?<![\w.-])pytest(?![\w./-])|-m unittest(?!.*2?>)")
+_UNITTEST_FAULT = re.compile(
+    r"^(?:FAIL|ERROR): (\w+).*?\n-{70}\n(.*?)\n\n(?=[=-]{70})", re.M | re.S
+)
 
 
 def run_suites(setup: Setup, folder: Path, files: Collection[str], remote: Remote) -> Verdicts:
     verdicts: Verdicts = []
     report = folder / _REPORT
-    options = f"--junitxml={shlex.quote(str(report))} -p no:cacheprovider --tb=short"
+    options = f"--junitxml={shlex.quote(str(report))} --tb=short --continue-on-collection-errors"
     env = {
-        "PYTEST_ADDOPTS": f"{options} --continue-on-collection-errors",
+        "PYTEST_ADDOPTS": f"{options} -p no:cacheprovider",
         "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")])),
     }
     if setup.origin:  # a repository's copy is complete, and has its own variables
-        env = {"PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} {env['PYTEST_ADDOPTS']}"}
+        env = {"PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} {options}"}
+        for stale in folder.glob(setup.junit or _REPORT):
+            stale.unlink()
     for command, words in _commands(setup):
         if not setup.origin:
             _bring(Path(setup.root), [*words, "conftest.py"], folder, files)
         done = remote.run(command, b"", None, env)
         reports = [*folder.glob(_REPORT), *(folder.glob(setup.junit) if setup.junit else ())]
-        expected = setup.junit is not None or any("pytest" in word for word in command)
-        verdicts += _judge(done, [case for file in reports for case in _cases(file)], expected)
+        expected = setup.junit is not None or any(map(_RUNNER.search, command))
+        cases = [case for file in reports for case in _cases(file)] or _unittest_cases(done.stderr)
+        verdicts += _judge(done, cases, expected)
         for file in reports:
             file.unlink()
     return verdicts
@@ -80,6 +88,16 @@ def _cases(report: Path) -> Verdicts:
         if faults or case.find("skipped") is None:
             verdicts.append((case.get("name", "test"), why or None))
     return verdicts
+
+
+def _unittest_cases(output: str) -> Verdicts:
+    """Read unittest's own report, since it writes no XML."""
+    ran = sum(map(int, re.findall(r"^Ran (\d+) tests? in ", output, re.M)))
+    faults = {
+        name: re.sub(r"\ATraceback.*\n(?: .*\n)*", "", trace).partition("\n")[0] + f"\n{trace}"
+        for name, trace in _UNITTEST_FAULT.findall(output)
+    }
+    return [*faults.items(), *[("test", None)] * (ran - len(faults))]
 
 
 def _judge(done: Completed, cases: Verdicts, expected: bool) -> Verdicts:

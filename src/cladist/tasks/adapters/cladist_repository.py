@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import linecache
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -18,15 +17,15 @@ from cladist.evaluate.child.remote import Completed
 _MOST_RUNS = 5
 _ENOUGH_S = 1.5
 _LEAST_SAMPLES = 10
-_SHOWN = 10
+_SHOWN = 15
 _frozen: dict[Path, bytes] = {}
 
 
 def validate(program: Candidate) -> None:
     if "build" in OPTIONS:
         _run(program, "The build", OPTIONS["build"])
-    _frozen.update({program.folder / name: b"" for name in OPTIONS["frozen"]})
-    _frozen.update({path: _read(path) for path in _frozen})
+    paths = (program.folder / name for name in OPTIONS["frozen"])
+    _frozen.update({path: _read(path) for path in paths})
 
 
 def score(program: Candidate) -> dict[str, float]:
@@ -55,27 +54,34 @@ def _run(program: Candidate, what: str, command: str) -> Completed:
 
 
 def _measure(program: Candidate, what: str, command: str) -> dict[str, float]:
-    """Return the metrics of the fastest run: other work on a machine only ever adds time."""
-    runs: list[Completed] = []
+    """Return what the benchmark says of itself, or else time it."""
     with program.quiet():
-        while len(runs) < _MOST_RUNS and sum(run.wall_s for run in runs) < _ENOUGH_S:
-            for path, data in _frozen.items():
-                if _read(path) != data:
-                    raise Invalid(f"It changed {path}, which is frozen.")
-            runs.append(_run(program, what, command))
-    best = min(runs, key=_seconds)
-    seconds, memory_mb = _seconds(best), min(run.peak_memory_mb for run in runs)
+        runs = [_run_frozen(program, what, command)]
+        metrics = _printed(runs[0])
+        # Every metric is maximised, so a time is none.
+        seconds = metrics.pop("seconds", None)
+        scores_itself = not metrics.keys().isdisjoint(OPTIONS["objectives"])
+        while seconds is None and not scores_itself and _wants_more(runs):
+            runs.append(_run_frozen(program, what, command))
+    if seconds is None:
+        seconds = min(run.wall_s for run in runs)  # other work on a machine only ever adds time
+    elif not seconds > 0:
+        raise Failure(f'{what} printed "seconds": {seconds:g}, which is not above 0.')
+    memory_mb = min(run.peak_memory_mb for run in runs)
     program.note("benchmark", f"It took {seconds:.4g} s and {memory_mb:.0f} MB.")
-    metrics = {"runs_per_second": 1 / seconds, **_printed(best)}
-    metrics.pop("seconds", None)  # every metric is maximised
+    metrics = metrics if scores_itself else {"runs_per_second": 1 / seconds, **metrics}
     return {**metrics, "neg_peak_memory_mb": -memory_mb} if OPTIONS["with_memory"] else metrics
 
 
-def _seconds(run: Completed) -> float:
-    seconds = _printed(run).get("seconds", run.wall_s)
-    if not 0 < seconds <= run.wall_s:
-        raise Failure(f'The benchmark printed "seconds": {seconds:g}, and ran {run.wall_s:.3g} s.')
-    return seconds
+def _wants_more(runs: list[Completed]) -> bool:
+    return len(runs) < _MOST_RUNS and sum(run.wall_s for run in runs) < _ENOUGH_S
+
+
+def _run_frozen(program: Candidate, what: str, command: str) -> Completed:
+    for path, data in _frozen.items():
+        if _read(path) != data:
+            raise Invalid(f"It changed {path}, which is frozen.")
+    return _run(program, what, command)
 
 
 def _printed(run: Completed) -> dict[str, float]:
@@ -91,24 +97,17 @@ def _printed(run: Completed) -> dict[str, float]:
 def _profile(program: Candidate, command: str) -> None:
     report = program.folder.with_name(".cladist-profile")
     program.run(["env", f"CLADIST_PROFILE={report}", "/bin/sh", "-c", command], check=False)
-    functions: Counter[str] = Counter()
-    lines: Counter[str] = Counter()
+    within: Counter[str] = Counter()
+    own: Counter[str] = Counter()
     for process in map(json.loads, _read(report).splitlines()):
-        functions.update(process["functions"])
-        lines.update(process["lines"])
-    total = sum(lines.values())
-    lines.pop("", None)
-    if sum(lines.values()) < _LEAST_SAMPLES:
-        return
-
-    def top(counts: Counter[str]) -> list[tuple[float, str]]:
-        return [(n / total, name) for name, n in counts.most_common(_SHOWN) if n >= total / 100]
-
-    text = ["Share of the benchmark's CPU time, by function with all that it calls:"]
-    text += [f"{share:4.0%} {name}" for share, name in top(functions)]
-    text.append("By line, with the libraries that it calls:")
-    for share, place in top(lines):
-        path, _, number = place.rpartition(":")
-        code = linecache.getline(str(program.folder / path), int(number) if number.isdigit() else 0)
-        text.append(f"{share:4.0%} {Path(path).name}: {code.strip():.90}")
-    program.note("profile", "\n".join(text))
+        within.update(process["within"])
+        own.update(process["own"])
+    total = sum(own.values())
+    rows = [
+        f"{own[name] / total:4.0%} {within[name] / total:4.0%} {name}"
+        for name in sorted(within, key=lambda name: -(3 * own[name] + within[name]))[:_SHOWN]
+        if within[name] >= total / 100
+    ]
+    if total >= _LEAST_SAMPLES and rows:
+        head = "Share of CPU time: in the function or its libraries, and with all that it calls"
+        program.note("profile", "\n".join([head, *rows]))

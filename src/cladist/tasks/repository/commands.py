@@ -56,6 +56,12 @@ def named_files(words: Sequence[str], files: Collection[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name in files]
 
 
+def junit_report(words: Sequence[str]) -> str | None:
+    """Return the file that pytest is told to report to, since it then writes no other."""
+    found = re.search(r"^--junit-?xml[=\n](?:\./)?([^/\n].*)", "\n".join(words), re.MULTILINE)
+    return found and found[1]
+
+
 def outside_paths(root: Path, words: Sequence[str]) -> Iterator[Path]:
     """Yield the files elsewhere that a command names, such as a script or an interpreter."""
     for path in (Path(word) for word in words if word.startswith("/")):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cladist.core.errors import InputError
-from cladist.core.settings import Settings
+from cladist.core.settings import Settings, merge
 from cladist.core.settings.repository import SPEED, RepositorySettings
 from cladist.core.task import Checkout, Task
 from cladist.tasks.files import expand, find, plain_text, read_files, read_text
@@ -18,7 +18,8 @@ from cladist.tasks.repository.snapshot import Listing, list_tree
 from cladist.tasks.repository.targets import Targets, find_targets, marked
 
 _MEMORY_SHARE = 0.3
-_EVERYDAY_NAMES = ("getattr", "setattr", "delattr", "vars")
+_OBJECTIVES = ["combined_score", "score"]
+_EVERYDAY = ("getattr", "setattr", "delattr", "vars")
 _PROBLEM = """Improve {targets} in the repository {name}.
 
 {goal} Keep the behaviour the same for every input, errors included, and not only for those that \
@@ -54,6 +55,7 @@ def load_repository(root: Path, settings: Settings) -> Task:
     context |= gather_context(root, paths - hidden, targets, files, shown)
     options = wanted.model_dump(include={"build", "benchmark", "holdout", "with_memory"})
     options |= {"frozen": scripts, "profile": bool(settings.models) and _has_python(files)}
+    options["objectives"] = [settings.objective] if settings.objective else _OBJECTIVES
     changes = _changes(root, settings, wanted, listing) | {"params": {"_adapter": options}}
     settings = settings.updated(changes, "the repository")
     return Task(
@@ -89,30 +91,25 @@ def _changes(
     words = [word for command in every for word in commands.words_of(command)]
     read = [*(root / name for name in listing.linked), *commands.outside_paths(root, words)]
     read += _cargo_caches(root)
-    evaluation, search = settings.evaluation, settings.search
+    given = settings.evaluation
+    python = given.python or (
+        None if settings.sandbox.image else commands.choose_python(root, words)
+    )
+    evaluation = {"test_command": wanted.test, "python": python, "preload": False}
     defaults = {
-        "forbidden_names": [n for n in evaluation.forbidden_names if n not in _EVERYDAY_NAMES],
-        # Tests seldom pin every constant, and timing noise would crown a wrong one.
-        "tune": not settings.models,
-        "pareto_probability": _MEMORY_SHARE if wanted.with_memory else 0.0,
+        "evaluation": {
+            "junit": commands.junit_report(commands.words_of(wanted.test)),
+            "forbidden_names": [name for name in given.forbidden_names if name not in _EVERYDAY],
+        },
+        "search": {
+            # Tests seldom pin every constant, and timing noise would crown a wrong one.
+            "tune": not settings.models,
+            "pareto_probability": _MEMORY_SHARE if wanted.with_memory else None,
+        },
     }
-    unset = {
-        name: {
-            key: value
-            for key, value in defaults.items()
-            if key in type(section).model_fields.keys() - section.model_fields_set
-        }
-        for name, section in (("evaluation", evaluation), ("search", search))
-    }
-    python = evaluation.python
-    if python is None and settings.sandbox.image is None:
-        python = commands.choose_python(root, words)
-    fixed = {"test_command": wanted.test, "python": python, "preload": False}
-    return {
-        "evaluation": unset["evaluation"] | fixed,
-        "search": unset["search"],
-        "sandbox": {"read": [*settings.sandbox.read, *map(str, read)]},
-    }
+    sandbox = {"read": [*settings.sandbox.read, *map(str, read)]}
+    chosen = merge(defaults, settings.model_dump(include=set(defaults), exclude_unset=True))
+    return merge(chosen, {"evaluation": evaluation, "sandbox": sandbox})
 
 
 def _cargo_caches(root: Path) -> list[Path]:

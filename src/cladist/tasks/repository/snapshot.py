@@ -17,8 +17,7 @@ from cladist.tasks.files import inside, relative
 MAX_FILES = 200_000
 MAX_BYTES = 4 * 10**9
 
-_LEFT_OUT = {".git", ".hg", ".svn", ".jj", ".tox", ".nox", ".hypothesis"}
-_LEFT_OUT |= {".mypy_cache", ".pytest_cache", ".ruff_cache"}
+_LEFT_OUT = {".git", ".hg", ".svn", ".jj", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _INSTALLED = {"pyvenv.cfg", "conda-meta"}
 # These name the original by its absolute path, so a copy would build the wrong sources.
 _CONFIGURED = {"CMakeCache.txt", "meson-private"}
@@ -63,7 +62,8 @@ def list_tree(root: Path, settings: RepositorySettings) -> Listing:
         if len(listing.files) + len(listing.folders) > MAX_FILES or size > MAX_BYTES:
             raise InputError(
                 f"{root} is over the limit of {MAX_FILES:,} files or {MAX_BYTES // 10**9} GB. "
-                "Give a subfolder, or have large folders read in place: --set repository.link=data"
+                "Give a subfolder, clean its build folders, or have data read in place with "
+                "--set repository.link=FOLDER."
             )
     return listing
 

@@ -13,23 +13,26 @@ _INTERVAL_S = 0.001
 
 def start(report: str, tree: str) -> None:
     """Count where in the tree this process spends its time, and add a line to the report."""
-    functions: Counter[str] = Counter()
-    lines: Counter[str] = Counter()
+    within: Counter[str] = Counter()
+    own: Counter[str] = Counter()
 
     def sample(_: int, frame: FrameType | None) -> None:
+        # Python takes a signal at the next call, so one that has only just begun is not the cause.
+        if frame and frame.f_lineno == frame.f_code.co_firstlineno:
+            frame = frame.f_back
         stack = []
         while frame:
             path = frame.f_code.co_filename.removeprefix(f"{tree}/").removeprefix("./")
             if not path.startswith(("/", "<")) and "-packages/" not in path:
-                stack.append((path, frame.f_code.co_name, frame.f_lineno))
+                stack.append(f"{path}:{frame.f_code.co_name}")
             frame = frame.f_back
-        functions.update({f"{path}:{name}" for path, name, _ in stack if name != "<module>"})
-        lines[f"{stack[0][0]}:{stack[0][2]}" if stack else ""] += 1
+        within.update(set(stack))
+        own[stack[0] if stack else ""] += 1
 
     def finish() -> None:
         signal.setitimer(signal.ITIMER_PROF, 0)
         with open(report, "a", encoding="utf-8") as file:  # noqa: PTH123
-            file.write(json.dumps({"functions": functions, "lines": lines}) + "\n")
+            file.write(json.dumps({"within": within, "own": own}) + "\n")
 
     atexit.register(finish)
     signal.signal(signal.SIGPROF, sample)

@@ -3,7 +3,7 @@
 Its own start-up is part of what is timed, so it imports only what Python has already loaded.
 """
 
-# ruff: noqa: PTH117, PTH120
+# ruff: noqa: PTH110, PTH117, PTH120
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _moved(path: str) -> str:
     if not (os.path.isabs(path) and f"{real}/".startswith(f"{_ORIGIN}/")):
         return path
     moved = os.path.realpath(_COPY + real[len(_ORIGIN) :])
-    return path if moved == real else moved
+    return moved if moved != real and os.path.exists(moved) else path
 
 
 class _Redirect:
