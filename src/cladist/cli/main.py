@@ -17,6 +17,7 @@ INTERRUPTED = 130
 _COMMANDS = {
     "run": ("run:run", "Evolve a task, a built-in problem or a repository."),
     "check": ("check:check", "Try a task and its models before a run."),
+    "compare": ("compare:compare", "Compare settings and baselines over several seeds."),
     "init": ("init:init", "Write a new task from a template."),
     "problems": ("problems:app", "List, copy and verify the built-in problems."),
     "experiment": ("experiment:app", "List, resume, steer, stop and delete experiments."),
