@@ -30,7 +30,10 @@ parser = argparse.ArgumentParser()
 for flag in ("--output-file", "--program-dir", "--bonus"):
     parser.add_argument(flag, default=0)
 flags = parser.parse_args()
-value = runpy.run_path(f"{flags.program_dir}/initial_program.py")["value"]()
+try:
+    value = min(1e3, abs(runpy.run_path(f"{flags.program_dir}/initial_program.py")["value"]()))
+except Exception:
+    value = 0
 print("it ran")
 scores = [{"metric": "size", "score": value + float(flags.bonus)}, {"metric": "b", "score": 0}]
 json.dump({"scores": scores}, open(flags.output_file, "w"))

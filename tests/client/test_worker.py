@@ -18,18 +18,20 @@ from tests.llm.server import Response, model_server
 from tests.runs import EVALUATOR, PROGRAM, ae, ae_process, wait_until, write_task
 from tests.server.servers import ADMIN, Rest, scored, serve_process, server
 
-# Each candidate says that it has begun, and then waits for the file "go".
+# After the worker's check of the initial program, each candidate says that it has begun,
+# and then waits for the file "go".
 GATED = """
 import os, time, uuid
 from pathlib import Path
 
 def score(program):
-    value, desk = program.call("value"), Path(program.params["desk"])
-    if value != 1:
+    desk = Path(program.params["desk"])
+    if (desk / "checked").exists():
         (desk / f"begun-{uuid.uuid4()}").touch()
         while not (desk / "go").exists():
             time.sleep(0.01)
-    return value
+    (desk / "checked").touch()
+    return 1
 """
 
 
@@ -135,7 +137,7 @@ def test_the_tasks_objective_is_the_score_of_googles_experiments(api, tmp_path):
     evaluator = """
         import os
         def score(program):
-            return {"seen": len(os.environ.get("CLADIST_TOKEN", "")), "size": program.call("value")}
+            return {"seen": len(os.environ.get("CLADIST_TOKEN", "")), "size": 1}
     """
     name = api.running({"maxPrograms": 2}, seed(score=7))
     ran = ae("worker", name, write_task(tmp_path / "task", evaluator), "--objective=size")
