@@ -217,6 +217,7 @@ def main() -> int:
         report(clients, time.monotonic() - started, tally)
         breaches = audit(auditor, names, options.programs, tally)
         auditor.call("DELETE", session)
+    print(f"{sum(os.times()[2:4]):.0f} CPU seconds in the servers, their starts included")
     for what, count in breaches.items():
         print(f"{what}: {count}")
     return int(any(breaches.values()))

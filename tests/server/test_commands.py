@@ -16,6 +16,7 @@ import pytest
 from cladist.core.errors import InputError
 from cladist.server import tls
 from cladist.server.offer import read_settings
+from cladist.server.supervisor import Supervisor
 from tests.runs import ae
 from tests.server.servers import ADMIN, Rest, Rpc, refused, serve_process, server
 
@@ -110,6 +111,13 @@ def test_the_operators_certificate_and_settings_file_are_used(tmp_path, home):
 def test_a_server_that_cannot_work_does_not_start(arguments, words):
     ran = ae("serve", "--port", 0, *arguments)
     assert (ran.code, words in ran.err) == (2, True), ran.err
+
+
+def test_a_server_does_not_outlive_its_supervisor(monkeypatch):
+    monkeypatch.setattr(Supervisor, "_claim", lambda *_: {}["a fault of ours"])
+    with pytest.raises(ExceptionGroup) as caught:
+        ae("serve", "--port", 0)
+    assert caught.group_contains(KeyError)
 
 
 def test_a_port_in_use_is_named():

@@ -68,7 +68,7 @@ async def serving(store: Store, offer: Offer, options: Options) -> AsyncIterator
             grpc_address = _joined(host, port)
         app = build_app(service, google_clients=options.google_clients)
         await stack.enter_async_context(serving_http(app, listener, options.identity))
-        supervising = asyncio.create_task(service.supervisor.run())
+        supervising = asyncio.create_task(_supervise(service, asyncio.current_task()))
         scheme = "https" if options.identity else "http"
         try:
             url = f"{scheme}://{_joined(host, listener.getsockname()[1])}"
@@ -76,6 +76,15 @@ async def serving(store: Store, offer: Offer, options: Options) -> AsyncIterator
         finally:
             service.supervisor.close()
             await supervising
+
+
+async def _supervise(service: Service, host: asyncio.Task[object] | None) -> None:
+    try:
+        await service.supervisor.run()
+    except Exception:
+        if host:  # a server with no engines would look healthy, and serve nothing
+            host.cancel()
+        raise
 
 
 @contextmanager
