@@ -12,6 +12,7 @@ from simulate import simulate
 TWO_MODELS = ["sim:sloppy", "sim:usual"]
 VARIANTS = {
     "default": {},
+    "marked-constants": {"models": ["sim:marking"]},
     "no-tune": {"search": {"tune": False}},
     "no-restarts": {"search": {"restarts": False}},
     "one-island": {"search": {"islands": 1}},

@@ -12,7 +12,7 @@ from random import Random
 from string import ascii_lowercase as LETTERS
 
 MARKER = "# EVOLVE-BLOCK"
-LINE = re.compile(r"^DESIGN = \(.*\)$", re.MULTILINE)
+LINE = re.compile(r"^DESIGN = \(.*$", re.MULTILINE)
 BROKEN_SHARE = 0.1
 
 
@@ -136,7 +136,7 @@ def measure(landscape, text):
     return landscape.score(names["DESIGN"])
 
 
-def reply(landscape, prompt, rng, broken_share=BROKEN_SHARE):
+def reply(landscape, prompt, rng, broken_share=BROKEN_SHARE, marks=False):
     """Answer a prompt of Cladist's or of OpenEvolve's, as a model with no insight would."""
     if "Write no code this time" in prompt:
         return "\n".join(
@@ -146,6 +146,8 @@ def reply(landscape, prompt, rng, broken_share=BROKEN_SHARE):
     old = LINE.search(current)[0]
     design = eval(old.removeprefix("DESIGN = ").replace("oops + ", ""))
     new = f"DESIGN = {landscape.change(design, rng)!r}"
+    if marks and (weights := new.count(".")):
+        new += f"  # tune: {', '.join(weights * ['-3.0..3.0'])}"
     if rng.random() < broken_share:
         new = new.replace("(", "(oops + ", 1)
     return f"Summary: A random change.\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"

@@ -147,13 +147,14 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("--openevolve", type=lambda path: Path(shutil.which(path)).absolute())
     parser.add_argument("--only", nargs="+", choices=[*OURS, "openevolve"])
+    parser.add_argument("--landscapes", nargs="+", choices=LANDSCAPES, default=LANDSCAPES)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--calls", type=int, default=300)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     contenders = options.only or [*OURS, *(["openevolve"] if options.openevolve else [])]
     print("Median best scores. A simulated model judges selection, not prompts.")
-    for name in LANDSCAPES:
+    for name in options.landscapes:
         curves = {contender: median_curve(contender, name, options) for contender in contenders}
         cells = (f"{label} {value:.3g}" for label, value in figures(name, curves).items())
         print(f"{name}: {', '.join(cells)}", flush=True)

@@ -24,7 +24,7 @@ from cladist.propose.factory import build_proposers
 from cladist.search.factory import build_strategy
 from cladist.source.traits import traits
 
-BROKEN_SHARES = {"sim:usual": 0.1, "sim:sloppy": 0.7}
+MODELS = {"sim:usual": {}, "sim:sloppy": {"broken_share": 0.7}, "sim:marking": {"marks": True}}
 
 
 class Simulation:
@@ -62,7 +62,7 @@ class Simulation:
 
         async def ask(prompt, purpose):
             self.curve.append(self.best)
-            return Reply(reply(self.landscape, prompt.text, rng, BROKEN_SHARES[plan.model]))
+            return Reply(reply(self.landscape, prompt.text, rng, **MODELS[plan.model]))
 
         others = tuple(self.programs[other] for other in plan.inspirations)
         notes = tuple(self.notes[attempt][index] for attempt, index in plan.notes)

@@ -84,6 +84,12 @@ async def test_a_change_keeps_the_meaning_of_the_code_around_it():
             assert ast.dump(ast.parse(got)) == ast.dump(ast.parse(expected))
 
 
+async def test_what_ends_a_while_loop_is_left_alone():
+    parent = block(f"BIG = 2 * {10**400}\nwhile i < 9:\n    i += 1\n    total += i * 0.5")
+    for seed in range(60):
+        assert "while i < 9:\n    i += 1\n" in (await mutate(parent, seed)).files["a.py"]
+
+
 async def test_crossover_grafts_only_what_has_a_meaning_in_the_parent():
     parent = block("def f(a, b):\n    return a + b")
     donor = block("def f(a, b):\n    c = 2\n    return b ** 7 - c * a")

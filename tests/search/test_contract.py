@@ -124,3 +124,14 @@ def test_the_random_baseline_ignores_scores():
     plans = driver.run(200, driver.better).plans()
     assert 0.4 < sum(plan.parent / at for at, plan in enumerate(plans, 1)) / 200 < 0.6
     assert len(plans[-1].inspirations) == 2
+
+
+def test_a_score_with_no_upper_bound_never_overflows_the_tuner():
+    traits = {"floats": 2}
+    driver = Driver(settings([]), scored(1.0, traits))
+
+    def answer(plan):
+        score = driver.score(plan.parent) * (1 + max(*plan.detail["floats"], -0.5))
+        return scored(min(score, 1e300), traits)
+
+    assert driver.run(4000, answer).best > 1e50

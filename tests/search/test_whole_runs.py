@@ -71,9 +71,8 @@ def test_ideas_and_lessons_reach_the_edits_that_follow(tmp_path):
     assert (result.best_score, result.model_calls, result.programs) == (100, 8, 8)
     assert "score = -5" in server.prompts[5]
     assert "Less is worse." in server.prompts[6]
-    assert (
-        len({prompt.partition("# Your task")[2] for prompt in server.prompts[:3]}) == 3
-    )  # two openings
+    *openings, third = (prompt.partition("# Your task")[2] for prompt in server.prompts[:3])
+    assert len({*openings, third}) == 3
 
 
 def test_with_no_model_the_numbers_of_any_language_are_tuned(tmp_path):

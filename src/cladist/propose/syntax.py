@@ -107,7 +107,8 @@ def unbound_at(site: Site) -> set[str]:
 
 
 def is_number(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and type(node.value) in (int, float)
+    value = node.value if isinstance(node, ast.Constant) else None
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
 
 
 def _walk(tree: ast.Module) -> Iterator[tuple[ast.AST, ast.AST, Scope]]:
@@ -119,9 +120,18 @@ def _walk(tree: ast.Module) -> Iterator[tuple[ast.AST, ast.AST, Scope]]:
         for field, value in ast.iter_fields(parent):
             for child in value if isinstance(value, list) else [value]:
                 closed = field in _CLOSED_FIELDS or isinstance(child, ast.JoinedStr)
-                if isinstance(child, ast.AST) and not closed:
+                if isinstance(child, ast.AST) and not closed and not _steers(child, parent):
                     yield child, parent, scope
                     stack.append((child, scope))
+
+
+def _steers(node: ast.AST, parent: ast.AST) -> bool:
+    """Does the node decide when a while loop ends? An endless loop costs a whole timeout."""
+    if not isinstance(parent, ast.While):
+        return False
+    stores = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    stored = {each.id for each in stores if isinstance(each.ctx, ast.Store)}
+    return node is parent.test or bool(stored & names_in(parent.test))
 
 
 def _is_arithmetic(node: ast.AST) -> bool:

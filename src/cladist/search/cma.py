@@ -25,6 +25,11 @@ class Cma:
         self._path = np.zeros(dimensions)
         self._factor: NDArray[np.floating] = np.eye(dimensions)
 
+    @property
+    def is_degenerate(self) -> bool:
+        """Have the steps vanished, or run off so far that the arithmetic would soon overflow?"""
+        return self.sigma < 1e-12 or any(abs(at) > 1e6 for at in self.mean)
+
     def sample(self, rng: Random) -> list[float]:
         step = self._factor @ [rng.gauss() for _ in self.mean]
         return [at + self.sigma * by for at, by in zip(self.mean, step.tolist(), strict=True)]

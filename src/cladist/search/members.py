@@ -47,6 +47,11 @@ class Member:
         )
 
     @property
+    def is_measured(self) -> bool:
+        """Is it correct, with a score from the last stage of the cascade?"""
+        return self.rank[:2] == (True, 0)
+
+    @property
     def merit(self) -> tuple[Rank, int, int]:
         """On a tie the clearly shorter wins, then the newer, so a plateau can be crossed."""
         return self.rank, -round(4 * math.log2(self.size + 1)), self.number

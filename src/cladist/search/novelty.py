@@ -18,11 +18,11 @@ class Novelty:
         self._bred: deque[float] = deque(maxlen=_REMEMBERED)
 
     def add(self, member: Member) -> None:
-        if member.rank.correct:
+        if member.is_measured:
             self._recent.append(member)
 
     def count_child(self, parent: Member) -> None:
-        if parent.rank.correct and parent.family.children == _BRED:
+        if parent.is_measured and parent.family.children == _BRED:
             self._bred.append(parent.rank.score)
 
     def take(self) -> Member | None:

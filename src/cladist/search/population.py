@@ -193,7 +193,7 @@ class Population:
         member = self.members[outcome.number] = Member.of(outcome, family, plan.parent)
         if not is_tuned:
             self._novelty.add(member)
-        if self._settings.pareto_probability and member.rank.correct:
+        if self._settings.pareto_probability and member.is_measured:
             self.front.add(member, outcome.metrics)
         return member
 

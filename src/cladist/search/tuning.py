@@ -95,7 +95,7 @@ class Session:
         useful = gain == math.inf or gain > self._negligible * (total if total < math.inf else 0)
         self._idle_rounds = 0 if useful else self._idle_rounds + 1
         behind = distance(self.best.rank, target) > _CATCH_UP_ROUNDS * gain
-        return behind or self._idle_rounds > _IDLE_ROUNDS or self._cma.sigma < 1e-12
+        return behind or self._idle_rounds > _IDLE_ROUNDS or self._cma.is_degenerate
 
 
 class Tuner:

@@ -17,6 +17,7 @@ _LONG_COMMENTS = {"/*": "*/", "(*": "*)", "{-": "-}", "<!--": "-->"}
 # A sign is the number's own where no operand stands before it.
 _OWN_SIGN = re.compile(r"(?:^|[-+*/%=<>(\[{,:;?]|\b(?:return|else|then))\s*([-+])$")
 _OPERATOR = re.compile(r"(?<![-+<=])([-+])\s*$")
+_COUNTING = re.compile(r"[\w)\]]\s*[-+]=?\s*$")
 _INDEX = re.compile(r"[\w)\]]\[-?$")
 
 
@@ -71,7 +72,7 @@ def moved(literal: Literal, offset: float, resolution: float = 0.01) -> float:
         value = start + offset * scale
     # Digits far below the size of the step would only be noise to the reader.
     digits = 2 - math.floor(math.log10(max(scale * resolution, 1e-300)))
-    return min(max(round(value, digits), low), high)
+    return min(max(round(min(max(value, low), high), digits), low), high)
 
 
 def with_values(files: Mapping[str, str], values: Mapping[Literal, float]) -> dict[str, str]:
@@ -124,7 +125,9 @@ def _literal(path: str, text: str, token: re.Match[str]) -> Literal | None:
     before = text[max(start - 24, 0) : start].rpartition("\n")[2]
     index = whole and _INDEX.search(before) and text.startswith("]", end)
     octal = whole and len(digits) > 1 and digits[0] == "0"
-    if index or octal or abs(float(digits)) > (2**53 if whole else 1e300):
+    # Changing the 1 of `i += 1` or `n - 1` breaks a program, and often hangs it.
+    counting = digits == "1" and _COUNTING.search(before)
+    if index or counting or octal or abs(float(digits)) > (2**53 if whole else 1e300):
         return None
     if before.endswith("-") and _OWN_SIGN.search(before):
         start -= 1
