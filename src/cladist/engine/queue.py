@@ -1,6 +1,7 @@
 """The queue that an engine's own workers draw from."""
 
 import asyncio
+import math
 
 from cladist.core.errors import WrongState
 from cladist.core.evaluation import Evaluation, Lease, Purpose
@@ -19,9 +20,12 @@ class LocalQueue:
         self._offered = asyncio.Event()
         self._submitted = asyncio.Event()
         self._turn = asyncio.Lock()  # one idle worker asks the store, and the rest wait in line
+        self._queued = math.inf
+        """How many jobs the store has, as far as we know. It saves asking for none."""
 
     def offer(self) -> None:
         """Say that the store has a new job."""
+        self._queued += 1
         self._offered.set()
 
     def close(self) -> None:
@@ -33,10 +37,15 @@ class LocalQueue:
         ledger = self._ledger
         async with self._turn:
             while not self._closed:
-                self._offered.clear()
+                if not self._queued:
+                    self._offered.clear()
+                    await wait(self._offered, _POLL_S)
+                    self._queued = self._queued or math.inf  # a lease may have run out
+                    continue
+                expected, self._queued = self._queued, 0
                 if leases := await ledger.run(ledger.jobs.lease, count, _LEASE_S, local=True):
+                    self._queued += max(0, expected - len(leases))
                     return leases
-                await wait(self._offered, _POLL_S)
         return []
 
     async def renew(self, lease: Lease) -> None:

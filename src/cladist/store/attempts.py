@@ -14,17 +14,20 @@ from cladist.source.fingerprint import fingerprint
 from cladist.source.traits import traits
 from cladist.store import rows
 from cladist.store.schema import attempts, jobs
-from cladist.store.scope import EXPERIMENT, READ_EXPERIMENT, Change, Scope
+from cladist.store.scope import EXPERIMENT, READ_ATTEMPT, READ_EXPERIMENT, Change, Scope
 
 _BATCH = 2000
 _MINE = attempts.c.experiment == EXPERIMENT
-_LIGHT = [column for column in attempts.c if column.name not in ("files", "insights", "content")]
+_NOT_IN_OUTCOMES = ("files", "insights", "content", "description", "fingerprint", "spent")
+_LIGHT = [column for column in attempts.c if column.name not in _NOT_IN_OUTCOMES]
 _FINISHED = (
     sa.select(*_LIGHT)
     .where(_MINE, attempts.c.sequence.between(sa.bindparam("first"), sa.bindparam("last")))
     .order_by(attempts.c.sequence)
 )
-_UNFINISHED = sa.select(*_LIGHT).where(_MINE, attempts.c.sequence.is_(None))
+_UNFINISHED = sa.select(attempts.c.number, attempts.c.stage).where(
+    _MINE, attempts.c.sequence.is_(None)
+)
 _TWIN = sa.select(attempts.c.number).where(_MINE, attempts.c.fingerprint == sa.bindparam("f"))
 
 
@@ -47,6 +50,8 @@ class News:
 class Attempts:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
+        self._unfinished: dict[int, Unfinished] = {}
+        """As last seen. Only a stage changes, so the plans in flight are not decoded each time."""
 
     def add(
         self,
@@ -63,13 +68,13 @@ class Attempts:
 
         ``objective`` becomes the experiment's, if it has none yet.
         """
+        digest = _digest(proposal, loose)
         with self._scope.change() as change:
             number: int = change["attempts"]
             if change["objective"] is None:
                 change.set(objective=objective)
             _insert(change, plan or Plan(INITIAL), trial)
-            mark = _mark(proposal, loose)
-            self._save_program(change, number, trial, proposal, mark, content=content)
+            self._save_program(change, number, trial, proposal, content=content, **digest)
             if evaluation is None:
                 change.insert(jobs, program=number, purpose=Purpose.FIRST, seed=0)
             else:
@@ -82,7 +87,8 @@ class Attempts:
             if change["attempts"] != number or change["state"] != State.RUNNING:
                 return False
             _insert(change, plan, trial)
-            return True
+        self._unfinished[number] = Unfinished(plan, Stage.GENERATING, trial)
+        return True
 
     def record(
         self,
@@ -94,13 +100,13 @@ class Attempts:
         carry: bool = False,
     ) -> Proposal | Rejected | Advice:
         """Store what came of a plan, and return it. A duplicate comes back as rejected."""
+        digest = _digest(result, loose) if isinstance(result, Proposal) else {}
         with self._scope.change(durable=False, as_owner=True) as change:
             if isinstance(result, Proposal):
-                mark = _mark(result, loose)
-                twin = change.connection.scalar(_TWIN, {"e": self._scope.id, "f": mark})
-                if twin is None:
+                key = {"e": self._scope.id, "f": digest["fingerprint"]}
+                if change.connection.scalar(_TWIN, key) is None:
                     source = change["leader"] if carry else None
-                    self._save_program(change, number, trial, result, mark, carried_from=source)
+                    self._save_program(change, number, trial, result, carried_from=source, **digest)
                     change.insert(jobs, program=number, purpose=Purpose.FIRST, seed=0)
                     return result
                 message = "The result is a program that was already tried."
@@ -133,16 +139,23 @@ class Attempts:
             if row is None:
                 raise self._scope.gone()
             span = key | {"first": after + 1, "last": after + _BATCH}
-            finished = connection.execute(_FINISHED, span) if row.sequence > after else ()
+            finished = connection.execute(_FINISHED, span).all() if row.sequence > after else ()
             outcomes = [(rows.plan(each), rows.outcome(each)) for each in finished]
-            unfinished = {
-                each.number: Unfinished(rows.plan(each), Stage(each.stage), each.trial)
-                for each in connection.execute(_UNFINISHED, key)
+            self._unfinished = unfinished = {
+                number: self._at_stage(connection, number, stage)
+                for number, stage in sorted(map(tuple, connection.execute(_UNFINISHED, key).all()))
             }
-        return News(rows.experiment(row), outcomes, dict(sorted(unfinished.items())))
+        return News(rows.experiment(row), outcomes, dict(unfinished))
+
+    def _at_stage(self, connection: sa.Connection, number: int, stage: str) -> Unfinished:
+        known = self._unfinished.get(number)
+        if known is None:
+            row = connection.execute(READ_ATTEMPT, {"e": self._scope.id, "n": number}).one()
+            return Unfinished(rows.plan(row), Stage(stage), row.trial)
+        return known if known.stage == stage else Unfinished(known.plan, Stage(stage), known.trial)
 
     def _save_program(
-        self, change: Change, number: int, trial: bool, proposal: Proposal, mark: bytes, **more: Any
+        self, change: Change, number: int, trial: bool, proposal: Proposal, **more: Any
     ) -> None:
         change.add(candidates=int(not trial))
         change.update_attempt(
@@ -150,8 +163,6 @@ class Attempts:
             stage=Stage.EVALUATING,
             description=proposal.description,
             files=self._scope.pack_files(change.connection, number, proposal.files),
-            fingerprint=mark,
-            traits=traits(proposal.files),
             **more,
         )
 
@@ -180,5 +191,7 @@ def _insert(change: Change, plan: Plan, trial: bool) -> None:
     change.add(attempts=1)
 
 
-def _mark(proposal: Proposal, loose: bool) -> bytes:
-    return bytes.fromhex(fingerprint(proposal.files, loose=loose))[:16]
+def _digest(proposal: Proposal, loose: bool) -> dict[str, Any]:
+    """Return the columns that take time to work out, which must not be done under the lock."""
+    mark = bytes.fromhex(fingerprint(proposal.files, loose=loose))[:16]
+    return {"fingerprint": mark, "traits": traits(proposal.files)}

@@ -1,6 +1,7 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
 import asyncio
+import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -66,9 +67,10 @@ class Database:
     def snapshot(self) -> Iterator[sa.Connection]:
         """Read several things as they were at one moment."""
         with self.read() as connection:
-            connection.exec_driver_sql(
-                "BEGIN" if self.sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            )
+            if self.sqlite:
+                _command(connection, "BEGIN")
+            else:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
@@ -82,11 +84,21 @@ class Database:
             if self.sqlite:
                 if connection.info.get("durable") != durable:
                     level = "FULL" if durable else "NORMAL"
-                    connection.exec_driver_sql(f"PRAGMA synchronous = {level}")
+                    _command(connection, f"PRAGMA synchronous = {level}")
                     connection.info["durable"] = durable
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                _command(connection, "BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+
+def _command(connection: sa.Connection, sql: str) -> None:
+    """Tell SQLite directly. Through SQLAlchemy, a BEGIN costs as much as a query."""
+    if not connection.in_transaction():
+        connection.begin()
+    try:
+        connection.connection.cursor().execute(sql)
+    except sqlite3.Error as error:
+        raise sa.exc.OperationalError(sql, None, error) from error
 
 
 def insert_new(connection: sa.Connection, table: sa.Table, **values: object) -> bool:

@@ -15,8 +15,10 @@ PROGRAM_STAGES = (Stage.EVALUATING, Stage.HELD, Stage.COMPLETED)
 
 _CHILDREN_SHOWN = 8
 _PAGE = 500
+_RECENT = 32
+_NOT_IN_BRIEFS = ("plan", "content", "traits", "notes", "spent", "files")
 _CHILDREN = (
-    sa.select(attempts)
+    sa.select(*(column for column in attempts.c if column.name not in _NOT_IN_BRIEFS))
     .where(
         attempts.c.experiment == EXPERIMENT,
         attempts.c.parent == NUMBER,
@@ -32,6 +34,7 @@ _CHILDREN = (
 class History:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
+        self._recent: dict[int, Program] = {}
 
     def entry(self, number: int) -> Entry:
         with self._scope.database.read() as connection:
@@ -93,10 +96,7 @@ class History:
         """Gather what a plan refers to."""
         with self._scope.database.read() as connection:
             parent, *inspirations = (
-                _program(row, self._scope.files(connection, row))
-                for row in (
-                    self._row(connection, n) for n in (plan.parent or 0, *plan.inspirations)
-                )
+                self._finished(connection, n) for n in (plan.parent or 0, *plan.inspirations)
             )
             if plan.model is None:
                 return Brief(plan, parent, experiment.objective, tuple(inspirations))
@@ -119,6 +119,17 @@ class History:
                 for row in connection.execute(query).all()
             ]
 
+    def _finished(self, connection: sa.Connection, number: int) -> Program:
+        """Return a parent or an inspiration. The same few are asked for again and again."""
+        program = self._recent.pop(number, None)
+        if program is None:
+            row = self._row(connection, number)
+            program = _program(row, self._scope.files(connection, row))
+        self._recent[number] = program
+        for old in list(self._recent)[:-_RECENT]:
+            self._recent.pop(old, None)
+        return program
+
     def _row(self, connection: sa.Connection, number: int) -> rows.Row:
         row = connection.execute(READ_ATTEMPT, {"e": self._scope.id, "n": number}).first()
         if row is None:
@@ -130,13 +141,5 @@ class History:
 
 
 def _program(row: rows.Row, files: dict[str, str]) -> Program:
-    entry = rows.entry(row, files)
-    return Program(
-        row.number,
-        files,
-        entry.description,
-        row.origin,
-        row.parent,
-        entry.evaluation,
-        entry.rejection,
-    )
+    judgement = rows.evaluation(row), rows.rejection(row)
+    return Program(row.number, files, row.description, row.origin, row.parent, *judgement)

@@ -18,7 +18,7 @@ _EXPERIMENT_FIELDS = tuple(field.name for field in fields(Experiment))
 
 
 def experiment(row: Row) -> Experiment:
-    columns = row._mapping
+    columns = dict(zip(row._fields, row, strict=True))
     values = {name: columns[name] for name in _EXPERIMENT_FIELDS}
     values |= {"state": State(row.state), "hints": tuple(row.hints)}
     if found := row.confirmation:
@@ -83,6 +83,10 @@ def notes(row: Row) -> tuple[Note, ...]:
     return tuple(Note(*pair) for pair in row.notes or ())
 
 
+def rejection(row: Row) -> Rejected | None:
+    return Rejected(row.rejected, row.error, row.description) if row.rejected else None
+
+
 def entry(row: Row, files: dict[str, str]) -> Entry:
     return Entry(
         number=row.number,
@@ -94,7 +98,7 @@ def entry(row: Row, files: dict[str, str]) -> Entry:
         files=files,
         content=row.content,
         evaluation=evaluation(row),
-        rejection=Rejected(row.rejected, row.error, row.description) if row.rejected else None,
+        rejection=rejection(row),
         notes=notes(row),
         calls=row.calls,
         cost_usd=row.cost_usd,

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -26,6 +27,7 @@ READ_ATTEMPT = sa.select(attempts).where(THIS_ATTEMPT)
 _LOCK_EXPERIMENT = READ_EXPERIMENT.with_for_update()
 _UPDATE_EXPERIMENT = experiments.update().where(experiments.c.id == EXPERIMENT)
 _UPDATE_ATTEMPT = attempts.update().where(THIS_ATTEMPT)
+_insert_into = cache(sa.insert)
 
 
 class Scope:
@@ -46,7 +48,7 @@ class Scope:
                 raise self.gone()
             if as_owner and (self.owner is None or row.owner != self.owner):
                 raise WrongState(f"Another process has taken over {row.nickname}.")
-            change = Change(connection, dict(row._mapping), self.clock())
+            change = Change(connection, dict(zip(row._fields, row, strict=True)), self.clock())
             yield change
             if change.updates:
                 connection.execute(_UPDATE_EXPERIMENT, {"e": self.id, **change.updates})
@@ -99,7 +101,7 @@ class Change:
             self.set(ticked_at=self.now)
 
     def insert(self, table: sa.Table, **values: Any) -> None:
-        self.connection.execute(table.insert(), {"experiment": self["id"], **values})
+        self.connection.execute(_insert_into(table), {"experiment": self["id"], **values})
 
     def attempt(self, number: int) -> rows.Row:
         row = self.connection.execute(READ_ATTEMPT, {"e": self["id"], "n": number}).first()
