@@ -115,6 +115,45 @@ def test_the_model_sees_the_benchmark_what_the_code_uses_and_what_calls_it(tmp_p
     ]
 
 
+def test_of_a_long_file_the_model_sees_only_what_a_method_needs(tmp_path):
+    base = """
+        class Base:
+            def same(self, a): ...
+            def spare(self): ...
+            def render(self):
+                return self.step()
+    """
+    shapes = """
+        from base import Base as _Base
+
+        class Unrelated:
+            def step(self): ...
+            def render(self):
+                return self.step()
+
+        class Shape(_Base):
+            def __init__(self, test=None):
+                self.test = test or self.same
+            def step(self):
+                "Not spare."
+                return self.test(LIMIT)
+            def idle(self): ...
+
+        LIMIT = 1
+    """
+    write_tree(tmp_path, {"base.py": base, "shapes.py": shapes + "    # padding\n    " * 700})
+    task = load(tmp_path, "shapes.py:Shape.step")
+
+    assert not task.settings.prompt.full_program
+    assert [title.split()[1] for title in task.context] == [
+        "Shape",
+        "LIMIT",
+        "Base.same",
+        "Base.render",
+    ]
+    assert "self.test = test or self.same" in next(iter(task.context.values()))
+
+
 def test_memory_makes_the_search_keep_both_kinds_of_program(tmp_path):
     write_tree(tmp_path)
     plain, both = (load(tmp_path, "src", with_memory=on).settings.search for on in (False, True))

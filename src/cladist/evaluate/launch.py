@@ -172,7 +172,7 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> 
         pytest=list(evaluation.pytest),
         test_command=evaluation.test_command,
         junit=evaluation.junit,
-        origin=checkout and str(checkout.root),
+        origin=str(checkout.root) if checkout else None,
         import_roots=list(checkout.imports) if checkout else [],
         builds=task.settings.repository.build is not None,
     )

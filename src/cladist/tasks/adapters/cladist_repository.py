@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from cladist.evaluate.child.remote import Completed
 
 _MOST_RUNS = 5
 _ENOUGH_S = 1.5
-_LEAST_SAMPLES = 10
+_LEAST_SAMPLES = 30
 _SHOWN = 15
 _frozen: dict[Path, bytes] = {}
 
@@ -31,6 +32,7 @@ def validate(program: Candidate) -> None:
 def score(program: Candidate) -> dict[str, float]:
     metrics = _measure(program, "The benchmark", OPTIONS["benchmark"])
     if program.seed == 0 and OPTIONS["profile"]:
+        program.note("python", sys.version.split()[0])
         _profile(program, OPTIONS["benchmark"])
     return metrics
 
@@ -68,7 +70,6 @@ def _measure(program: Candidate, what: str, command: str) -> dict[str, float]:
     elif not seconds > 0:
         raise Failure(f'{what} printed "seconds": {seconds:g}, which is not above 0.')
     memory_mb = min(run.peak_memory_mb for run in runs)
-    program.note("benchmark", f"It took {seconds:.4g} s and {memory_mb:.0f} MB.")
     metrics = metrics if scores_itself else {"runs_per_second": 1 / seconds, **metrics}
     return {**metrics, "neg_peak_memory_mb": -memory_mb} if OPTIONS["with_memory"] else metrics
 

@@ -1,6 +1,5 @@
 """What the model reads besides the blocks: the benchmark, what the code uses and what calls it."""
 
-import ast
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -8,137 +7,88 @@ from contextlib import suppress
 from pathlib import Path
 
 from cladist.core.errors import InputError
-from cladist.source.blocks import bodies, split_lines
-from cladist.tasks.files import plain_text, read_text
-from cladist.tasks.repository.spans import definitions, lines_of, parse
+from cladist.source.blocks import split_lines
+from cladist.tasks.files import read_text
 from cladist.tasks.repository.targets import Targets, is_test
+from cladist.tasks.repository.uses import Index
 
-_ROOM = {"benchmark": 5_000, "used": 12_000, "callers": 5_000, "tests": 4_000}
+_ROOM = {"benchmark": 5_000, "used": 12_000, "callers": 4_000, "tests": 3_000}
 """Characters for each kind of context."""
 _LONGEST_PIECE = 4_000
-_LONG_FILE = 16_000
-"""A prompt may cut the middle out of a longer file, so its parts are offered too."""
-_MOST_READ, _MOST_PARSED = 3_000, 60
+_MOST_READ = 3_000
 _AROUND = 6
-_WORD = re.compile(r"[^\W\d]\w+")
-_DEFINED = re.compile(r"^[ \t]*(?:(?:async +)?def|class) +(\w+)|^(\w+) *[:=]", re.MULTILINE)
 _CALLABLE = re.compile(r"^\S[^\n=(;]*?(\w+)\([^;{}]*\{", re.MULTILINE)
-_C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp")
+_C_FAMILY = {".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp"}
+_USED, _CALLS = "(used by the evolving code)", "(calls the evolving code)"
 
-Piece = tuple[str, str, str]
-"""A kind of context, a title and a text."""
+Piece = tuple[str, str, str, str]
+"""A kind of context, a path, a title and a text."""
 
 
 def gather_context(
     root: Path,
     paths: Collection[str],
     targets: Targets,
-    program: Mapping[str, str],
     benchmark: Sequence[str],
+    shown: Collection[str],
 ) -> dict[str, str]:
-    """Choose from ``paths``, the nearest first. ``program`` is marked."""
-    # Where functions evolve, the first block holds the imports of the whole file.
-    blocks = (bodies(text)[bool(targets[path]) :] for path, text in program.items())
-    code = plain_text("\n".join(body for found in blocks for body in found))
-    texts = _read(root, _nearest(paths, targets))
-    pieces = [("benchmark", f"{n} (the benchmark)", t) for n, t in _read(root, benchmark).items()]
-    others = {
-        path: text
-        for path, text in texts.items()
-        if (path not in program and path not in benchmark)
-        or (targets.get(path) and len(text) > _LONG_FILE)
-    }
-    pieces += _used(code, program, others)
-    pieces += _callers(_offered(targets, code), others, code)
-
-    room, context = dict(_ROOM), {}
-    for kind, title, text in pieces:
+    """Choose from ``paths``, the nearest first. Leave out the files that are ``shown`` anyway."""
+    scripts = _read(root, [path for path in benchmark if path not in shown])
+    texts = _read(root, [*targets, *_nearest(paths, targets)])
+    room = dict(_ROOM)
+    context: dict[str, str] = {}
+    pieces = [("benchmark", "", f"{path} (the benchmark)", text) for path, text in scripts.items()]
+    pieces += [*_python_pieces(texts, targets), *_other_pieces(texts, targets)]
+    for kind, path, title, text in pieces:
         if len(text) > _LONGEST_PIECE:
             text = text[:_LONGEST_PIECE].rpartition("\n")[0] + "\n[cut for length]\n"
-        if len(text) <= room[kind] and title not in context:
+        if is_test(path) or "tests" in Path(path).parts:
+            kind = "tests"
+        known = path in shown or path in scripts or any(text in each for each in context.values())
+        if len(text) <= room[kind] and not known:
             room[kind] -= len(text)
             context[title] = text
     return context
 
 
 def _nearest(paths: Collection[str], targets: Targets) -> list[str]:
-    suffixes = {Path(path).suffix for path in targets}
-    suffixes |= set(_C_FAMILY) if suffixes & set(_C_FAMILY) else set()
+    suffixes = {Path(path).suffix for path in targets} - {""}
+    suffixes |= _C_FAMILY if suffixes & _C_FAMILY else set()
     home = next(iter(targets))
-    kin = sorted(path for path in paths if path.endswith(tuple(filter(None, suffixes))))
+    kin = sorted(path for path in paths if path.endswith(tuple(suffixes)))
     return sorted(kin, key=lambda path: -len(os.path.commonpath([home, path])))[:_MOST_READ]
 
 
 def _read(root: Path, paths: Sequence[str]) -> dict[str, str]:
     texts = {}
-    for path in paths:
+    for path in dict.fromkeys(paths):
         with suppress(InputError):  # binary, too large or outside: of no use to a model
             texts[path] = read_text(root, path)
     return texts
 
 
-def _used(code: str, program: Mapping[str, str], texts: Mapping[str, str]) -> Iterator[Piece]:
-    """Yield the definitions of the code's names, in the files that the program mentions."""
-    words = set(_WORD.findall(code))
-    mentioned = set(_WORD.findall("\n".join(program.values())))
-    imports = re.findall(r"^\s*from \S+ import (\([^)]*|.*)", "\n".join(program.values()), re.M)
-    imported = set(_WORD.findall("\n".join(imports)))
-    parsed = 0
-    for path, text in texts.items():
-        named = Path(path).stem in mentioned or path in program
-        if is_test(path) or parsed == _MOST_PARSED:
-            continue
-        if not path.endswith(".py"):
-            yield from [("used", f"{path} (used by the evolving code)", text)] * named
-        elif wanted := _defined(text) & (words if named else words & imported):
-            parsed += 1
-            for name, _, source in _python_parts(text):
-                if name.rpartition(".")[2] in wanted and source.strip() not in code:
-                    yield "used", f"{path}: {name} (used by the evolving code)", source
+def _python_pieces(texts: Mapping[str, str], targets: Targets) -> Iterator[Piece]:
+    python = {path: text for path, text in texts.items() if path.endswith(".py")}
+    index = Index(python, {path: names for path, names in targets.items() if path in python})
+    for kind, role, parts in (("used", _USED, index.used()), ("callers", _CALLS, index.callers())):
+        for part in parts:
+            yield kind, part.path, f"{part.path}: {part.dotted} {role}", part.source
 
 
-def _defined(text: str) -> set[str]:
-    return {name for pair in _DEFINED.findall(text) for name in pair if not name.startswith("__")}
-
-
-def _offered(targets: Targets, code: str) -> set[str]:
-    """Return the names by which other code calls what evolves."""
-    given = (name.removesuffix(".__init__") for functions in targets.values() for name in functions)
-    names = {re.split(r"\.|::", name)[-1] for name in given}
-    if not all(targets.values()):
-        names |= set(re.findall(r"^(?:def|class) +(\w+)", code, re.M) or _CALLABLE.findall(code))
-    return names - {"main"}
-
-
-def _callers(names: Collection[str], texts: Mapping[str, str], code: str) -> Iterator[Piece]:
-    call = re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(names)))})\(")
-    hits = [path for path, text in texts.items() if names and call.search(text)]
-    for path in hits[:_MOST_PARSED]:
-        kind = "tests" if is_test(path) or "tests" in Path(path).parts else "callers"
-        if path.endswith(".py"):
-            for name, node, source in _python_parts(texts[path]):
-                calls = (ast.unparse(n.func) for n in ast.walk(node) if isinstance(n, ast.Call))
-                own = isinstance(node, ast.ClassDef) or source.strip() in code
-                if not own and call.search(source) and any(call.search(f"{c}(") for c in calls):
-                    yield kind, f"{path}: {name} (calls the evolving code)", source
-        else:
-            lines = split_lines(texts[path])
-            at = next(at for at, line in enumerate(lines) if call.search(line))
-            source = "".join(lines[max(at - _AROUND, 0) : at + _AROUND + 1])
-            yield kind, f"{path}, near line {at + 1} (calls the evolving code)", source
-
-
-def _python_parts(text: str) -> Iterator[tuple[str, ast.stmt, str]]:
-    """Yield the name, the node and the source of each definition and global."""
-    try:
-        module = parse(text)
-    except (SyntaxError, ValueError, RecursionError):
-        return
-    parts: list[tuple[str, ast.stmt]] = list(definitions(module))
-    for node in module.body:
-        match node:
-            case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)):
-                parts.append((name, node))
-    lines = split_lines(text)
-    for name, part in parts:
-        yield name, part, "".join(lines[slice(*lines_of(part))])
+def _other_pieces(texts: Mapping[str, str], targets: Targets) -> Iterator[Piece]:
+    """Yield the files that the code mentions, and the lines around its calls."""
+    own = {path: names for path, names in targets.items() if not path.endswith(".py")}
+    mentioned = {word for path in own for word in re.findall(r"\w+", texts[path])}
+    names = {
+        re.split(r"\.|::", name)[-1]
+        for path, functions in own.items()
+        for name in functions or _CALLABLE.findall(texts[path])
+    } - {"main"}
+    call = re.compile(rf"\b(?:{'|'.join(sorted(names))})\(")
+    for path, text in texts.items() if own else ():
+        if Path(path).stem in mentioned and not is_test(path):
+            yield "used", path, f"{path} {_USED}", text
+        elif names and (found := call.search(text)):
+            at = text.count("\n", 0, found.start())
+            source = "".join(split_lines(text)[max(at - _AROUND, 0) : at + _AROUND + 1])
+            yield "callers", path, f"{path}, near line {at + 1} {_CALLS}", source

@@ -18,9 +18,10 @@ from cladist.tasks.repository.snapshot import Listing, list_tree
 from cladist.tasks.repository.targets import Targets, find_targets, marked
 
 _MEMORY_SHARE = 0.3
+_SHORT_FILE = 6_000
 _OBJECTIVES = ["combined_score", "score"]
 _EVERYDAY = ("getattr", "setattr", "delattr", "vars")
-_PROBLEM = """Improve {targets} in the repository {name}.
+_PROBLEM = """Speed up {targets} in the repository {name}.
 
 {goal} Keep the behaviour the same for every input, errors included, and not only for those that \
 are tested: the result has to pass a code review. Keep names and signatures, since other code \
@@ -49,10 +50,14 @@ def load_repository(root: Path, settings: Settings) -> Task:
     check_markers(root, files)
 
     hidden = set(holdout) - set(benchmark) - set(files)
-    shown = [name for name in benchmark if name not in files]
+    # Of a long file, only the parts that matter to its functions are worth their tokens.
+    excerpts = any(targets[path] and _is_long(path, text) for path, text in files.items())
+    if excerpts and "full_program" not in settings.prompt.model_fields_set:
+        settings = settings.updated({"prompt": {"full_program": False}}, "the repository")
+    shown = [path for path in files if settings.prompt.full_program or not targets[path]]
     named = read_files(root, expand(root, settings.program.context, "program.context"), "context")
     context = {name: plain_text(text) for name, text in named.items()}
-    context |= gather_context(root, paths - hidden, targets, files, shown)
+    context |= gather_context(root, paths - hidden, targets, benchmark, shown)
     options = wanted.model_dump(include={"build", "benchmark", "holdout", "with_memory"})
     options |= {"frozen": scripts, "profile": bool(settings.models) and _has_python(files)}
     options["objectives"] = [settings.objective] if settings.objective else _OBJECTIVES
@@ -118,6 +123,10 @@ def _cargo_caches(root: Path) -> list[Path]:
     return list(filter(Path.exists, caches)) if (root / "Cargo.toml").exists() else []
 
 
+def _is_long(path: str, text: str) -> bool:
+    return path.endswith(".py") and len(text) > _SHORT_FILE
+
+
 def _has_python(files: Collection[str]) -> bool:
     return any(name.endswith(".py") for name in files)
 
@@ -142,7 +151,8 @@ def _git_prefix(root: Path) -> str:
 
 
 def _problem(root: Path, wanted: RepositorySettings, targets: Targets) -> str:
-    goal = f"The measure is the benchmark `{wanted.benchmark}`, and {SPEED} is one over its time."
+    goal = f"The measure is the benchmark `{wanted.benchmark}`: {SPEED} is one over its time."
+    goal += " If it prints a score of its own, that is the goal instead."
     if wanted.with_memory:
         goal += " Its peak memory counts too, and less is better."
     names = [f"{name} ({path})" for path, functions in targets.items() for name in functions]

@@ -60,13 +60,14 @@ def _python_spans(path: str, text: str, names: Sequence[str]) -> list[Block]:
     known = list(definitions(module))
     spans = [_python_imports(module, split_lines(text.removeprefix(BOM)))]
     for name in names:
-        wanted = _choose(path, name, [dotted for dotted, _ in known])
+        wanted = choose_name(path, name, [dotted for dotted, _ in known])
         nodes = [node for dotted, node in known if dotted == wanted]
         spans += [lines_of(node) for node in [n for n in nodes if not _is_overload(n)] or nodes]
     return spans
 
 
-def _choose(path: str, name: str, known: Sequence[str]) -> str:
+def choose_name(path: str, name: str, known: Sequence[str]) -> str:
+    """Return the dotted name that is meant. A method needs no class if no other has its name."""
     methods = sorted({dotted for dotted in known if dotted.endswith(f".{name}")})
     if name in known or len(methods) == 1:
         return name if name in known else methods[0]
