@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ from cladist.cli.context import context
 from cladist.core.errors import CladistError
 
 INTERRUPTED = 130
+_ALLOCATIONS_PER_COLLECTION = 20_000  # by default, imports set off hundreds that find nothing
 
 _COMMANDS = {
     "run": ("run:run", "Evolve a task, a built-in problem or a repository."),
@@ -97,4 +99,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    code = run(sys.argv[1:])
+    gc.freeze()  # or the exit would search every object for cycles
+    sys.exit(code)
