@@ -20,8 +20,15 @@ _SAMPLE_S = 0.25
 class Sample:
     wall_s: float
     replies: int
+    cpu_s: float
     pss_mb: float
     """A shared page is split between its users: the fair total for forked workers."""
+
+
+@dataclass(frozen=True)
+class Steady:
+    per_s: float
+    cpu_ms: float
 
 
 @dataclass(frozen=True)
@@ -36,12 +43,15 @@ class Reading:
     def pss_mb(self) -> float:
         return max(sample.pss_mb for sample in self.samples)
 
-    def steady_rate(self, in_flight: int) -> float:
-        """Return replies a second, without the start and the final drain."""
+    def steady(self, in_flight: int) -> Steady:
+        """Return the figures without the start and the final drain."""
         total = self.samples[-1].replies
         low, high = max(2 * in_flight, total / 5), total - 2 * in_flight
         first, *_, last = (sample for sample in self.samples if low <= sample.replies < high)
-        return (last.replies - first.replies) / (last.wall_s - first.wall_s)
+        count = last.replies - first.replies
+        return Steady(
+            count / (last.wall_s - first.wall_s), 1000 * (last.cpu_s - first.cpu_s) / count
+        )
 
 
 def measure(
@@ -67,8 +77,8 @@ def measure(
     try:
         while not os.waitid(os.P_PID, root.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             if (now := time.monotonic()) >= due:
-                spent = time.thread_time()
-                samples.append(Sample(now - started, replies(), _pss_mb(_descendants(others))))
+                spent, pids = time.thread_time(), _descendants(others)
+                samples.append(Sample(now - started, replies(), _cpu_s(pids), _pss_mb(pids)))
                 # A large tree is sampled less often, so that watching takes 3% of a core.
                 due = now + max(_SAMPLE_S, 30 * (time.thread_time() - spent))
             time.sleep(0.01)
@@ -96,6 +106,15 @@ def _descendants(but: Collection[int]) -> list[int]:
     for pid in found:
         found += (child for child in children[pid] if child not in but)
     return found[1:]
+
+
+def _cpu_s(pids: list[int]) -> float:
+    """Count each process, with the children that it has waited for."""
+    ticks = 0
+    for pid in pids:
+        with suppress(OSError):
+            ticks += sum(map(int, _stat(pid)[11:15]))
+    return ticks / _TICKS_PER_S
 
 
 def _pss_mb(pids: list[int]) -> float:

@@ -69,9 +69,10 @@ class Bench:
 def isolated(bench: Bench) -> Iterator[Line]:
     work = Work(bench.count(1000), "with_scipy")
     ours = race(AE, work)
-    theirs = bench.race("ShinkaEvolve", replace(work, candidates=bench.count(60)))
-    what = "An isolated evaluation that imports SciPy, CPU per candidate"
-    yield Line(what, "ms", ours.cpu_ms, "ShinkaEvolve", theirs and theirs.cpu_ms, 1 / 30)
+    theirs = bench.race("ShinkaEvolve", replace(work, candidates=max(20, bench.count(60))))
+    ours_ms, theirs_ms = (it and it.reading.steady(work.in_flight).cpu_ms for it in (ours, theirs))
+    what = "An isolated evaluation that imports SciPy, CPU per candidate after start-up"
+    yield Line(what, "ms", ours_ms, "ShinkaEvolve", theirs_ms, 1 / 30)
 
 
 def throughput(bench: Bench) -> Iterator[Line]:
@@ -90,7 +91,7 @@ def in_flight(bench: Bench) -> Iterator[Line]:
     work = Work(max(1000, bench.count(3000)), in_flight=128, latency_s=2.0)
     ours = race(AE, work).reading
     theirs = bench.race("OpenEvolve", replace(work, candidates=max(300, bench.count(500))))
-    rate, ideal = ours.steady_rate(work.in_flight), work.in_flight / work.latency_s
+    rate, ideal = ours.steady(work.in_flight).per_s, work.in_flight / work.latency_s
     yield Line("128 calls in flight, 2 s each", "a second", rate, "Ideal", ideal, 0.9, floor=True)
     memory = theirs and theirs.reading.pss_mb
     yield Line("The same, peak memory (PSS)", "MB", ours.pss_mb, "OpenEvolve", memory, 1 / 10)
@@ -143,7 +144,7 @@ def ray_nodes(bench: Bench) -> Iterator[Line]:
             candidates = nodes * max(60, bench.count(100))
             work = Work(candidates, "waiting", flags=[f"--ray={cluster.address}"])
             backlog = work.in_flight + 2 * nodes * _CPUS_PER_NODE
-            rates.append(race(AE, work).reading.steady_rate(backlog))
+            rates.append(race(AE, work).reading.steady(backlog).per_s)
     finally:
         cluster.shutdown()
     what = "Three Ray nodes, with an evaluator that waits 0.5 s"
