@@ -127,15 +127,17 @@ def measure(client: httpx2.Client, large: int) -> bool:
     began = time.perf_counter()
     for label in ("overview", "programs"):
         show(f"{label}, first load", *(load(client, VIEWS[label], *it) for it in sizes.items()))
+    compare(client, "programs, while reading", VIEWS["programs"], sizes)
     while "Reading the history" in client.get("/experiments/large/spend").text:
         time.sleep(0.25)
     print(f"The large history was read in {time.perf_counter() - began:.1f} s.")
 
-    ratios = []
-    for label, view in VIEWS.items():
-        pairs = [[load(client, view, *it, n) for it in sizes.items()] for n in range(ROUNDS)]
-        ratios.append(show(label, *map(statistics.median, zip(*pairs, strict=True))))
-    return max(ratios) <= MOST_RATIO
+    return max(compare(client, *view, sizes) for view in VIEWS.items()) <= MOST_RATIO
+
+
+def compare(client: httpx2.Client, label: str, view: str, sizes: dict[str, int]) -> float:
+    pairs = [[load(client, view, *it, n) for it in sizes.items()] for n in range(ROUNDS)]
+    return show(label, *map(statistics.median, zip(*pairs, strict=True)))
 
 
 def show(label: str, small: float, large: float) -> float:
@@ -162,7 +164,9 @@ def main() -> int:
             try:
                 url = server.stdout.readline().decode().partition("/sign-in")[0]
                 with httpx2.Client(base_url=url, timeout=600, trust_env=False) as client:
-                    return 0 if measure(client, options.programs) else 1
+                    met = measure(client, options.programs)
+                subprocess.run(["ps", "-o", "rss,time", "-p", str(server.pid)], check=False)
+                return 0 if met else 1
             finally:
                 server.terminate()
 

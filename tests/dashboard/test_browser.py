@@ -34,7 +34,14 @@ def assert_text_stayed_text(page):
 def test_the_first_screen_gives_the_answer(page):
     page.get_by_role("link", name="climb").click()
     answer = page.get_by_label("The answer").inner_text()
-    for words in ("+90.0%", "10 → 19", "Confirmed", "99% interval +8 to +10", "$1.75", "7 calls"):
+    for words in (
+        "+90.0%",
+        "10 → 19",
+        "Confirmed",
+        "Gain of +8 to +10 (99% interval)",
+        "$1.75",
+        "7 calls",
+    ):
         assert words in answer
     assert page.locator("#change .added").all_inner_texts()[0].strip() == "VALUE = 6"
     assert page.locator(".series circle").count() == 4

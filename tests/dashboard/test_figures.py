@@ -1,5 +1,6 @@
 """What the views work out, against sums done by hand or by brute force."""
 
+import asyncio
 import math
 from random import Random
 
@@ -23,6 +24,7 @@ from cladist.search.factory import build_strategy
 from cladist.store import survey
 from cladist.store.store import Store
 from tests.dashboard.made import CRASH, climb, making, scored
+from tests.runs import wait_until
 
 
 def digest_of(ledger):
@@ -130,9 +132,10 @@ async def test_a_long_history_is_read_in_the_background(crowd, monkeypatch):
     monkeypatch.setattr(reader, "_WAITED_FOR", 10)
     one, subject = reader.Reader(), Subject(ledger, ledger.experiment())
     digest = await one.digest(subject)
-    assert digest.seen == 0
+    assert digest.seen > 0
+    await asyncio.to_thread(wait_until, lambda: digest.seen == 300)
     assert await one.digest(subject, whole=True) is digest
-    assert (digest.seen, digest.models["small"].attempts) == (300, 299)
+    assert digest.models["small"].attempts == 299
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1), st.integers(1, 5))

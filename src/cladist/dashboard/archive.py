@@ -131,8 +131,10 @@ def front(table: Table, titles: dict[str, str], across: str, up: str) -> Front |
         for it in sample
         if x.low <= xs[it] <= x.high and y.low <= ys[it] <= y.high
     ]
-    chart = Chart(x, y, [Series("Pareto front", COLOURS[0], corners, dots)], others)
-    return Front(chart, members, len(best))
+    line = Series("Pareto front", COLOURS[0], corners, dots)
+    return Front(
+        Chart(x, y, [line], others, sampled=len(sample) < len(numbers)), members, len(best)
+    )
 
 
 def unbeaten(

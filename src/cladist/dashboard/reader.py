@@ -13,9 +13,9 @@ from cladist.dashboard.visit import Subject
 T = TypeVar("T")
 
 _DIGESTS_KEPT = 8
-_WAITED_FOR = 1500
+_WAITED_FOR = 1000
 """A page waits for this many unread outcomes. With more, it shows what there is so far."""
-_BREATH_S = 0.005
+_BREATH_S = 0.002
 
 
 class Reader:
@@ -36,6 +36,7 @@ class Reader:
             await self._warm(digest, sequence, 0)
         elif digest not in self._warming:
             self._warming[digest] = asyncio.create_task(self._warm_quietly(digest, sequence))
+            await self._warm(digest, _WAITED_FOR, 0)
         return digest
 
     def _kept(self, subject: Subject) -> Digest:

@@ -80,14 +80,14 @@ class Subject:
 
     @cached_property
     def status(self) -> str:
-        """Its state, or ``stopping`` while a local run winds down, or ``abandoned`` if one died."""
+        """Its state, or ``stopping`` while a local run winds down, or ``halted`` if one died."""
         state = self.experiment.state
         if self.experiment.config is not None or state is State.CREATED:
             return state.lower()
         if Survey(self.ledger).has_owner():
             return "stopping" if state is State.PAUSED else state.lower()
         now = self.ledger.experiment().state  # its owner may have ended it a moment ago
-        return "abandoned" if state is now is State.RUNNING else state.lower()
+        return "halted" if state is now is State.RUNNING else state.lower()
 
     @property
     def larger_budget(self) -> tuple[str, float] | None:

@@ -58,6 +58,7 @@ class Chart:
     series: Sequence[Series]
     others: Sequence[Dot] = ()
     failures: Sequence[float] = ()
+    sampled: bool = False
     clipped: bool = False
     """A program on a line lies below the scale."""
 
@@ -97,6 +98,7 @@ def curve_chart(curves: Sequence[Curve], against: Against) -> Chart | None:
             if y.low <= score <= y.high
         ],
         failures=[x.place(amount(mark.spent, against)) for mark in marks if mark.score is None],
+        sampled=len(marks) < curves[0].experiment.programs + curves[0].experiment.trials,
         clipped=min(scores) < y.low,
     )
 

@@ -11,7 +11,7 @@ from cladist.report.progress import cause_of
 from cladist.store.ledger import Ledger
 from cladist.store.survey import Bill, Sketch, Survey
 
-_BATCH = 250
+_BATCH = 100
 _MOST_CAUSES = 100
 
 
