@@ -27,6 +27,7 @@ def check(script, *arguments):
     return done.stdout
 
 
+@pytest.mark.timeout(900)  # some thousand requests in turn, and many waits
 def test_the_conformance_checks_pass(shared, store_url):
     with server(store_url, lease_s=3) as running:
         arguments = ["--url", running.url, "--token", ADMIN, "--lease-seconds", "3"]
