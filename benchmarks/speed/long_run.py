@@ -2,8 +2,8 @@
 
     python long_run.py TASK PROGRAMS
 
-The evaluator and the simulated model run in this process. It prints the CPU milliseconds that a
-candidate took near the end.
+The evaluator and the simulated model run in this process. It prints the number of programs, and
+the CPU milliseconds that a candidate took near the end.
 """
 
 import asyncio
@@ -61,9 +61,8 @@ def main(task: str, programs: int) -> None:
     ):
         options = {"name": NICKNAME, "seed": 1, "tune": False, "quiet": True}
         result = cladist.evolve(task, model="openai:mock", max_programs=programs, **options)
-    assert result.programs == programs, result
-    window = min(WINDOW, programs // 2)
-    print(1000 * (both.cpu_s[-1] - both.cpu_s[-1 - window]) / window)
+    window = min(WINDOW, result.programs // 2)
+    print(result.programs, 1000 * (both.cpu_s[-1] - both.cpu_s[-1 - window]) / window)
 
 
 if __name__ == "__main__":

@@ -117,10 +117,14 @@ def long_run(bench: Bench) -> Iterator[Line]:
         def run(home: str, *command: object) -> Reading:
             return measure(command, folder, {"CLADIST_HOME": str(folder / home)})
 
+        def printed() -> tuple[int, float]:
+            count, cpu_ms = (folder / "stdout.log").read_text().split()
+            return int(count), float(cpu_ms)
+
         whole = run("long", sys.executable, _LONG_RUN, task, programs)
-        late_ms = float((folder / "stdout.log").read_text())
+        programs, late_ms = printed()
         run("short", sys.executable, _LONG_RUN, task, 2000)
-        early_ms = float((folder / "stdout.log").read_text())
+        _, early_ms = printed()
         more = [f"--max-programs={programs + 1}", f"--base-url={model.url}"]
         resumed = run("long", AE, "experiment", "resume", "long", *more)
         listed = run("long", AE, "results", "best", "long", "--json")
