@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from google.protobuf.message import Message
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from cladist.core.access import Grant, Role, project_of
@@ -95,7 +94,7 @@ class Service:
             self.supervisor.wake(id)
         return result
 
-    async def dispatch(self, method: Method, call: Call, request: Message) -> Json:
+    async def dispatch(self, method: Method, call: Call, request: Any) -> Json:
         """Run one of the API's methods, within the caller's project."""
         if method.name_field:
             name = getattr(request, method.name_field)
