@@ -218,7 +218,7 @@ async def test_impossible_usage_does_not_lose_the_reply(dialect, server):
     assert (await ask(dialect.name)).input_tokens == GOOD.cached_tokens
 
 
-@only("openrouter", "compatible")
+@only("openrouter")
 async def test_a_reply_that_broke_off_is_cut_off(dialect, server):
     server.respond = in_turn(dialect.ok(replace(GOOD, finish="error")))
     assert (await ask(dialect.name)).finish == "length"
@@ -249,7 +249,6 @@ async def test_parts_are_joined_and_reasoning_is_left_out(dialect, server):
     [
         ("gemini", Response(200, {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}})),
         ("azure", Response(400, {"error": {"code": "content_filter", "message": "no"}})),
-        ("compatible", Response(400, {"error": {"code": "content_filter", "message": "no"}})),
         ("openai", Response(400, {"error": {"code": "invalid_prompt", "message": "no"}})),
     ],
     indirect=["dialect"],
@@ -275,24 +274,7 @@ async def test_odd_replies_of_compatible_servers_are_read(dialect, server):
             assert (await model.complete(PROMPT)).text == text
 
 
-@only("compatible")
-async def test_a_gateways_error_in_a_good_response_is_an_error(dialect, server):
-    errors = [Response(200, {"error": {"code": code, "message": "no"}}) for code in (503, 401)]
-    server.respond, lines = in_turn(*errors), []
-    with pytest.raises(ModelRefused, match="OPENAI_API_KEY"):
-        await ask(dialect.name, notify=lines.append)
-    assert "HTTP 503: no" in lines[0]
-
-
-@only("compatible")
-async def test_the_environments_headers_follow_its_base_url(dialect, server, monkeypatch):
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: secret-pass")
-    monkeypatch.setenv("OPENAI_ORG_ID", "secret-team")
-    await ask(dialect.name)
-    assert {"secret-pass", "secret-team"} < set(secrets_in(server.requests[0]).values())
-
-
-@only("openai", "compatible")
+@only("openai")
 async def test_exhausted_credit_is_not_mistaken_for_a_rate_limit(dialect, server):
     server.respond = in_turn(Response(429, {"error": {"code": "insufficient_quota"}}))
     with pytest.raises(ModelRefused, match="credit"):

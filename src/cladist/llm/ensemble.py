@@ -10,7 +10,7 @@ from cladist.core.settings import Settings
 from cladist.core.settings.models import ModelSpec
 from cladist.llm.command import Command
 from cladist.llm.prices import price_usd
-from cladist.llm.providers import check_endpoint, check_name, find_endpoint, is_compatible
+from cladist.llm.providers import check_endpoint, check_name, find_endpoint
 from cladist.llm.retry import RetryingModel, Send
 
 
@@ -47,10 +47,6 @@ def _check(spec: ModelSpec, settings: Settings) -> None:
 async def _open(spec: ModelSpec, settings: Settings, stack: AsyncExitStack) -> Send:
     if spec.provider == "command":
         return Command(spec, settings).send
-    if is_compatible(spec, find_endpoint(spec, settings)):
-        from cladist.llm.compatible import open_compatible
-
-        return (await stack.enter_async_context(open_compatible(spec, settings))).send
     from cladist.llm.adapter import open_adapter  # pydantic-ai takes a second to import
 
     return (await stack.enter_async_context(open_adapter(spec, settings))).send

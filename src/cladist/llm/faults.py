@@ -2,74 +2,56 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+
+from pydantic_ai import exceptions as errors
 
 from cladist.core.errors import ModelRefused
 from cladist.core.settings.models import ModelSpec
 from cladist.llm.providers import Endpoint
 from cladist.llm.retry import Transient
 
-SAFETY_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
-MISSHAPEN = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
-"""What reading a body raises, if it is not a reply."""
-
-# Self-hosted servers word this in many ways.
+_SAFETY_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
+# Self-hosted servers word this in ways that pydantic-ai does not know.
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|maximum model length", re.IGNORECASE)
 _WORTH_RETRYING = {408, 409, 424, 425, 429, 499}
 _MESSAGE_CHARS = 400
 
-Cause = Literal[
-    "quota", "key", "not_found", "too_long", "rejected", "rate_limit", "unreachable", "cut_off"
-]
+
+def is_safety_block(error: Exception) -> bool:
+    code = error.provider_error_code if isinstance(error, errors.ModelAPIError) else None
+    return isinstance(error, errors.ContentFilterError) or code in _SAFETY_CODES
 
 
-@dataclass(frozen=True, slots=True)
-class Fault:
-    """A failed try, whichever client made it."""
-
-    text: str
-    cause: Cause | None = None
-    status: int | None = None
-    retry_after_s: float | None = None
-
-
-def http_text(status: int, body: object) -> str:
-    return f"HTTP {status}: {_message(body)}"
-
-
-def unreadable(error: Exception) -> str:
-    return f"an answer that cannot be read, {type(error).__name__}: {error}"
-
-
-def classify(fault: Fault, spec: ModelSpec, endpoint: Endpoint) -> ModelRefused | Transient:
+def classify(error: Exception, spec: ModelSpec, endpoint: Endpoint) -> ModelRefused | Transient:
     """Return our form of a failed try, with no key in its message."""
-    text = fault.text.replace(endpoint.key, "[key]") if endpoint.key else fault.text
-    said = " ".join(text.split())[:_MESSAGE_CHARS].rstrip(".: ")
-    if cure := _cure(fault, spec, endpoint):
+    said = _describe(error, endpoint)
+    if cure := _cure(error, said, spec, endpoint):
         return ModelRefused(f"{spec.name} refused the call ({said}). {cure}")
-    if fault.cause in ("unreachable", "cut_off"):
+    retry_after_s = error.retry_after if isinstance(error, errors.ModelAPIError) else None
+    if isinstance(error, errors.ModelRateLimitError):
+        return Transient(said, "rate_limit", retry_after_s)
+    if isinstance(error, errors.ModelConnectionError) and _status(error) is None:
         said = f"no answer from {endpoint.address} ({said})"
-        return Transient(said, "unreachable" if fault.cause == "unreachable" else "failed")
-    limited = fault.cause == "rate_limit"
-    return Transient(said, "rate_limit" if limited else "failed", fault.retry_after_s)
+        return Transient(said, "failed" if error.phase in ("write", "read") else "unreachable")
+    return Transient(said, "failed", retry_after_s)
 
 
-def _cure(fault: Fault, spec: ModelSpec, endpoint: Endpoint) -> str | None:
+def _cure(error: Exception, said: str, spec: ModelSpec, endpoint: Endpoint) -> str | None:
     """Say what the user must change, or return None if waiting may be enough."""
-    cause, status = fault.cause, fault.status
-    if cause == "quota":
+    status = _status(error)
+    if isinstance(error, errors.ModelQuotaExceededError):
         return "The account's credit or quota is used up. Add to it, or wait until it renews."
-    if cause == "key":
+    if isinstance(error, errors.ModelAuthenticationError):
         return _key_cure(spec, endpoint)
-    if cause == "not_found":
+    if isinstance(error, errors.ModelNotFoundError):
         return f"Check that {endpoint.address} is the right address, and serves {spec.model!r}."
     if status is not None and 300 <= status < 400:
         return "A redirect is not followed, since it could take the key along. Use the final URL."
-    rejected = cause in ("rejected", "too_long")
+    rejected = isinstance(error, errors.ModelRequestRejectedError | errors.UserError)
     if not rejected and (status is None or status >= 500 or status in _WORTH_RETRYING):
         return None
-    if cause == "too_long" or status == 413 or _TOO_LONG.search(fault.text):
+    too_long = isinstance(error, errors.ModelContextWindowExceededError) or status == 413
+    if too_long or _TOO_LONG.search(said):
         return "The prompt is too long for this model. Lower the setting prompt.max_tokens."
     return "Check the model's name and options."
 
@@ -83,6 +65,25 @@ def _key_cure(spec: ModelSpec, endpoint: Endpoint) -> str:
             f"as in --model name={spec.name},key_env=VARIABLE."
         )
     return "Log in to the cloud again, with an account that may use this model."
+
+
+def _status(error: Exception) -> int | None:
+    if isinstance(error, errors.ModelHTTPError):
+        return error.status_code
+    # A redirect's status is only on the SDK's own error.
+    status = getattr(error.__cause__, "status_code", getattr(error.__cause__, "code", None))
+    return status if isinstance(status, int) else None
+
+
+def _describe(error: Exception, endpoint: Endpoint) -> str:
+    text = getattr(error, "message", str(error))
+    if isinstance(error, errors.ModelHTTPError):
+        text = f"HTTP {error.status_code}: {_message(error.body)}"
+    elif not isinstance(error, errors.AgentRunError | errors.UserError):
+        text = f"an answer that cannot be read, {type(error).__name__}: {text}"
+    if endpoint.key:
+        text = text.replace(endpoint.key, "[key]")
+    return " ".join(text.split())[:_MESSAGE_CHARS].rstrip(".: ")
 
 
 def _message(body: object) -> str:

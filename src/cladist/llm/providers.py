@@ -101,12 +101,6 @@ def find_endpoint(spec: ModelSpec, settings: Settings) -> Endpoint:
     return Endpoint(_variable(provider.url_env) or provider.url, key_env, from_settings=False)
 
 
-def is_compatible(spec: ModelSpec, endpoint: Endpoint) -> bool:
-    """Tell whether this is a server that speaks OpenAI's dialect, and no vendor's own."""
-    elsewhere = spec.provider == "openai" and endpoint.url != PROVIDERS["openai"].url
-    return elsewhere or spec.provider == "ollama"
-
-
 def check_endpoint(spec: ModelSpec, endpoint: Endpoint) -> None:
     """Refuse an endpoint that lacks its address or its key."""
     provider = PROVIDERS[spec.provider]
@@ -115,7 +109,8 @@ def check_endpoint(spec: ModelSpec, endpoint: Endpoint) -> None:
     if endpoint.url and not endpoint.url.lower().startswith(("http://", "https://")):
         source = "The base URL" if endpoint.from_settings else provider.url_env
         raise InputError(f"{source} must start with http:// or https://.")
-    needs_key = provider.needs_key and not (endpoint.from_settings or is_compatible(spec, endpoint))
+    compatible = spec.provider == "openai" and endpoint.url != provider.url
+    needs_key = provider.needs_key and not (endpoint.from_settings or compatible)
     if endpoint.key is None and (endpoint.key_env or needs_key):
         variable = endpoint.key_env or provider.key_envs[0]
         raise InputError(f"{spec.name} needs a key: set the environment variable {variable}.")

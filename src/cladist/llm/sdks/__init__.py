@@ -1,5 +1,6 @@
 """One module for each vendor's SDK, imported on first use. Each has a ``Build`` named ``build``."""
 
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -15,8 +16,9 @@ from pydantic_ai.settings import ModelSettings
 from cladist.core.errors import InputError
 from cladist.core.settings.models import ModelSpec
 from cladist.llm.providers import PROVIDERS, Endpoint
-from cladist.llm.transport import custom_headers, http_client
+from cladist.llm.retry import timeout_s
 
+CONNECT_TIMEOUT_S = 20.0
 _CLAUDE_OUTPUT_TOKENS = 32_000
 
 
@@ -51,9 +53,11 @@ class Wiring:
     def header_overrides(self, variable: str, omit: object) -> dict[str, Any]:
         """Cancel the headers that an SDK would take from ``variable`` to a foreign endpoint."""
         own = variable.startswith(self.spec.provider.upper()) and not self.endpoint.from_settings
+        lines = [] if own else os.environ.get(variable, "").splitlines()
+        names = [line.partition(":")[0].strip() for line in lines if ":" in line]
         return {
             name: f"Bearer {self.key}" if name.lower() == "authorization" else omit
-            for name in (() if own else custom_headers(variable))
+            for name in names
         }
 
 
@@ -75,7 +79,11 @@ async def connect(spec: ModelSpec, endpoint: Endpoint, concurrency: int) -> Asyn
         # boto3 blocks a thread for each call, and there are 40 by default.
         threads = current_default_thread_limiter()
         threads.total_tokens = max(threads.total_tokens, 2 * concurrency)
-    async with http_client(spec) as http:
+    async with httpx2.AsyncClient(
+        timeout=httpx2.Timeout(timeout_s(spec), connect=CONNECT_TIMEOUT_S),
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        follow_redirects=False,
+    ) as http:
         model = build(Wiring(spec, endpoint, http, concurrency))
         _check_reasoning(spec, model)
         yield model

@@ -16,8 +16,7 @@ from pydantic_ai.settings import ModelSettings
 
 from cladist.core.errors import InputError
 from cladist.llm.retry import timeout_s
-from cladist.llm.sdks import Wiring, claude_output_limit
-from cladist.llm.transport import CONNECT_TIMEOUT_S
+from cladist.llm.sdks import CONNECT_TIMEOUT_S, Wiring, claude_output_limit
 
 
 class _Model(BedrockConverseModel):

@@ -1,9 +1,10 @@
-"""OpenAI, Azure and OpenRouter."""
+"""OpenAI, and all that speak its dialect."""
 
 import os
 from typing import Any, cast
 
 from openai import AsyncAzureOpenAI, AsyncOpenAI, omit
+from openai.types.chat import ChatCompletion
 from pydantic_ai.models import Model
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
 from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterModelSettings
@@ -12,10 +13,25 @@ from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openrouter import OpenRouterProvider
 
+from cladist.llm.providers import PROVIDERS
 from cladist.llm.sdks import Wiring
 
 # By default pydantic-ai cuts <think> sections out of a reply, even from the middle of its code.
 _VERBATIM = OpenAIModelProfile(thinking_tags=("\0<", ">\0"))
+
+
+class _CompatibleModel(OpenAIChatModel):
+    """Keeps a paid reply whose server left out fields that say nothing to us."""
+
+    def validate_completion(self, response: ChatCompletion) -> Any:
+        response.id, response.object, response.model = "", "chat.completion", self.model_name
+        for choice in response.choices or ():
+            choice.index, choice.message.role = 0, "assistant"
+        if usage := response.usage:
+            usage.prompt_tokens = usage.prompt_tokens or 0
+            usage.completion_tokens = usage.completion_tokens or 0
+            usage.total_tokens = usage.prompt_tokens + usage.completion_tokens
+        return super().validate_completion(response)
 
 
 def build(wiring: Wiring) -> Model:
@@ -30,9 +46,16 @@ def build(wiring: Wiring) -> Model:
             profile=_VERBATIM,
             settings=wiring.options() | OpenRouterModelSettings(openrouter_cache_instructions=True),
         )
-    # Some of OpenAI's models answer only through the Responses API.
     openai = OpenAIProvider(openai_client=client)
-    return OpenAIResponsesModel(name, provider=openai, settings=_options(wiring))
+    if url == PROVIDERS["openai"].url:
+        # Some of OpenAI's models answer only here.
+        return OpenAIResponsesModel(name, provider=openai, settings=_options(wiring))
+    # A name means nothing on such a server, so nothing is inferred from it. The older
+    # max_tokens is the limit that all of them heed.
+    plain = OpenAIModelProfile(**_VERBATIM, openai_chat_supports_max_completion_tokens=False)
+    return _CompatibleModel(
+        name, provider=openai, profile=lambda _: plain, settings=_options(wiring)
+    )
 
 
 def _azure(wiring: Wiring) -> Model:
