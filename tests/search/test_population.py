@@ -114,6 +114,12 @@ def test_restarts_find_the_higher_hill_that_greedy_search_misses():
     assert not any(escapes(seed, strategy="greedy") for seed in range(10))
 
 
+def test_restarts_do_not_sink_ever_lower_in_a_long_stall():
+    driver = plain()
+    driver.run(1500, lambda plan: scored(driver.score(plan.parent) - driver.rng.random()))
+    assert min(driver.score(plan.parent) for plan in driver.plans()) > -5
+
+
 @pytest.mark.parametrize(("twins", "shown"), [(True, 0), (False, 2)])
 def test_programs_that_behave_alike_count_as_one(twins, shown):
     driver = plain(twins=twins, islands=1)

@@ -191,7 +191,9 @@ class Population:
             # The text is hashed since hash(-1.0) == hash(-2.0).
             family = self._families.setdefault(hash(str(sorted(outcome.metrics.items()))), family)
         member = self.members[outcome.number] = Member.of(outcome, family, plan.parent)
-        if not is_tuned:
+        parent = self.members.get(plan.parent or 0, member)
+        # Below the first program, each restart would otherwise pick a worse founder than the last.
+        if not is_tuned and not member.rank < parent.rank < self.first.rank:
             self._novelty.add(member)
         if self._settings.pareto_probability and member.is_measured:
             self.front.add(member, outcome.metrics)
