@@ -66,6 +66,12 @@ def test_a_resume_refuses_an_evaluator_that_has_changed(tmp_path):
     assert (ran.code, "--start-from x" in ran.err) == (2, True)
 
 
+def test_a_feature_that_is_no_metric_gets_a_warning(tmp_path):
+    task = write_task(tmp_path, config='search.features = ["score", "sise"]')
+    ran = ae("run", task, "--max-programs=1")
+    assert (ran.code, 'names "sise"' in ran.err, 'names "score"' in ran.err) == (0, True, False)
+
+
 def test_a_file_that_is_no_store_is_left_alone(tmp_path):
     (notes := tmp_path / "notes.txt").write_text("My notes.\n" * 100)
     ran = ae("experiment", "list", "--store", notes)

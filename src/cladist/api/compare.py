@@ -54,7 +54,7 @@ async def compare(
     for task in variants.values():
         async with open_parts(task, control):  # a missing key shows before anything is spent
             pass
-    runs = []
+    runs: list[Run] = []
     for seed in seeds:
         for name, task in variants.items():
             control.watcher.notice(f"Run {len(runs) + 1} of {len(seeds) * len(variants)}: {name}")

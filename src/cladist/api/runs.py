@@ -63,7 +63,8 @@ async def start(store: Store, task: Task, control: Control, nickname: str | None
     with with_snapshot(task, keep=lambda: ledger) as task:
         async with _assemble(task, control, store.database) as crew:
             evaluation = await first_evaluation(task, crew.site)
-            for warning in await vet_commands(task, crew.site, evaluation):
+            warnings = await vet_commands(task, crew.site, evaluation)
+            for warning in [*warnings, *_absent_features(task.settings, evaluation)]:
                 control.watcher.notice(warning)
             if evaluation.correct:
                 objective = {"objective": task.choose_objective(evaluation.metrics)}
@@ -94,6 +95,17 @@ async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -
         await ledger.run(ledger.save_task, task)
         await _drive(ledger, crew, first)
     return ledger
+
+
+def _absent_features(settings: Settings, first: Evaluation) -> list[str]:
+    """Warn, and do not refuse: later programs may report metrics that the first does not."""
+    known = [*first.metrics, *(rubric.name for rubric in settings.rubrics)]
+    return [
+        f'search.features names "{name}", which the initial program has no value for '
+        f"(it has: {', '.join(known)}). Until a program has, it spreads nothing."
+        for name in settings.search.features
+        if first.correct and name not in known
+    ]
 
 
 def _check_same_scale(ledger: Ledger, first: Evaluation) -> None:

@@ -191,7 +191,8 @@ class Engine:
 
     def _spawn(self, number: int, work: Coroutine[None, None, None]) -> None:
         task = self._tasks[number] = asyncio.create_task(self._guard(number, work))
-        task.add_done_callback(lambda _: (work.close(), self._control.wake()))
+        task.add_done_callback(lambda _: work.close())  # it may be cancelled before it begins
+        task.add_done_callback(lambda _: self._control.wake())
 
     async def _guard(self, number: int, work: Coroutine[None, None, None]) -> None:
         """Leave work that cannot go on for the next resume. An outage is not a bad candidate."""

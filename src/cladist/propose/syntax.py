@@ -99,7 +99,7 @@ def parameters(scope: Scope) -> list[str]:
 
 def unbound_at(site: Site) -> set[str]:
     """Return the scope's own names that have no value yet where the site stands."""
-    early, late = set(parameters(site.scope)), set()
+    early, late = set(parameters(site.scope)), set[str]()
     for node in ast.walk(site.scope):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             (early if node.lineno < site.node.lineno else late).add(node.id)

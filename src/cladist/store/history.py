@@ -1,6 +1,7 @@
 """Reads an experiment's programs and their lineage."""
 
 from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -108,11 +109,11 @@ class History:
             plan, parent, experiment.objective, tuple(inspirations), children, hints + notes
         )
 
-    def query(self) -> sa.Select[tuple[object, ...]]:
+    def query(self) -> sa.Select[*tuple[Any, ...]]:
         """Select this experiment's attempts, for other modules of the store to narrow."""
         return sa.select(attempts).where(attempts.c.experiment == self._scope.id)
 
-    def fetch(self, query: sa.Select[tuple[object, ...]], *, files: bool = True) -> list[Entry]:
+    def fetch(self, query: sa.Select[*tuple[Any, ...]], *, files: bool = True) -> list[Entry]:
         with self._scope.database.read() as connection:
             return [
                 rows.entry(row, self._scope.files(connection, row) if files else {})

@@ -59,7 +59,7 @@ class Listing:
             found = column.op("->>")(sa.cast(sa.literal(metric, Text), sa.Text))
         return sa.case((attempts.c.sequence <= self.as_of, sa.cast(found, sa.Double)))
 
-    def _first(self, query: sa.Select[Any]) -> sa.Row[Any] | None:
+    def _first(self, query: sa.Select[*tuple[Any, ...]]) -> sa.Row[*tuple[Any, ...]] | None:
         with self.ledger.scope.database.read() as connection:
             return connection.execute(query.limit(1)).first()
 

@@ -12,7 +12,7 @@ from cladist.core.scoring import rank
 from cladist.store.packing import pack, unpack
 from cladist.store.schema import clean
 
-Row = sa.Row[Any]
+Row = sa.Row[*tuple[Any, ...]]
 
 _EXPERIMENT_FIELDS = tuple(field.name for field in fields(Experiment))
 

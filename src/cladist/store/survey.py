@@ -37,8 +37,8 @@ _CURVE = (
 )
 
 
-def _ancestry() -> sa.Select[Any]:
-    start = sa.select(_A.number, _A.parent, sa.literal_column("1").label("depth"))
+def _ancestry() -> sa.Select[*tuple[Any, ...]]:
+    start = sa.select(_A.number, _A.parent, sa.literal_column("1", sa.Integer).label("depth"))
     line = start.where(_MINE, _A.number == NUMBER).cte(recursive=True)
     line = line.union_all(
         sa.select(_A.number, _A.parent, line.c.depth + 1).where(
@@ -128,7 +128,7 @@ class Survey:
             self._database.locks.release(self._id)
         return not free
 
-    def _rows(self, query: sa.Select[Any], **values: object) -> list[rows.Row]:
+    def _rows(self, query: sa.Select[*tuple[Any, ...]], **values: object) -> list[rows.Row]:
         with self._database.read() as connection:
             return list(connection.execute(query, {"e": self._id, **values}).all())
 

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Mapping, Sized
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from google.api import field_behavior_pb2
 from google.protobuf import json_format
@@ -42,7 +42,7 @@ def fill(message: Message, fields: Mapping[str, Any]) -> None:
     """Set a message's fields from JSON, in either spelling. Its name is for the path to give."""
     fields = {name: value for name, value in fields.items() if name not in ("name", "parent")}
     try:
-        json_format.ParseDict(_plain(fields, message.DESCRIPTOR, ""), message)
+        json_format.ParseDict(_plain(fields, cast(Descriptor, message.DESCRIPTOR), ""), message)
     except (json_format.ParseError, OverflowError) as error:
         raise InputError(f"Invalid JSON payload received. {error!s:.500}") from None
 

@@ -76,7 +76,7 @@ def program_resource(experiment: Experiment, entry: Entry, metrics: Sequence[str
     ]
     parents = [] if entry.plan.parent is None else [entry.plan.parent, *entry.plan.inspirations]
     done = entry.stage is Stage.COMPLETED
-    resource = {
+    resource: Json = {
         "name": program_name(experiment, entry.number),
         "createTime": timestamp(entry.created_at),
         "state": (Stage.EVALUATING if entry.stage is Stage.HELD else entry.stage).value,
