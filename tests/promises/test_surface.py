@@ -29,17 +29,21 @@ def python_names():
         if inspect.isfunction(function := getattr(cladist, name)):
             yield from (f"{name}({each})" for each in inspect.signature(function).parameters)
     yield from (f"evolve({option})" for option in Options.__annotations__)
-    yield from (f"Result.{field.name}" for field in fields(cladist.Result))
+    yield from (f"Result.{field.name}" for field in fields(cladist.Result) if field.name[0] != "_")
     yield from (f"Candidate.{name}" for name in cladist.Candidate.__annotations__)
     for name, method in inspect.getmembers(cladist.Candidate, inspect.isfunction):
         if not name.startswith("_"):
-            yield from (f"Candidate.{name}({it})" for it in inspect.signature(method).parameters)
+            _, *parameters = inspect.signature(method).parameters
+            yield f"Candidate.{name}()"
+            yield from (f"Candidate.{name}({each})" for each in parameters)
 
 
 def commands(command=app, path="ae"):
     yield path
     if (runner := command.meta if command is app else command).default_command:
-        for argument in runner.assemble_argument_collection():
+        for argument in runner.assemble_argument_collection(
+            default_parameter=app.default_parameter
+        ):
             yield from (f"{path} {name}" for name in argument.names if name.startswith("-"))
     for name in command:
         if not name.startswith("-"):

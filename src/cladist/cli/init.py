@@ -10,6 +10,7 @@ from cladist.tasks.template import write_template
 
 def init(
     folder: Path,
+    /,
     *,
     template: Literal["solution", "constructor", "search", "co-evolution"] = "constructor",
 ) -> None:
