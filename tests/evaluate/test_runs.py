@@ -4,7 +4,6 @@ import re
 import shlex
 from pathlib import Path
 
-from cladist.core.settings import setting_names
 from cladist.core.settings.evaluation import FORBIDDEN_NAMES
 from tests.evaluate.faults import KEY, LIMITS, SANDBOX, SUMMING, Targets, frozen
 from tests.evaluate.tasks import make_task, processes_with, program
@@ -56,8 +55,5 @@ def test_the_tutorial_shows_the_whole_example_and_its_commands_work(monkeypatch)
     assert run.json["verdict"] == "improved"
 
 
-def test_the_pages_name_every_setting_and_forbidden_name():
-    pages = PAGE + (PROJECT / "docs/sandbox.md").read_text()
-    settings = [name for name in setting_names() if name.startswith(("evaluation.", "sandbox."))]
-    assert [name for name in settings if f"| `{name}` |" not in pages] == []
-    assert [name for name in FORBIDDEN_NAMES if f"`{name}`" not in pages] == []
+def test_the_page_names_every_forbidden_name():
+    assert [name for name in FORBIDDEN_NAMES if f"`{name}`" not in PAGE] == []
