@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from io import BytesIO
 
 from cladist.core.errors import InputError
+from cladist.core.extras import missing_extra
 from cladist.core.text import one_line
 from cladist.report.charts import COLOURS, Chart, curve_chart
 from cladist.report.curve import Against, Curve, axes_of
@@ -36,10 +37,7 @@ def _with_matplotlib(chart: Chart, kind: str, title: str) -> bytes:
     try:
         from matplotlib.figure import Figure
     except ImportError:
-        raise InputError(
-            f"A .{kind} needs an extra, and a .svg does not. "
-            "In Cladist's folder, run: pip install '.[plot]'"
-        ) from None
+        raise missing_extra("plot", f"A .{kind}, unlike a .svg,") from None
     figure = Figure(figsize=(9, 5), layout="constrained")
     axes = figure.subplots()
     others, failures = chart.others, chart.failures

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 
 from cladist.core.access import Grant
 from cladist.core.errors import InputError
+from cladist.core.extras import missing_extra
 from cladist.server.access import Access
 from cladist.server.models import check_offer
 from cladist.server.offer import Offer
@@ -141,9 +142,7 @@ async def _start_grpc(
     try:
         from cladist.server.rpc import start_grpc
     except ImportError:
-        raise InputError(
-            "gRPC needs an extra. In Cladist's folder, run: pip install '.[grpc]'"
-        ) from None
+        raise missing_extra("grpc", "gRPC") from None
     server, port = await start_grpc(service, address, options.identity)
     stack.push_async_callback(server.stop, _GRACE_S)
     return port

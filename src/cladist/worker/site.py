@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Job
+from cladist.core.extras import missing_extra
 from cladist.core.protocols import Evaluator
 from cladist.core.task import Task
 from cladist.evaluate.harness import open_harness
@@ -38,7 +38,7 @@ async def open_site(
             yield Site(harness, harness.sandbox, harness.has_holdout, workers)
         return
     if find_spec("ray") is None:
-        raise InputError("--ray needs an extra. In Cladist's folder, run: pip install '.[ray]'")
+        raise missing_extra("ray", "--ray")
     from cladist.worker.ray_pool import open_pool
 
     async with open_pool(task, private, notify) as pool:
