@@ -138,7 +138,7 @@ def _private_paths(given: Sequence[Path]) -> list[str]:
     named = [*given, home(), os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")]
     named += [] if "://" in store else [store]  # a server's URL may hold a password
     paths = [Path(path).expanduser() for path in named if path]
-    return [f"{path.absolute()}{journal}" for path in paths for journal in ("", "-wal")]
+    return [f"{path.absolute()}{ending}" for path in paths for ending in ("", "-wal", "-backups")]
 
 
 def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> Setup:

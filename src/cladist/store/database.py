@@ -13,6 +13,7 @@ from typing import Any, ParamSpec, TypeVar
 import sqlalchemy as sa
 
 from cladist.core.errors import InputError, StoreError
+from cladist.core.extras import missing_extra
 from cladist.store.locks import AdvisoryLocks, FileLocks, Locks
 
 P = ParamSpec("P")
@@ -20,15 +21,18 @@ T = TypeVar("T")
 
 _BUSY_TIMEOUT_S = 60
 _POSTGRES_THREADS = 8
+# No privilege, and no schema to use. The driver files these among mistakes in the SQL.
+_POSTGRES_NOT_ALLOWED = ("42501", "3F000")
 
 
 class Database:
     def __init__(self, location: str) -> None:
         """Open a database URL, or the path of a SQLite file."""
         url = _parse(location)
-        self.label = str(url.database) if url.drivername == "sqlite" else str(url)
         self.sqlite = url.drivername == "sqlite"
-        endings = ("", "-wal", "-shm") if self.sqlite else ()
+        public = url.difference_update_query(["password", "sslpassword"])
+        self.label = str(url.database if self.sqlite else public)
+        endings = ("", "-wal", "-shm", "-backups") if self.sqlite else ()
         self.files = [Path(f"{url.database}{ending}") for ending in endings]
         self._engine = _sqlite(url) if self.sqlite else _postgres(url)
         self.locks: Locks = (
@@ -55,9 +59,10 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
-            raise
         except sa.exc.DBAPIError as error:
+            ours = isinstance(error, sa.exc.IntegrityError | sa.exc.ProgrammingError)
+            if ours and getattr(error.orig, "sqlstate", None) not in _POSTGRES_NOT_ALLOWED:
+                raise
             raise StoreError(
                 f"Cannot use the store at {self.label}: {str(error.orig).strip()}. "
                 "Check its disk space, its permissions or its server. What it holds is safe."
@@ -90,6 +95,18 @@ class Database:
             yield connection
             connection.commit()
 
+    @contextmanager
+    def reshape(self) -> Iterator[sa.Connection]:
+        """Run one transaction that changes tables."""
+        with self.read() as connection:
+            if self.sqlite:
+                # SQLite alters a table by dropping it, which would cascade to all that it owns.
+                connection.detach()
+                _command(connection, "PRAGMA foreign_keys = OFF")
+                _command(connection, "BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
 
 def _command(connection: sa.Connection, sql: str) -> None:
     """Tell SQLite directly. Through SQLAlchemy, a BEGIN costs as much as a query."""
@@ -104,8 +121,9 @@ def _command(connection: sa.Connection, sql: str) -> None:
 def insert_new(connection: sa.Connection, table: sa.Table, **values: object) -> bool:
     """Insert a row unless its key is taken, and tell whether it was new."""
     insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert
-    statement = insert(table).values(values).on_conflict_do_nothing().returning(*table.primary_key)
-    return connection.execute(statement).first() is not None
+    statement = insert(table).values(values).on_conflict_do_nothing()
+    # RETURNING would need SQLite 3.35, which RHEL 9 lacks.
+    return connection.execute(statement.execution_options(preserve_rowcount=True)).rowcount == 1
 
 
 def _parse(location: str) -> sa.URL:
@@ -144,14 +162,15 @@ def _sqlite(url: sa.URL) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache
 
     return engine
 
 
 def _postgres(url: sa.URL) -> sa.Engine:
     try:
-        return sa.create_engine(url, pool_pre_ping=True, pool_size=_POSTGRES_THREADS + 1)
+        return sa.create_engine(
+            url, pool_pre_ping=True, pool_size=_POSTGRES_THREADS + 1, client_encoding="utf8"
+        )
     except ImportError:
-        raise InputError(
-            "PostgreSQL needs an extra. In Cladist's folder, run: pip install '.[postgres]'"
-        ) from None
+        raise missing_extra("postgres", "PostgreSQL") from None
