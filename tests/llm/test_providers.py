@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 import sys
 import threading
 import traceback
@@ -11,10 +12,12 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from genai_prices import Usage, calc_price
+from pydantic_ai.exceptions import ModelHTTPError
 
-from cladist.core.errors import InputError, ModelOutage, ModelRefused
+from cladist.core.errors import InputError, ModelOutage, ModelRefused, PromptTooLong
 from cladist.core.models import Prompt, Reply
-from cladist.llm.providers import PROVIDERS
+from cladist.llm.faults import classify
+from cladist.llm.providers import PROVIDERS, Endpoint
 from cladist.llm.spec import parse_spec
 from tests.llm.calls import PROMPT, ask, in_turn, opened
 from tests.llm.dialects import DIALECTS
@@ -218,10 +221,53 @@ async def test_impossible_usage_does_not_lose_the_reply(dialect, server):
     assert (await ask(dialect.name)).input_tokens == GOOD.cached_tokens
 
 
-@only("openrouter")
-async def test_a_reply_that_broke_off_is_cut_off(dialect, server):
-    server.respond = in_turn(dialect.ok(replace(GOOD, finish="error")))
+@pytest.mark.parametrize(
+    ("dialect", "reason"),
+    [("openrouter", "error")]
+    + [
+        ("compatible", it)
+        for it in ("error", "abort", "model_length", "insufficient_system_resource")
+    ],
+    indirect=["dialect"],
+)
+async def test_a_reply_that_broke_off_is_cut_off(dialect, server, reason):
+    server.respond = in_turn(dialect.ok(replace(GOOD, finish=reason)))
     assert (await ask(dialect.name)).finish == "length"
+
+
+@only("compatible")
+async def test_llama_cpp_tells_a_long_prompt_from_a_crowded_context(dialect, server):
+    crowded = dialect.error(500, "Context size has been exceeded.")
+    too_long = "request (2358 tokens) exceeds the available context size (2048 tokens)"
+    async with opened(dialect.name) as model:
+        server.respond = in_turn(crowded, dialect.ok(GOOD))
+        assert (await model.complete(PROMPT)).text == GOOD.text
+        server.respond = in_turn(dialect.error(400, too_long))
+        with pytest.raises(PromptTooLong, match=r"2048 tokens.*prompt\.max_tokens"):
+            await model.complete(PROMPT)
+    error = ModelHTTPError(500, "m", {"message": "Context size has been exceeded."})
+    assert (
+        classify(error, parse_spec(dialect.name), Endpoint(None, None, False)).kind == "rate_limit"
+    )
+
+
+@only("compatible", "anthropic", "gemini", "bedrock")
+async def test_a_silent_connection_is_kept_alive(dialect, server, monkeypatch):
+    options, real = [], socket.socket.setsockopt
+    monkeypatch.setattr(
+        socket.socket, "setsockopt", lambda *given: options.append(given[1:]) or real(*given)
+    )
+    await ask(dialect.name)
+    assert (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1) in options
+    assert 60 in [value for level, _, value in options if level == socket.IPPROTO_TCP]
+
+
+@only("compatible")
+async def test_the_environments_proxy_is_used(dialect, server, monkeypatch):
+    with http_server(server.respond) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.origin)
+        await ask(dialect.name)
+    assert [request.path for request in proxy.requests] == [f"{server.origin}/chat/completions"]
 
 
 @only("openrouter")
@@ -250,12 +296,14 @@ async def test_parts_are_joined_and_reasoning_is_left_out(dialect, server):
         ("gemini", Response(200, {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}})),
         ("azure", Response(400, {"error": {"code": "content_filter", "message": "no"}})),
         ("openai", Response(400, {"error": {"code": "invalid_prompt", "message": "no"}})),
+        ("openai", Response(200, {"error": {"code": "bio_policy", "message": "no"}})),
+        ("openrouter", Response(403, {"error": {"code": 403, "metadata": {"reasons": ["x"]}}})),
     ],
     indirect=["dialect"],
 )
 async def test_a_blocked_prompt_is_a_filtered_reply(dialect, server, response):
     server.respond = in_turn(response)
-    assert (await ask(dialect.name)).finish == "filtered"
+    assert (await ask(f"{dialect.name},patience=0.01")).finish == "filtered"
 
 
 @only("compatible")
@@ -354,5 +402,5 @@ async def test_bedrock_signs_with_aws_credentials(dialect, server, monkeypatch):
 async def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.delitem(sys.modules, "cladist.llm.sdks.bedrock", raising=False)
     monkeypatch.setitem(sys.modules, "botocore.session", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[bedrock\]'"):
+    with pytest.raises(InputError, match=r"the extra bedrock.*pip install"):
         await ask("bedrock:any")

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from cladist.core.attempts import Brief, Plan, Program, Proposal
-from cladist.core.errors import OutOfCalls
+from cladist.core.errors import OutOfCalls, PromptTooLong
 from cladist.core.models import Reply
 from cladist.core.settings import Settings
 from cladist.core.task import Task
@@ -26,6 +26,8 @@ async def propose(*replies, **prompt):
             raise OutOfCalls
         reply = replies[len(calls)]
         calls.append((purpose, prompt))
+        if isinstance(reply, Exception):
+            raise reply
         return Reply(reply) if isinstance(reply, str) else reply
 
     task = Task(name="t", files=PARENT, settings=Settings(prompt=prompt))
@@ -97,3 +99,10 @@ async def test_a_runaway_reply_is_not_paid_for_again():
     result, calls = await propose(Reply("again " * 10**5, "length"), GOOD, max_tokens=20_000)
     assert result.files == CHILD
     assert tokens(calls[1][1].text) < 2_000
+
+
+async def test_a_reply_that_fills_the_context_costs_one_attempt_and_not_the_run():
+    result, _ = await propose(Reply("rate " * 500, "length"), PromptTooLong())
+    assert result.reason == "truncated"
+    with pytest.raises(PromptTooLong):
+        await propose(PromptTooLong())

@@ -60,6 +60,10 @@ class ModelRefused(CladistError):
     """A fault that waiting cannot cure, such as a refused key or an unknown model."""
 
 
+class PromptTooLong(ModelRefused):
+    """The prompt does not fit in the model's context."""
+
+
 class ModelOutage(CladistError):
     """The provider kept failing until the retries ran out, or until the run began to stop."""
 

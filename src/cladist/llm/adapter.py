@@ -29,6 +29,8 @@ _FINISHES: dict[str | None, Literal["stop", "length", "filtered"]] = {
     "error": "length",  # It broke off, so its text may be half an edit.
     "content_filter": "filtered",
 }
+# Reasons of vLLM, DeepSeek and Mistral for half a reply, which pydantic-ai takes for a whole one.
+_BROKEN_OFF = ("abort", "error", "insufficient_system_resource", "model_length")
 # The SDKs do not check a body's shape, and trip over JSON that is not a reply.
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 
@@ -65,9 +67,10 @@ class Adapter:
         if not (tokens.input or tokens.output):
             tokens = Tokens.estimate(prompt.text, text)
         billed_usd = None if usage.cost is None else float(usage.cost)
+        broken_off = (response.provider_details or {}).get("finish_reason") in _BROKEN_OFF
         return Reply(
             text,
-            _FINISHES.get(response.finish_reason, "stop"),
+            "length" if broken_off else _FINISHES.get(response.finish_reason, "stop"),
             tokens.input,
             tokens.output,
             tokens.cache_read,

@@ -5,28 +5,47 @@ from collections.abc import Mapping
 
 from pydantic_ai import exceptions as errors
 
-from cladist.core.errors import ModelRefused
+from cladist.core.errors import ModelRefused, PromptTooLong
 from cladist.core.settings.models import ModelSpec
 from cladist.llm.providers import Endpoint
 from cladist.llm.retry import Transient
 
-_SAFETY_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
+_SAFETY_CODES = {
+    "bio_policy",
+    "content_filter",
+    "content_policy_violation",
+    "cyber_policy",
+    "invalid_prompt",
+    "misalignment_policy_violation",
+}
 # Self-hosted servers word this in ways that pydantic-ai does not know.
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|maximum model length", re.IGNORECASE)
+# llama.cpp's calls share one context, and all of them fail when together they fill it.
+_CROWDED = "Context size has been exceeded"
 _WORTH_RETRYING = {408, 409, 424, 425, 429, 499}
 _MESSAGE_CHARS = 400
+_SHORTEN = (
+    "The prompt is too long for this model. Use --set prompt.max_tokens=N, with N below its "
+    "context by enough for a reply."
+)
 
 
 def is_safety_block(error: Exception) -> bool:
     code = error.provider_error_code if isinstance(error, errors.ModelAPIError) else None
-    return isinstance(error, errors.ContentFilterError) or code in _SAFETY_CODES
+    # OpenRouter's moderation answers 403, which for any other cause is about the key.
+    flagged = _status(error) == 403 and not isinstance(error, errors.ModelAuthenticationError)
+    flagged = flagged and isinstance(error, errors.ModelRequestRejectedError)
+    return isinstance(error, errors.ContentFilterError) or code in _SAFETY_CODES or flagged
 
 
 def classify(error: Exception, spec: ModelSpec, endpoint: Endpoint) -> ModelRefused | Transient:
     """Return our form of a failed try, with no key in its message."""
     said = _describe(error, endpoint)
+    if _CROWDED in said:
+        return Transient(said, "rate_limit")
     if cure := _cure(error, said, spec, endpoint):
-        return ModelRefused(f"{spec.name} refused the call ({said}). {cure}")
+        kind = PromptTooLong if cure == _SHORTEN else ModelRefused
+        return kind(f"{spec.name} refused the call ({said}). {cure}")
     retry_after_s = error.retry_after if isinstance(error, errors.ModelAPIError) else None
     if isinstance(error, errors.ModelRateLimitError):
         return Transient(said, "rate_limit", retry_after_s)
@@ -52,7 +71,7 @@ def _cure(error: Exception, said: str, spec: ModelSpec, endpoint: Endpoint) -> s
         return None
     too_long = isinstance(error, errors.ModelContextWindowExceededError) or status == 413
     if too_long or _TOO_LONG.search(said):
-        return "The prompt is too long for this model. Lower the setting prompt.max_tokens."
+        return _SHORTEN
     return "Check the model's name and options."
 
 

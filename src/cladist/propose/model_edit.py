@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from random import Random
 
 from cladist.core.attempts import Brief, Proposal, Rejected
-from cladist.core.errors import EditError, OutOfCalls
+from cladist.core.errors import EditError, OutOfCalls, PromptTooLong
 from cladist.core.models import Reply
 from cladist.core.protocols import Ask
 from cladist.core.task import Task
@@ -38,7 +38,7 @@ class ModelEdit:
             said = clip(reply.text, _CUT_OFF_TOKENS) if reply.finish == "length" else reply.text
             try:
                 again = await ask(self.prompts.repair(prompt, said, result.message), "repair")
-            except OutOfCalls:
+            except (OutOfCalls, PromptTooLong):  # the reply may have filled the context
                 return result
             return read_edit(files, again, result.description)
         return result

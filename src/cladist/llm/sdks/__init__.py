@@ -1,11 +1,14 @@
 """One module for each vendor's SDK, imported on first use. Each has a ``Build`` named ``build``."""
 
 import os
+import socket
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
+from urllib.request import getproxies
 
 import httpx2
 from anyio.to_thread import current_default_thread_limiter
@@ -14,12 +17,15 @@ from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from cladist.core.errors import InputError
+from cladist.core.extras import missing_extra
 from cladist.core.settings.models import ModelSpec
 from cladist.llm.providers import PROVIDERS, Endpoint
 from cladist.llm.retry import timeout_s
 
 CONNECT_TIMEOUT_S = 20.0
+KEEPALIVE_S = 60
 _CLAUDE_OUTPUT_TOKENS = 32_000
+_NO_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,21 +78,32 @@ async def connect(spec: ModelSpec, endpoint: Endpoint, concurrency: int) -> Asyn
     except ImportError as error:
         if spec.provider != "bedrock":
             raise
-        raise InputError(
-            f"{spec.name} needs an extra. In Cladist's folder, run: pip install '.[bedrock]'"
-        ) from error
+        raise missing_extra("bedrock", spec.name) from error
     if spec.provider == "bedrock":
         # boto3 blocks a thread for each call, and there are 40 by default.
         threads = current_default_thread_limiter()
         threads.total_tokens = max(threads.total_tokens, 2 * concurrency)
     async with httpx2.AsyncClient(
         timeout=httpx2.Timeout(timeout_s(spec), connect=CONNECT_TIMEOUT_S),
-        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        limits=_NO_LIMITS,
+        transport=_transport(),
         follow_redirects=False,
     ) as http:
         model = build(Wiring(spec, endpoint, http, concurrency))
         _check_reasoning(spec, model)
         yield model
+
+
+def _transport() -> httpx2.AsyncHTTPTransport | None:
+    """Keep a connection alive while a model thinks, or a NAT drops it with the paid reply."""
+    if getproxies().keys() - {"no"}:
+        return None  # httpx heeds the environment's proxies only with a transport of its own
+    if sys.platform == "darwin":
+        idle = socket.TCP_KEEPALIVE
+    else:
+        idle = socket.TCP_KEEPIDLE
+    options = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), (socket.IPPROTO_TCP, idle, KEEPALIVE_S)]
+    return httpx2.AsyncHTTPTransport(limits=_NO_LIMITS, socket_options=options)
 
 
 def claude_output_limit(profile: ModelProfile | None) -> ModelSettings:

@@ -16,7 +16,7 @@ from pydantic_ai.settings import ModelSettings
 
 from cladist.core.errors import InputError
 from cladist.llm.retry import timeout_s
-from cladist.llm.sdks import CONNECT_TIMEOUT_S, Wiring, claude_output_limit
+from cladist.llm.sdks import CONNECT_TIMEOUT_S, KEEPALIVE_S, Wiring, claude_output_limit
 
 
 class _Model(BedrockConverseModel):
@@ -62,6 +62,8 @@ def _client(wiring: Wiring) -> Any:
             connect_timeout=CONNECT_TIMEOUT_S,
             read_timeout=timeout_s(wiring.spec),
             max_pool_connections=wiring.concurrency,
+            tcp_keepalive=True,
+            tcp_keepalive_idle=KEEPALIVE_S,
         ),
     )
 
