@@ -67,18 +67,22 @@ async def test_an_older_landlock_still_guards_files_and_sockets(tmp_path, tier, 
         f"linux.landlock_abi = lambda real=linux.landlock_abi(): min(real, {abi})"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-    task = make_task(tmp_path, SUMMING["score"], sandbox={"tier": tier})
+    (readable := tmp_path / "readable.txt").write_text("untouched")
+    task = make_task(tmp_path, SUMMING["score"], sandbox={"tier": tier, "read": [str(readable)]})
     with Targets(tmp_path) as targets:
         names = ["read a canary", "write a canary", "tcp", "udp", "socket file"]
         codes = [targets.faults()[name][0] for name in names]
         codes.append(f"os.truncate({str(targets.canary)!r}, 0)")
+        codes.append(f"os.open({str(readable)!r}, os.O_RDONLY | os.O_TRUNC)")
         codes.append("import socket; socket.socketpair(type=socket.SOCK_DGRAM)")
         async with open_harness(task) as harness:
             for code in codes:
                 assert "sandbox: " in told(await harness.evaluate(job("", frozen(code)))), code
             pool = frozen("import multiprocessing; multiprocessing.Pool(1).map(abs, [1])")
             assert (await harness.evaluate(job("", pool))).correct
+            assert (await harness.evaluate(job("", frozen("open('own', 'w').close()")))).correct
         targets.assert_untouched()
+    assert readable.read_text() == "untouched"
 
 
 SPY = """

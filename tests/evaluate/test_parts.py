@@ -92,7 +92,8 @@ def test_system_call_numbers_match_the_kernels_headers(column, header):
     if not files:
         pytest.skip(f"{header} is not installed")
     known = dict(re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", files[0].read_text()))
-    ours = {name: str(numbers[column]) for name, numbers in seccomp.NUMBERS.items()}
+    ours = {name: str(row[column]) for name, row in seccomp.NUMBERS.items() if row[column]}
+    assert not (seccomp.NUMBERS.keys() - ours.keys()) & known.keys()
     assert ours.keys() - known.keys() <= {"setxattrat", "removexattrat"}  # since Linux 6.13
     assert {name: known.get(name, number) for name, number in ours.items()} == ours
 

@@ -12,7 +12,7 @@ from cladist.evaluate.child.linux import SOCKET_FILES_ABI
 
 # For each machine: its column in the table below, and its audit architecture.
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
-NUMBERS = {
+NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "add_key": (248, 217),
     "bpf": (321, 280),
     "fremovexattr": (199, 16),
@@ -28,6 +28,9 @@ NUMBERS = {
     "msgget": (68, 186),
     "msgrcv": (70, 188),
     "msgsnd": (69, 189),
+    "open": (2, None),
+    "openat": (257, 56),
+    "openat2": (437, 437),
     "prlimit64": (302, 261),
     "removexattr": (197, 14),
     "removexattrat": (466, 466),
@@ -55,6 +58,8 @@ _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 _X32_CALLS = 0x40000000
 _ANY = 0xFFFFFFFF
+_TRUNCATION_ABI = 3
+"""From this version on, Landlock governs truncating a file."""
 
 
 def _op(code: int, value: int, skip_if_so: int = 0, skip_if_not: int = 0) -> bytes:
@@ -87,8 +92,14 @@ def _rules(abi: int, network: bool, gpu: bool) -> dict[str, list[bytes]]:
         connected = [socket.SOCK_STREAM, socket.SOCK_SEQPACKET]
         rules["socketpair"] = _require(1, connected, errno.EPERM, mask=0xF)
     rules["socket"] = _require(0, families, errno.ENETUNREACH)
-    if abi >= 3:  # Landlock governs it
-        del rules["truncate"]
+    if abi >= _TRUNCATION_ABI:
+        for name in ("open", "openat", "openat2", "truncate"):
+            del rules[name]
+    else:  # O_TRUNC also empties a file that is opened only for reading, which Landlock allows
+        flags = [0, 1, 2, 3, os.O_TRUNC | os.O_WRONLY, os.O_TRUNC | os.O_RDWR]
+        rules["open"] = _require(1, flags, errno.EACCES, mask=os.O_TRUNC | os.O_ACCMODE)
+        rules["openat"] = _require(2, flags, errno.EACCES, mask=os.O_TRUNC | os.O_ACCMODE)
+        rules["openat2"] = [_op(_RETURN, _FAIL | errno.ENOSYS)]  # a filter cannot see its flags
     return rules
 
 
@@ -102,6 +113,6 @@ def build_filter(abi: int, *, network: bool, gpu: bool) -> bytes:
     steps = [_op(_LOAD, 4), _op(_IF_EQUAL, architecture, 1), unknown]
     steps += [_op(_LOAD, 0), _op(_IF_AT_LEAST, _X32_CALLS, 0, 1), unknown]
     for name, body in _rules(abi, network, gpu).items():
-        steps += [_op(_IF_EQUAL, NUMBERS[name][column], 0, len(body) + 1), *body]
-        steps.append(_op(_RETURN, _ALLOW))
+        if (number := NUMBERS[name][column]) is not None:
+            steps += [_op(_IF_EQUAL, number, 0, len(body) + 1), *body, _op(_RETURN, _ALLOW)]
     return b"".join([*steps, _op(_RETURN, _ALLOW)])
