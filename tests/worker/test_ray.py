@@ -14,6 +14,7 @@ from cladist.core.experiment import Stage
 from cladist.core.settings import Settings
 from cladist.worker.ray_cluster import needs, room
 from tests.runs import AE, EDITS_ONLY, ae, stored, wait_until, write_task
+from tests.tools import require
 from tests.worker.cluster import NODES, ray_nodes
 
 EVALUATOR = """
@@ -48,9 +49,9 @@ def nodes():
 
 
 @contextmanager
-def ae_beside(nodes, *arguments):
-    command = [*nodes.enter, *AE, "--json", *map(str, arguments)]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+def ae_beside(nodes, *arguments, through=(), cwd=None):
+    command = [*nodes.enter, *through, *AE, "--json", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": cwd}
     with subprocess.Popen(command, env=os.environ | nodes.variables, **pipes) as process:
         try:
             yield process
@@ -88,8 +89,11 @@ def test_a_run_outlives_a_node_with_the_exact_count_and_resumes(nodes, tmp_path)
     assert (summary["programs"], summary["failed"], summary["state"]) == (30, 0, "COMPLETED")
     assert summary["sandbox"] != "none"
 
-    with ae_beside(nodes, "experiment", "resume", "far", "--max-programs=35") as resume:
+    (task / ".env").write_text("KEY=secret")
+    by_uv = {"through": [require("uv"), "run", "--no-project", "--offline"], "cwd": task}
+    with ae_beside(nodes, "experiment", "resume", "far", "--max-programs=35", **by_uv) as resume:
         assert ending(resume)[0]["programs"] == 35
+    assert not list(Path(nodes.variables["RAY_TMPDIR"]).rglob(".env"))
     with stored("far") as ledger:
         entries = list(ledger.history.entries(list(Stage)))
     assert {entry.rejection.reason for entry in entries if entry.rejection} <= {"duplicate"}
@@ -120,9 +124,17 @@ def test_a_wrong_address_is_refused_at_once(tmp_path, address):
         ({"ray": {"cpus": 0.1}}, 110),
         ({"sandbox": {"gpu": True}}, 2),
         ({"ray": {"gpus": 0.5}}, 4),
+        ({"ray": {"gpus": 0.4}}, 4),
         ({"ray": {"memory_mb": 1024}}, 5),
     ],
 )
 def test_workers_are_counted_node_by_node(settings, fit):
     nodes = [{"CPU": 8, "GPU": 2, "memory": 4 * 2**30}, {"CPU": 3, "memory": 1.5 * 2**30}, {}]
     assert room(needs(Settings.model_validate(settings)), nodes) == fit
+
+
+@pytest.mark.parametrize("setting", ["ray.gpus=1.5", "ray.cpus=0.00001"])
+def test_an_amount_that_ray_cannot_reserve_is_refused(tmp_path, setting):
+    ran = ae("run", write_task(tmp_path / "task"), "--set", setting)
+    assert ran.code == 2
+    assert "Ray takes a whole number" in ran.err

@@ -24,8 +24,12 @@ async def joined(address: str) -> AsyncIterator[None]:
     if ray.is_initialized():
         yield
         return
-    # Ray prints the cluster's faults on stdout, where --json allows nothing, and has no switch.
-    with patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None, create=True):
+    with (
+        # Ray prints the cluster's faults on stdout, where --json allows nothing, and has no switch.
+        patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None, create=True),
+        # Under `uv run`, Ray would send the working folder, keys included, to every node.
+        patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False, create=True),
+    ):
         await asyncio.to_thread(_join, address)
         try:
             yield
@@ -60,9 +64,15 @@ def needs(settings: Settings) -> dict[str, float]:
 def room(each: Mapping[str, float], nodes: Iterable[Mapping[str, float]]) -> int:
     """Return how many evaluations fit on nodes with these resources."""
     return sum(
-        min(int(round(node.get(name, 0) / amount, 6)) for name, amount in each.items() if amount)
+        min(_fit(name, amount, node.get(name, 0)) for name, amount in each.items() if amount)
         for node in nodes
     )
+
+
+def _fit(name: str, amount: float, total: float) -> int:
+    if name == "GPU" and amount < 1:  # Ray never makes one share from the remains of two devices
+        return int(total) * int(round(1 / amount, 6))
+    return int(round(total / amount, 6))
 
 
 def workers_on_cluster(settings: Settings) -> int:
