@@ -56,7 +56,7 @@ def main(task: str, programs: int) -> None:
         return opened
 
     with (
-        patch("cladist.api.runs.open_site", giving(Site(both, "none", False, _WORKERS))),
+        patch("cladist.api.initial.open_site", giving(Site(both, "none", False, _WORKERS))),
         patch("cladist.engine.parts.open_models", giving({"openai:mock": both})),
     ):
         options = {"name": NICKNAME, "seed": 1, "tune": False, "quiet": True}

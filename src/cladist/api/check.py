@@ -9,8 +9,9 @@ from random import Random
 from statistics import fmean
 from typing import Literal
 
+from cladist.api.defaults import with_defaults
+from cladist.api.initial import NO_SANDBOX, first_evaluation, judged_alone
 from cladist.api.repository import vet_commands
-from cladist.api.runs import NO_SANDBOX, first_evaluation, judged_alone, with_defaults
 from cladist.core.attempts import Brief, Plan, Program
 from cladist.core.errors import ModelOutage, ModelRefused
 from cladist.core.evaluation import Evaluation, Job, Purpose
@@ -48,7 +49,7 @@ class Finding:
 
 async def check_task(task: Task) -> AsyncIterator[Finding]:
     """Yield the findings as they are made. Raise ``InputError`` where a run would."""
-    task = task.model_copy(update={"settings": with_defaults(task.settings)})
+    task = task.with_settings(with_defaults(task.settings))
     async with open_parts(task, Control()) as parts:
         async with open_site(task) as site:
             confined = site.sandbox != "none"
@@ -147,7 +148,7 @@ async def _endless_loop(task: Task, initial: Evaluation) -> Finding:
         timeout = duration(task.settings.evaluation.timeout)
         return Finding("endless loop", "ok", f"Not tried in this language. The limit is {timeout}.")
     hasty = task.settings.updated({"evaluation": {"timeout": limit_s}}, "the check")
-    async with open_site(task.model_copy(update={"settings": hasty})) as site:
+    async with open_site(task.with_settings(hasty)) as site:
         evaluation = await site.evaluate(Job(task.files | {path: f"{task.files[path]}\n{loop}\n"}))
     return _penalty("endless loop", initial, judged_alone(task, evaluation))
 

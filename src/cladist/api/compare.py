@@ -59,7 +59,7 @@ async def compare(
         for name, task in variants.items():
             control.watcher.notice(f"Run {len(runs) + 1} of {len(seeds) * len(variants)}: {name}")
             settings = task.settings.updated({"seed": seed}, "--seeds")
-            ledger = await start(store, task.model_copy(update={"settings": settings}), control)
+            ledger = await start(store, task.with_settings(settings), control)
             experiment = ledger.experiment()
             summary = summarise(experiment, ledger.history.best(experiment))
             runs.append(Run(name, seed, summary, curve_of(outcomes_of(ledger))))

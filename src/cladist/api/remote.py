@@ -4,36 +4,29 @@ import json
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
-from functools import partial
-from itertools import count
+from dataclasses import replace
 
+from cladist.api.defaults import MODEL_BUDGET
+from cladist.api.initial import first_evaluation, open_evaluator
+from cladist.api.remote_verdict import confirm_remote
 from cladist.api.repository import vet_commands
-from cladist.api.runs import MODEL_BUDGET, first_evaluation
-from cladist.api.working import Shift, open_evaluator
-from cladist.client.bodies import files_of, number_of, program_body
+from cladist.api.working import Shift
+from cladist.client.bodies import program_body
 from cladist.client.catalog import RemoteCatalog
 from cladist.client.connection import Connection
 from cladist.client.patience import Patience
 from cladist.client.queue import fitted
-from cladist.core.attempts import Plan
 from cladist.core.errors import CladistError, InputError, WrongState
-from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
-from cladist.core.experiment import Entry, Stage
+from cladist.core.evaluation import Evaluation
 from cladist.core.home import home
-from cladist.core.scoring import choose_objective, judge
 from cladist.core.settings import Settings
 from cladist.core.settings.budget import Budget
 from cladist.core.task import Task
-from cladist.engine.confirm import Jury
 from cladist.engine.control import Control, Halted
-from cladist.engine.noise import same
 from cladist.report.folder import write_program
 from cladist.wire.resources import Json, duration, present
-from cladist.worker.site import Site
 
 _MOST_PROGRAMS = 100_000
-_STEADY_REPEATS = 2
 _SENT = {"search.tune", "search.pareto_probability", "prompt.full_program"}
 
 
@@ -46,7 +39,7 @@ async def run_remote(
     if unused := _unused(task):
         notice(f"The server's search does not use these settings: {', '.join(unused)}.")
     server.api("GET", f"{server.target.collection_name}/engines")  # fail before the evaluation
-    async with open_evaluator(task, control) as site:
+    async with open_evaluator(task, notice) as site:
         first = await first_evaluation(task, site)
         for warning in await vet_commands(task, site, first):
             notice(warning)
@@ -61,7 +54,7 @@ async def run_remote(
                 server.api("POST", f"{experiment['name']}:stop")
         if found["summary"]["verdict"] == "unconfirmed" and found["state"] != "FAILED":
             with suppress(Halted, WrongState):
-                await _confirm(catalog, found, site, patience, control)
+                await confirm_remote(catalog, found, site, patience, control)
     return await patience.call(catalog.experiment, id, give_up=control.stopping)
 
 
@@ -126,9 +119,8 @@ def _unused(task: Task) -> list[str]:
         default = getattr(usual, section)
         given = getattr(settings, section)
         names += [f"{section}.{name}" for name, value in given if value != getattr(default, name)]
-    names += ["evaluation.carry"] * settings.evaluation.carry + ["program.starts"] * bool(
-        task.starts
-    )
+    names += ["evaluation.carry"] * settings.evaluation.carry
+    names += ["program.starts"] * bool(task.starts)
     return [name for name in names if name not in _SENT]
 
 
@@ -163,59 +155,3 @@ def _begin(
             server.api("DELETE", name)
         raise
     return experiment
-
-
-async def _confirm(
-    catalog: RemoteCatalog, experiment: Json, site: Site, patience: Patience, control: Control
-) -> None:
-    """Hold the same jury as a local run does, and give the server its verdict."""
-    id, objective = experiment["id"], experiment["summary"]["objective"]
-    ask = partial(patience.call, give_up=control.stopping)
-
-    async def measure(entry: Entry, purpose: Purpose, seed: int) -> Evaluation:
-        if control.interrupted:
-            raise Halted
-        found = await site.evaluate(Job(entry.files, purpose, seed, objective))
-        if purpose is Purpose.HOLDOUT and objective not in found.metrics:
-            return judge(found, choose_objective(found.metrics, None) or objective)
-        return judge(found, objective)
-
-    if control.interrupted:
-        return
-    control.watcher.notice("Measuring the best programs again, to confirm the gain.")
-    seed, finalists = await ask(catalog.program, f"{id}-0"), await ask(catalog.finalists, id)
-    initial, seeds = _entry(seed), count(1)
-    repeats = [await measure(initial, Purpose.REPEAT, next(seeds)) for _ in range(_STEADY_REPEATS)]
-    steady = same(seed["score"], *(each.score or 0 for each in repeats))
-    jury = Jury(initial, measure, seeds, held_out=site.has_holdout, steady=steady)
-    confirmation = await jury.confirm([*map(_entry, finalists)])
-    verdict = {"confirmation": asdict(confirmation), "best_score": finalists[0]["score"]}
-    await ask(partial(catalog.amend, id, **verdict))
-
-
-def _entry(program: Json) -> Entry:
-    """Return as much of a program as the jury reads: its number, files and evaluation."""
-    scores = program["evaluation"]["scores"].get("scores", [])
-    evaluation = Evaluation(
-        metrics={each["metric"]: each.get("score") for each in scores},
-        gate=program["gate"] and Gate(program["gate"]),
-        stages_left=program["stages_left"],
-        score=program["score"],
-    )
-    return Entry(
-        number=number_of(program),
-        stage=Stage.COMPLETED,
-        plan=Plan(program["origin"]),
-        trial=False,
-        created_at=0.0,
-        description="",
-        files=files_of(program),
-        content=None,
-        evaluation=evaluation,
-        rejection=None,
-        notes=(),
-        calls=0,
-        cost_usd=None,
-        led=False,
-        spent=None,
-    )

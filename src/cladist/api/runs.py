@@ -1,22 +1,20 @@
 """Assembles a run on this machine: the store, the engine, the harness and its workers."""
 
 import asyncio
-import secrets
 import shutil
-import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from cladist.api.defaults import has_default_budget, with_defaults
+from cladist.api.initial import first_evaluation, open_evaluator
 from cladist.api.repository import vet_commands
 from cladist.core.attempts import Proposal
 from cladist.core.errors import CladistError, InputError, StoreError, WrongState
-from cladist.core.evaluation import Evaluation, Gate, Job
+from cladist.core.evaluation import Evaluation
 from cladist.core.experiment import Review, State, Stop
 from cladist.core.home import results_folder
-from cladist.core.protocols import Evaluator
-from cladist.core.scoring import judge
 from cladist.core.settings import Settings
 from cladist.core.settings.budget import Budget
 from cladist.core.task import Task
@@ -32,18 +30,11 @@ from cladist.store.store import Store
 from cladist.tasks.config import with_options
 from cladist.tasks.repository.snapshot import with_snapshot
 from cladist.worker.loop import work
-from cladist.worker.site import Site, open_site
-
-MODEL_BUDGET = Budget(max_programs=50, max_calls=100)
-KEYLESS_BUDGET = Budget(max_programs=1500, max_duration=600)
+from cladist.worker.site import Site
 
 NO_MODEL = (
     "No model is used, so nothing is spent: the search tunes numbers and mutates Python. "
     "A model finds far more. Add one with --model, as in --model openai:gpt-5."
-)
-NO_SANDBOX = (
-    "WARNING: there is NO SANDBOX. Candidates can read and change your files and use the network. "
-    "See docs/sandbox.md."
 )
 _CLAIM_TRIES = 10
 
@@ -58,7 +49,7 @@ class _Crew:
 async def start(store: Store, task: Task, control: Control, nickname: str | None = None) -> Ledger:
     """Run a new experiment until it stops. A task that cannot be scored leaves nothing stored."""
     store.check_free(nickname)
-    task = _with(task, with_defaults(task.settings))
+    task = task.with_settings(with_defaults(task.settings))
     ledger = None
     with with_snapshot(task, keep=lambda: ledger) as task:
         async with _assemble(task, control, store.database) as crew:
@@ -68,7 +59,9 @@ async def start(store: Store, task: Task, control: Control, nickname: str | None
                 control.watcher.notice(warning)
             if evaluation.correct:
                 objective = {"objective": task.choose_objective(evaluation.metrics)}
-                task = _with(task, task.settings.updated(objective, "the evaluator's metrics"))
+                task = task.with_settings(
+                    task.settings.updated(objective, "the evaluator's metrics")
+                )
             review = Review.ALL if task.settings.rubrics else Review.LEADERS
             ledger = await store.run(store.create, task, nickname=nickname, review=review)
             async with _owning(ledger):
@@ -84,11 +77,10 @@ async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -
     if "repository" in changes:
         raise InputError("A repository's settings are frozen. Begin again, with --start-from EXP.")
     settings = task.settings
-    if any(limit is not None for limit in changes.get("budget", {}).values()) and _is_default(
-        settings
-    ):
+    new_limit = any(limit is not None for limit in changes.get("budget", {}).values())
+    if new_limit and has_default_budget(settings):
         settings = settings.model_copy(update={"budget": Budget()})
-    task = _with(task, with_defaults(with_options(settings, changes)))
+    task = task.with_settings(with_defaults(with_options(settings, changes)))
     async with _owning(ledger), _assemble(task, control, ledger.scope.database) as crew:
         first = await first_evaluation(task, crew.site)
         _check_same_scale(ledger, first)
@@ -123,76 +115,15 @@ def _check_same_scale(ledger: Ledger, first: Evaluation) -> None:
         )
 
 
-def with_defaults(settings: Settings) -> Settings:
-    """Draw a seed if none is given, and limit a run that nothing else would end."""
-    budget = settings.budget
-    limits = [budget.max_programs, budget.max_duration, budget.target]
-    if settings.models:
-        limits += [budget.max_calls, budget.max_cost]
-    if all(limit is None for limit in limits):
-        budget = _default_budget(settings)
-    seed = secrets.randbelow(2**31) if settings.seed is None else settings.seed
-    return settings.updated({"budget": budget.model_dump(), "seed": seed}, "the defaults")
-
-
-def _default_budget(settings: Settings) -> Budget:
-    if settings.models:
-        return MODEL_BUDGET
-    return Budget(max_programs=KEYLESS_BUDGET.max_programs) if settings.serial else KEYLESS_BUDGET
-
-
-def _is_default(settings: Settings) -> bool:
-    return settings.budget.model_dump() == _default_budget(settings).model_dump()
-
-
-def _with(task: Task, settings: Settings) -> Task:
-    return task.model_copy(update={"settings": settings})
-
-
-async def first_evaluation(task: Task, evaluator: Evaluator) -> Evaluation:
-    """Evaluate the initial program, and refuse the task if it cannot be scored at all."""
-    evaluation = await evaluator.evaluate(Job(task.files, objective=task.settings.objective))
-    judged = judged_alone(task, evaluation)
-    if judged.gate in (Gate.VALIDATION, Gate.EVALUATION):
-        details = "".join(
-            f"\n\n[{insight.label}]\n{insight.text}"
-            for insight in judged.insights
-            if insight.text != judged.error
-        )
-        raise InputError(
-            f"The initial program cannot be scored, so nothing was started. {judged.error}{details}"
-            f"{missing_package(task, judged)}"
-        )
-    return evaluation
-
-
-def missing_package(task: Task, evaluation: Evaluation) -> str:
-    """Return the cure, as a paragraph, if the program failed for want of a package."""
-    texts = [evaluation.error or "", *(insight.text for insight in evaluation.insights)]
-    if not any("No module named" in text for text in texts):
-        return ""
-    python = task.settings.evaluation.python or sys.executable
-    return f"\n\nInstall the package for {python}, or name another Python with --python PATH."
-
-
-def judged_alone(task: Task, evaluation: Evaluation) -> Evaluation:
-    """Judge an evaluation outside any run, where no model has graded the program."""
-    objective = task.choose_objective(evaluation.metrics)
-    if any(rubric.name == objective for rubric in task.settings.rubrics):
-        objective = next(iter(evaluation.metrics), None)
-    return judge(evaluation, objective, task.settings.evaluation.penalty)
-
-
 @asynccontextmanager
 async def _assemble(task: Task, control: Control, database: Database) -> AsyncIterator[_Crew]:
     notice = control.watcher.notice
-    for text in task.notices:
-        notice(text)
-    async with open_parts(task, control) as parts, open_site(task, database.files, notice) as site:
+    async with (
+        open_parts(task, control) as parts,
+        open_evaluator(task, notice, database.files) as site,
+    ):
         if not task.settings.models:
             notice(NO_MODEL)
-        if site.sandbox == "none":
-            notice(NO_SANDBOX)
         yield _Crew(parts, site, control)
 
 
@@ -237,7 +168,7 @@ async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation) -> None:
     try:
         with suppress(Halted):
             await together(run_engine(), work(engine.queue, crew.site, workers))
-        save_best(ledger)
+        _save_best(ledger)
     except asyncio.CancelledError:
         _leave(ledger, INTERRUPTED)
         raise
@@ -265,7 +196,7 @@ def _leave(ledger: Ledger, stop: Stop) -> None:
         ledger.stop(stop)
 
 
-def save_best(ledger: Ledger) -> None:
+def _save_best(ledger: Ledger) -> None:
     """Write the best program and its artifacts to the experiment's results folder."""
     experiment = ledger.experiment()
     folder = results_folder(experiment.nickname)

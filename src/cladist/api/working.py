@@ -1,10 +1,9 @@
 """Evaluates a server's candidates on this machine."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from cladist.api.runs import NO_SANDBOX, first_evaluation
+from cladist.api.initial import first_evaluation, open_evaluator
 from cladist.client.bodies import files_of
 from cladist.client.catalog import RemoteCatalog
 from cladist.client.connection import Connection
@@ -21,7 +20,7 @@ from cladist.engine.noise import same
 from cladist.report.words import counted, number
 from cladist.wire.resources import Json
 from cladist.worker.loop import work
-from cladist.worker.site import Site, open_site
+from cladist.worker.site import Site
 
 GOOGLE_METRIC = "score"
 """What Google's command calls every experiment's objective."""
@@ -52,17 +51,6 @@ class Tally:
         return f"Evaluated {counts}; the best scored {number(self.best_score)}."
 
 
-@asynccontextmanager
-async def open_evaluator(task: Task, control: Control) -> AsyncIterator[Site]:
-    notice = control.watcher.notice
-    for text in task.notices:
-        notice(text)
-    async with open_site(task, notify=notice) as site:
-        if site.sandbox == "none":
-            notice(NO_SANDBOX)
-        yield site
-
-
 @dataclass(frozen=True, slots=True)
 class Shift:
     """A worker's time on one experiment."""
@@ -86,9 +74,10 @@ class Shift:
         if wanted != GOOGLE_METRIC:
             objective = task.settings.objective or wanted
             settings = task.settings.updated({"objective": objective}, "the experiment")
-            task = task.model_copy(update={"settings": settings})
+            task = task.with_settings(settings)
         seeded = task.model_copy(update={"files": files_of(seed)})
-        async with open_evaluator(task if task.files else seeded, self.control) as site:
+        notice = self.control.watcher.notice
+        async with open_evaluator(task if task.files else seeded, notice) as site:
             first = await first_evaluation(seeded, site)
             own = task.choose_objective(first.metrics)
             if wanted not in (own, GOOGLE_METRIC):

@@ -71,7 +71,7 @@ def compare(
     if (last := runs[-1].summary).state != "COMPLETED":
         why = last.message or last.stop_reason
         output.note(f"The comparison ended early, and leaves out {last.experiment}: {why}")
-    return 130 if control.interrupted else int(len(whole) < len(runs))
+    return output.INTERRUPTED if control.interrupted else int(len(whole) < len(runs))
 
 
 def _changes_of(variant: str) -> dict[str, Any]:

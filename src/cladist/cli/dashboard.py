@@ -39,7 +39,7 @@ async def _serve(store: Store, port: int, first: str) -> int:
     routes = Dashboard(store, key_holders(key), resume).routes()
     app = SameOrigin(Starlette(routes=routes), is_open=lambda: True)
     codes: asyncio.Queue[int] = asyncio.Queue()
-    for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 0)):
+    for number, code in ((signal.SIGINT, output.INTERRUPTED), (signal.SIGTERM, 0)):
         asyncio.get_running_loop().add_signal_handler(number, codes.put_nowait, code)
     with bind("127.0.0.1", port) as listener:
         async with serving_http(app, listener):

@@ -3,10 +3,13 @@
 import json
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from cladist.cli.context import context
 from cladist.core.text import one_line, printable
+
+INTERRUPTED = 130
+"""The exit code after Ctrl-C."""
 
 _LEAST_LAST_COLUMN = 40
 
@@ -39,6 +42,13 @@ def fail(message: str, code: int, status: int | None = None) -> int:
         error = {"exit_code": code, "message": message} | ({"status": status} if status else {})
         print(json.dumps({"error": error}))
     return code
+
+
+def exit_code(summary: Mapping[str, object], *, interrupted: bool) -> int:
+    """Return the exit code of a run that ended with this summary."""
+    if interrupted:
+        return INTERRUPTED
+    return 0 if summary["state"] == "COMPLETED" or summary["stop_reason"] == "stopped" else 1
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "None.") -> str:

@@ -46,9 +46,7 @@ def run(task: str, name: str | None, models: ModelFlags | None, *groups: object)
     steps = ["results patch {}", f"experiment resume {{}}{more}", "worker {} TASK"]
     lines += ["Next:", *(f"  {_ae(step.format(found['nickname']))}" for step in steps)]
     output.result(summary, "\n".join(lines))
-    if control.interrupted:
-        return 130
-    return 0 if summary["state"] == "COMPLETED" or summary["stop_reason"] == "stopped" else 1
+    return output.exit_code(summary, interrupted=control.interrupted)
 
 
 def resume(experiment: str, models: ModelFlags | None, *groups: object) -> int:

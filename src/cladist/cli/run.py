@@ -102,9 +102,7 @@ def _attend(work: Callable[[Control], Coroutine[Any, Any, Ledger]]) -> int:
     output.result(result.to_json(), lambda: _closing(result, ledger.task()))
     if context.json and result.message:
         output.note(result.message)
-    if control.interrupted:
-        return 130
-    return 0 if result.state == "COMPLETED" or result.stop_reason == "stopped" else 1
+    return output.exit_code(result.to_json(), interrupted=control.interrupted)
 
 
 @contextmanager

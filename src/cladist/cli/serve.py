@@ -23,8 +23,6 @@ from cladist.server.hosting import Options, Running, serving
 from cladist.server.offer import FAST_NAMES, STRONG_NAMES, Offer, make_offer, read_settings
 from cladist.store.store import Store
 
-_INTERRUPTED = 130
-
 
 @Parameter(name="*", group=Group("Server", sort_key=0))
 @dataclass(frozen=True, kw_only=True)
@@ -113,11 +111,11 @@ async def _serve(store: Store, offer: Offer, options: Options) -> int:
 
     def on_signal(exit_code: int) -> None:
         if code.done():
-            os._exit(_INTERRUPTED)  # what the store has committed is safe
+            os._exit(output.INTERRUPTED)  # what the store has committed is safe
         code.set_result(exit_code)
 
     async with serving(store, offer, options) as running:
-        loop.add_signal_handler(signal.SIGINT, on_signal, _INTERRUPTED)
+        loop.add_signal_handler(signal.SIGINT, on_signal, output.INTERRUPTED)
         loop.add_signal_handler(signal.SIGTERM, on_signal, 0)
         _announce(running, offer, options)
         await code

@@ -96,7 +96,7 @@ def _work(
         shift = Shift(server, control, limit=limit, on_progress=on_progress)
         tally = run_in_foreground(shift.join(reference, task), control)
     output.result(asdict(tally), str(tally))
-    return 130 if control.interrupted and not terminated else 0
+    return output.INTERRUPTED if control.interrupted and not terminated else 0
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-CallPurpose = Literal["edit", "repair", "plan", "notes", "grading", "check"]
+CallPurpose = Literal["edit", "repair", "plan", "notes", "grading"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from cladist.core.evaluation import Evaluation, Gate, Insight
+from cladist.core.evaluation import Evaluation, Gate, Insight, Purpose
 
 PENALTY = -1e12
 
@@ -26,6 +26,13 @@ def choose_objective(metrics: Collection[str], named: str | None) -> str | None:
         if name in metrics:
             return name
     return next(iter(metrics)) if len(metrics) == 1 else None
+
+
+def objective_for(purpose: Purpose, metrics: Collection[str], objective: str | None) -> str | None:
+    """Return what decides a further measurement. Held-out inputs may give it another name."""
+    if purpose is Purpose.HOLDOUT and objective not in metrics:
+        return choose_objective(metrics, None) or objective
+    return objective
 
 
 def judge(evaluation: Evaluation, objective: str | None, penalty: float = PENALTY) -> Evaluation:

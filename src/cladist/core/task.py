@@ -58,6 +58,9 @@ class Task(Section):
     """What the user should know about how the task was read."""
     settings: Settings = Settings()
 
+    def with_settings(self, settings: Settings) -> "Task":
+        return self.model_copy(update={"settings": settings})
+
     def choose_objective(self, metrics: Collection[str]) -> str | None:
         """Return the metric to maximise, given the initial program's, or None if it is unclear."""
         chosen = choose_objective(metrics, self.settings.objective)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cladist.core.errors import OutOfCalls
 from cladist.core.evaluation import Evaluation, Purpose
 from cladist.core.experiment import Entry, Experiment
-from cladist.core.scoring import choose_objective, judge
+from cladist.core.scoring import judge, objective_for
 from cladist.core.settings import Settings
 from cladist.engine import noise
 from cladist.engine.grading import grading_prompt, with_grades, with_reply
@@ -43,8 +43,7 @@ class Reviewer:
         assert entry.evaluation is not None
         evaluation = await self._queue.measure(entry.number, purpose, seed)
         evaluation = with_grades(evaluation, self._settings.rubrics, entry.evaluation.metrics)
-        if purpose is Purpose.HOLDOUT and objective not in evaluation.metrics:
-            objective = choose_objective(evaluation.metrics, None) or objective
+        objective = objective_for(purpose, evaluation.metrics, objective)
         return judge(evaluation, objective, self._settings.evaluation.penalty)
 
     async def _graded(self, entry: Entry, evaluation: Evaluation) -> Evaluation:

@@ -32,7 +32,7 @@ async def open_pool(
     resources = needs(task.settings)
     if resources["GPU"]:
         settings = task.settings.updated({"sandbox": {"gpu": True}}, "ray.gpus")
-        task = task.model_copy(update={"settings": settings})
+        task = task.with_settings(settings)
     parcel = await asyncio.to_thread(pack, task, private)
     async with joined(task.settings.ray.address):
         workers = task.settings.workers or workers_on_cluster(task.settings)

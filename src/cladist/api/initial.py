@@ -1,0 +1,65 @@
+"""Opens a task's evaluator, and scores the initial program before anything is stored."""
+
+import sys
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from cladist.core.errors import InputError
+from cladist.core.evaluation import Evaluation, Gate, Job
+from cladist.core.protocols import Evaluator
+from cladist.core.scoring import judge
+from cladist.core.task import Task
+from cladist.worker.site import Site, open_site
+
+NO_SANDBOX = (
+    "WARNING: there is NO SANDBOX. Candidates can read and change your files and use the network. "
+    "See docs/sandbox.md."
+)
+
+
+@asynccontextmanager
+async def open_evaluator(
+    task: Task, notify: Callable[[str], object], private: Sequence[Path] = ()
+) -> AsyncIterator[Site]:
+    """Load the task's evaluator, and tell the user how it was read and whether it is confined."""
+    for text in task.notices:
+        notify(text)
+    async with open_site(task, private, notify) as site:
+        if site.sandbox == "none":
+            notify(NO_SANDBOX)
+        yield site
+
+
+async def first_evaluation(task: Task, evaluator: Evaluator) -> Evaluation:
+    """Evaluate the initial program, and refuse the task if it cannot be scored at all."""
+    evaluation = await evaluator.evaluate(Job(task.files, objective=task.settings.objective))
+    judged = judged_alone(task, evaluation)
+    if judged.gate in (Gate.VALIDATION, Gate.EVALUATION):
+        details = "".join(
+            f"\n\n[{insight.label}]\n{insight.text}"
+            for insight in judged.insights
+            if insight.text != judged.error
+        )
+        raise InputError(
+            f"The initial program cannot be scored, so nothing was started. {judged.error}{details}"
+            f"{_missing_package(task, judged)}"
+        )
+    return evaluation
+
+
+def _missing_package(task: Task, evaluation: Evaluation) -> str:
+    """Return the cure, as a paragraph, if the program failed for want of a package."""
+    texts = [evaluation.error or "", *(insight.text for insight in evaluation.insights)]
+    if not any("No module named" in text for text in texts):
+        return ""
+    python = task.settings.evaluation.python or sys.executable
+    return f"\n\nInstall the package for {python}, or name another Python with --python PATH."
+
+
+def judged_alone(task: Task, evaluation: Evaluation) -> Evaluation:
+    """Judge an evaluation outside any run, where no model has graded the program."""
+    objective = task.choose_objective(evaluation.metrics)
+    if any(rubric.name == objective for rubric in task.settings.rubrics):
+        objective = next(iter(evaluation.metrics), None)
+    return judge(evaluation, objective, task.settings.evaluation.penalty)
