@@ -88,6 +88,29 @@ def test_the_users_own_settings_lie_under_the_tasks_and_the_flags(tmp_path, home
     assert cladist.evolve(own, quiet=True, max_programs=4).programs == 4
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("seed =\xa01".encode(), "no-break spaces"),
+        ("objective = \u201cscore\u201d".encode(), "curly quotes"),
+        ("seed = 1".encode("utf-16"), "Save it as UTF-8"),
+        (b"seed = " + b"[" * 5000, "nested too deeply"),
+        (b"seed = " + b"9" * 5000, "not valid TOML"),
+    ],
+    ids=["space", "quotes", "utf-16", "nesting", "digits"],
+)
+def test_every_toml_file_is_refused_alike(tmp_path, home, content, cause):
+    task = write_task(tmp_path)
+    for path, command in [
+        (task / "cladist.toml", ["check", task]),
+        (home / "settings.toml", ["check", task]),
+        (home / "server.toml", ["serve", "--port=0"]),
+    ]:
+        path.write_bytes(content)
+        ran = ae(*command)
+        assert (ran.code, path.name in ran.err, cause in ran.err) == (2, True, True)
+
+
 def test_evolve_refuses_an_unknown_option(tmp_path):
     with pytest.raises(cladist.CladistError, match=r"max_program\b.*max_programs"):
         cladist.evolve(write_task(tmp_path), max_program=3)

@@ -1,13 +1,12 @@
 """The user's data folder: the default store, their own settings, and the results."""
 
 import os
-import tomllib
 from pathlib import Path
 
 from platformdirs import user_data_path
 
-from cladist.core.errors import InputError
 from cladist.core.settings import Settings
+from cladist.core.toml import read_toml
 
 
 def home() -> Path:
@@ -31,10 +30,4 @@ def trees_folder() -> Path:
 def user_settings() -> Settings:
     """Return the settings that apply to every task."""
     path = home() / "settings.toml"
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (FileNotFoundError, NotADirectoryError):
-        return Settings()
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}.") from None
-    return Settings().updated(table, str(path))
+    return Settings().updated(read_toml(path), str(path)) if path.exists() else Settings()

@@ -1,6 +1,5 @@
 """What the operator offers: the models behind the names that clients use, and what may be spent."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from cladist.core.errors import InputError
 from cladist.core.settings import Settings
 from cladist.core.settings.base import Section
 from cladist.core.settings.models import BaseUrl, ModelSpec
+from cladist.core.toml import read_toml
 
 FAST_NAMES = (
     "gemini-3.8-flash",
@@ -57,10 +57,7 @@ class Offer:
 
 
 def read_settings(path: Path | None, base_url: str | None = None) -> ServerSettings:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}.") from None
+    table = read_toml(path) if path else {}
     try:
         return ServerSettings.model_validate(table | ({"base_url": base_url} if base_url else {}))
     except ValidationError as error:

@@ -1,13 +1,12 @@
 """A task's ``cladist.toml``, and the paths in settings."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cladist.core.errors import InputError
 from cladist.core.settings import Settings
+from cladist.core.toml import parse_toml
 from cladist.tasks.files import find, read_text
 
 
@@ -16,10 +15,7 @@ def with_config(settings: Settings, root: Path) -> Settings:
     path = find(root, "cladist.toml")
     if path is None:
         return settings
-    try:
-        table = tomllib.loads(read_text(root, path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    table = parse_toml(read_text(root, path), path)
     settings = with_changes(settings, table, str(path), root)
     named = table.get("prompt", {}).get("templates", {})
     templates = {name: read_text(root, file) for name, file in named.items()}
