@@ -27,8 +27,9 @@ def token_sent(mock, *flags):
 
 def test_a_saved_token_is_private_and_goes_only_to_its_server(two, home, monkeypatch):
     own, other = two
-    monkeypatch.setattr("sys.stdin", io.StringIO("secret\r\n"))
+    monkeypatch.setattr("sys.stdin", io.StringIO("\ufeff\r\nsecret\r\n"))
     assert "secret" not in ae("config", "--server", own.url, "--token", "-", "--json").out
+    assert "nothing was saved" in ae("config", "--token", "-").err  # the input is empty by now
     assert "secret" not in ae("config", "show").out
     assert stat.S_IMODE((home / "profiles.json").stat().st_mode) == 0o600
     assert token_sent(own) == token_sent(own, "--server", f"{own.url}/") == "Bearer secret"

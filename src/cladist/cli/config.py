@@ -124,12 +124,20 @@ def _changes(flags: ProfileFlags) -> dict[str, Any]:
     if (server := changes.pop("base_url", context.server)) is not None:
         changes["server"] = server_url(server)
     if flags.token == "-":
-        typed = getpass.getpass("Token: ") if sys.stdin.isatty() else sys.stdin.readline()
-        changes["token"] = typed.strip()
+        changes["token"] = _read_token()
     if flags.ca_file:
         changes["ca_file"] = str(flags.ca_file.absolute())
     model_list(flags.models or [])
     return changes
+
+
+def _read_token() -> str:
+    """Take the first line that is not blank. The command that fed a pipe may have failed."""
+    lines = [getpass.getpass("Token: ")] if sys.stdin.isatty() else sys.stdin
+    for line in lines:
+        if token := line.removeprefix("\ufeff").strip():
+            return token
+    raise InputError("No token came from the standard input, so nothing was saved.")
 
 
 def _shown(name: str, profile: Profile) -> dict[str, str]:
