@@ -6,6 +6,7 @@ import pytest
 
 from cladist.core.home import trees_folder
 from cladist.engine.trim import MAX_TRIALS
+from cladist.report.words import verdict_sentence
 from tests.llm.server import model_server
 from tests.repository.trees import (
     COMMANDS,
@@ -83,6 +84,10 @@ def test_a_timed_gain_is_told_in_seconds(tmp_path):
     assert result.objective == "runs_per_second"
     shown = ae("experiment", "describe", "it").out
     assert "the benchmark went from 0.181 s to 0.006 s: 30.17 times as fast" in shown
+    assert "Cached or skipped work" in shown
+    modest = result.to_json()
+    modest["gain"]["best"] = 3 * result.gain.initial
+    assert verdict_sentence(modest).endswith("rounds).")
 
 
 def test_a_gain_that_does_not_hold_on_the_held_out_benchmark_is_none(tmp_path):

@@ -20,6 +20,8 @@ _STOPS = {
     "fault": "of a fault on this machine",
     "idle": "no evaluation came in",
 }
+_IMPLAUSIBLE_SPEEDUP = 20
+_CAUTION = " Cached or skipped work also gives such a gain: read the change before you trust it."
 
 
 def number(value: float | None) -> str:
@@ -75,10 +77,12 @@ def verdict_sentence(summary: Mapping[str, Any]) -> str:
     )
     if verdict == "improved" and summary["objective"] == SPEED and gain["initial"] > 0:
         low, high = (1 + gain[end] / gain["initial"] for end in ("low", "high"))
+        speedup = gain["best"] / gain["initial"]
         return (
             f"Improved. {where}, the benchmark went from {1 / gain['initial']:.3g} s to "
-            f"{1 / gain['best']:.3g} s: {gain['best'] / gain['initial']:.2f} times as fast "
+            f"{1 / gain['best']:.3g} s: {speedup:.2f} times as fast "
             f"(99% interval {low:.2f} to {high:.2f}, {gain['rounds']} rounds)."
+            f"{_CAUTION if speedup >= _IMPLAUSIBLE_SPEEDUP else ''}"
         )
     if verdict == "improved":
         return f"Improved. {where}: {figures}."
