@@ -22,6 +22,13 @@ def test_a_sound_task_passes_with_an_estimate_and_stores_nothing(tmp_path):
     assert ae("experiment", "list", "--json").json == []
 
 
+def test_a_budget_that_buys_hardly_any_search_gets_a_warning(tmp_path):
+    model = "name=command:true,input_price=0,output_price=1000"
+    _, found = check(write_task(tmp_path, GRADED), "--model", model, "--max-cost=5")
+    assert found["estimate"][0] == "warning"
+    assert "About 2 programs" in found["estimate"][1]
+
+
 def test_a_refused_key_and_a_rewarded_crash_are_errors(tmp_path):
     forgiving = """
         import runpy
