@@ -4,7 +4,7 @@ from random import Random
 
 from cladist.core.attempts import INITIAL, Opening, Outcome, Plan
 from cladist.core.settings import Settings
-from cladist.search.bandit import Ensemble
+from cladist.search.ensemble import Ensemble
 from cladist.search.members import UNRANKED
 
 

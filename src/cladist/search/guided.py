@@ -10,7 +10,8 @@ from cladist.core.attempts import Opening, Outcome, Plan
 from cladist.core.settings import Settings
 from cladist.search.advice import Adviser
 from cladist.search.allowance import Allowance
-from cladist.search.bandit import Bandit, Ensemble
+from cladist.search.bandit import Bandit
+from cladist.search.ensemble import Ensemble
 from cladist.search.members import Member
 from cladist.search.population import ASIDE, Gain, Pick, Population
 from cladist.search.returns import Returns
