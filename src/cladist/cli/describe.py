@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from cladist.cli.output import table
-from cladist.report.words import counted, dollars, duration, number, stop_cause, verdict_sentence
+from cladist.report.words import (
+    counted,
+    dollars,
+    duration,
+    number,
+    other_metrics,
+    stop_cause,
+    verdict_sentence,
+)
 
 Json = dict[str, Any]
-
-_METRICS_SHOWN = 12
 
 
 def summary_text(summary: Json) -> str:
@@ -26,23 +32,16 @@ def summary_text(summary: Json) -> str:
         f"  {summary['objective'] or 'score'}: {number(summary['initial_score'])} -> "
         f"{number(summary['best_score'])}",
         f"  {verdict_sentence(summary)}",
-        *_other_metrics(summary),
+        *(f"    {name}: {_change(was, now)}" for name, was, now in other_metrics(summary)),
         f"  {', '.join(counts)} in {duration(summary['elapsed_s'])}; "
         f"{spend if calls else 'no model was used'}; sandbox: {summary['sandbox']}.",
     ]
     return "\n".join(line for line in lines if line is not None)
 
 
-def _other_metrics(summary: Json) -> list[str]:
-    """Return a line for each further metric of a confirmed gain."""
-    if summary["verdict"] != "improved" or not (gain := summary["gain"]):
-        return []
-    lines = []
-    for name, value in gain["best_metrics"].items():
-        before, after = number(gain["initial_metrics"].get(name)), number(value)
-        if name != summary["objective"]:
-            lines.append(f"    {name}: {after if before == after else f'{before} -> {after}'}")
-    return lines[:_METRICS_SHOWN]
+def _change(was: float | None, now: float | None) -> str:
+    before, after = number(was), number(now)
+    return after if before == after else f"{before} -> {after}"
 
 
 def experiments_text(experiments: Sequence[Json]) -> str:

@@ -31,8 +31,7 @@ from cladist.cli.sources import is_remote, open_store
 from cladist.core.home import results_folder
 from cladist.core.task import Task
 from cladist.engine.control import Control
-from cladist.problems import catalog
-from cladist.problems.records import comparison
+from cladist.report.answer import beside_record
 from cladist.report.folder import ARTIFACTS
 from cladist.report.progress import Lines, Progress
 from cladist.store.ledger import Ledger
@@ -122,19 +121,11 @@ def _display() -> Iterator[Progress]:
 def _closing(result: Result, task: Task) -> str:
     lines = ["", summary_text(result.to_json())]
     if result.best_score is not None:
-        if _is_built_in(task, result.objective):
-            standing = comparison(task.name, task.settings.params, result.best_score)
-            lines += [f"  {standing}"] if standing else []
+        if standing := beside_record(task, result):
+            lines.append(f"  {standing}")
         lines += ["", f"The best program is in {results_folder(result.experiment)}"]
     steps = [f"  {command}  # {purpose}" for command, purpose in _next_steps(result, task)]
     return "\n".join([*lines, "", "Next:", *steps] if steps else lines)
-
-
-def _is_built_in(task: Task, objective: str | None) -> bool:
-    """Tell whether a score means what the problem's records mean. A copy may have been edited."""
-    if task.scorer is None or task.scorer.root.parent != catalog.ROOT.resolve():
-        return False
-    return objective == catalog.entry(task.name).objective
 
 
 def _next_steps(result: Result, task: Task) -> list[tuple[str, str]]:

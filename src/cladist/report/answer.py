@@ -9,12 +9,10 @@ from cladist.problems import catalog
 from cladist.problems.records import comparison
 from cladist.report.curve import Curve, curve_of
 from cladist.report.summary import Summary, summarise
-from cladist.report.words import verdict_sentence
+from cladist.report.words import other_metrics, verdict_sentence
 from cladist.store.ledger import Ledger
 
 PICTURE = "picture.svg"
-
-_METRICS_SHOWN = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,15 +41,7 @@ class Answer:
 
     @property
     def other_metrics(self) -> list[tuple[str, float | None, float | None]]:
-        """The further metrics of a confirmed gain, before and after."""
-        gain = self.summary.gain
-        if gain is None or self.summary.verdict != "improved":
-            return []
-        names = [name for name in gain.best_metrics if name != self.summary.objective]
-        return [
-            (name, gain.initial_metrics.get(name), gain.best_metrics[name])
-            for name in names[:_METRICS_SHOWN]
-        ]
+        return other_metrics(self.summary.to_json())
 
 
 def answer_of(ledger: Ledger) -> Answer:

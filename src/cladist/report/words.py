@@ -18,8 +18,10 @@ _STOPS = {
     "model_refused": "a model refused the request",
     "rejections": "too many replies in a row were of no use",
     "fault": "of a fault on this machine",
+    "spend_cap": "its project has reached the server's spend cap",
     "idle": "no evaluation came in",
 }
+_METRICS_SHOWN = 12
 _IMPLAUSIBLE_SPEEDUP = 20
 _CAUTION = " Cached or skipped work also gives such a gain: read the change before you trust it."
 
@@ -49,6 +51,17 @@ def counted(count: int, noun: str) -> str:
 def stop_cause(reason: str) -> str:
     """Return what follows "because"."""
     return _STOPS.get(reason, reason)
+
+
+def other_metrics(summary: Mapping[str, Any]) -> list[tuple[str, float | None, float | None]]:
+    """Return the further metrics of a confirmed gain, before and after, from a summary's JSON."""
+    if summary["verdict"] != "improved" or not (gain := summary["gain"]):
+        return []
+    return [
+        (name, gain["initial_metrics"].get(name), value)
+        for name, value in gain["best_metrics"].items()
+        if name != summary["objective"]
+    ][:_METRICS_SHOWN]
 
 
 def verdict_sentence(summary: Mapping[str, Any]) -> str:
