@@ -7,7 +7,7 @@ from cladist.api.initial import first_evaluation, open_evaluator
 from cladist.client.bodies import files_of
 from cladist.client.catalog import RemoteCatalog
 from cladist.client.connection import Connection
-from cladist.client.patience import Patience, pause
+from cladist.client.patience import Patience
 from cladist.client.queue import RemoteQueue
 from cladist.core.errors import CladistError, InputError, WrongState
 from cladist.core.evaluation import Evaluation, Job, Lease
@@ -15,6 +15,7 @@ from cladist.core.experiment import LOCAL_SESSION, State
 from cladist.core.protocols import Evaluator
 from cladist.core.scoring import judge
 from cladist.core.task import Task
+from cladist.core.together import wait
 from cladist.engine.control import Control
 from cladist.engine.noise import same
 from cladist.report.words import counted, number
@@ -121,7 +122,7 @@ class Shift:
         patience, stopping = Patience(notice), self.control.stopping
         while "initialAlphaEvolveProgram" not in experiment:
             notice(f"Waiting for {experiment['nickname']} to be started.")
-            await pause(_SEED_POLL_S, stopping)
+            await wait(stopping, _SEED_POLL_S)
             if stopping.is_set():
                 return None
             experiment = await patience.call(catalog.experiment, experiment["id"], give_up=stopping)

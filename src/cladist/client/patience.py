@@ -3,10 +3,10 @@
 import asyncio
 import random
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from cladist.client.connection import Away
+from cladist.core.together import wait
 
 T = TypeVar("T")
 
@@ -20,11 +20,6 @@ def backoff(first_s: float, longest_s: float) -> Iterator[float]:
     while True:
         yield random.uniform(first_s / 2, first_s)
         first_s = min(2 * first_s, longest_s)
-
-
-async def pause(seconds: float, until: asyncio.Event) -> None:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(until.wait(), seconds)
 
 
 class Patience:
@@ -44,7 +39,7 @@ class Patience:
                 if not self._waiting:
                     self._notify(f"Waiting for the server, with every result kept. {away}")
                 self._waiting = True
-                await pause(min(away.retry_after_s, _LONGEST_RETRY_AFTER_S) + next(waits), give_up)
+                await wait(give_up, min(away.retry_after_s, _LONGEST_RETRY_AFTER_S) + next(waits))
                 if give_up.is_set():
                     raise
                 continue

@@ -11,11 +11,12 @@ from typing import Any
 
 from cladist.client.bodies import files_of, number_of, submission_body
 from cladist.client.connection import Away, Connection
-from cladist.client.patience import Patience, backoff, pause
+from cladist.client.patience import Patience, backoff
 from cladist.core.errors import InputError, NotFound, StaleLease, WrongState
 from cladist.core.evaluation import Evaluation, Gate, Job, Lease
 from cladist.core.experiment import State
 from cladist.core.scoring import failure
+from cladist.core.together import wait
 from cladist.wire.reading import MAX_BODY_BYTES
 from cladist.wire.resources import Json, duration, evaluation_body
 
@@ -71,9 +72,8 @@ class RemoteQueue:
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
         self._on_result(lease, evaluation)
         # One candidate's odd result must not end this worker, and then each other one in turn.
-        for version in [evaluation] + [replace(evaluation, artifacts={})] * bool(
-            evaluation.artifacts
-        ):
+        bare = [replace(evaluation, artifacts={})] if evaluation.artifacts else []
+        for version in [evaluation, *bare]:
             try:
                 return await self._send(lease, version)
             except StaleLease:
@@ -91,7 +91,7 @@ class RemoteQueue:
                 return [_lease(program, found) for program in programs]
             await self._look()
             if self.state not in self._ends:
-                await pause(next(waits), self._stopping)
+                await wait(self._stopping, next(waits))
         return []
 
     async def _look(self) -> None:

@@ -1,7 +1,8 @@
-"""Concurrent work that fails as one."""
+"""What concurrent work needs beyond asyncio."""
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 
@@ -13,3 +14,10 @@ async def together(*work: Coroutine[Any, Any, object]) -> None:
                 group.create_task(each)
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+
+async def wait(event: asyncio.Event, seconds: float) -> None:
+    """Return when the event is set, or when the time is up."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

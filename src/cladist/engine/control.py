@@ -1,9 +1,9 @@
 """How a running engine is told to stop."""
 
 import asyncio
-from contextlib import suppress
 
 from cladist.core.experiment import State, Stop
+from cladist.core.together import wait
 from cladist.core.watcher import Watcher
 
 INTERRUPTED = Stop(State.PAUSED, "interrupted")
@@ -41,9 +41,3 @@ class Control:
     async def sleep(self, seconds: float) -> None:
         await wait(self._news, seconds)
         self._news.clear()
-
-
-async def wait(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()

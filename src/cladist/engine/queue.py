@@ -5,7 +5,8 @@ import math
 
 from cladist.core.errors import WrongState
 from cladist.core.evaluation import Evaluation, Lease, Purpose
-from cladist.engine.control import Control, Halted, wait
+from cladist.core.together import wait
+from cladist.engine.control import Control, Halted
 from cladist.store.ledger import Ledger
 
 _LEASE_S = 120.0

@@ -13,6 +13,7 @@ from cladist.core.errors import InputError, ModelRefused
 from cladist.core.models import Prompt, Reply
 from cladist.core.settings import Settings
 from cladist.core.settings.models import ModelSpec
+from cladist.core.together import wait
 from cladist.llm.prices import Tokens, cost_usd
 from cladist.llm.retry import Transient
 
@@ -68,8 +69,7 @@ class Command:
             await output.done.wait()
             # A process left in the background may hold the pipes open for good.
             if not output.flooded:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(output.closed.wait(), _LINGER_S)
+                await wait(output.closed, _LINGER_S)
         finally:
             _kill_tree(process.get_pid())
             await output.exited.wait()

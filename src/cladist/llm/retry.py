@@ -1,7 +1,6 @@
 """The one place where failed calls are tried again."""
 
 import asyncio
-import contextlib
 import itertools
 import time
 from collections.abc import Awaitable, Callable
@@ -11,6 +10,7 @@ from typing import Literal
 from cladist.core.errors import ModelOutage
 from cladist.core.models import Prompt, Reply
 from cladist.core.settings.models import ModelSpec
+from cladist.core.together import wait
 from cladist.llm.throttle import Throttle
 
 _FIRST_WAIT_S = 0.1
@@ -116,8 +116,7 @@ class RetryingModel:
     async def _wait(self, wait_s: float, failure: Transient) -> None:
         if not self._stopping.is_set():
             self._notify(f"{self._spec.name}: {failure}. Trying again in {wait_s:.1f} s.")
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), wait_s)
+            await wait(self._stopping, wait_s)
         if self._stopping.is_set():
             message = f"{self._spec.name} was failing when the run stopped: {failure}"
             raise ModelOutage(message) from None

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from typing import Literal, TypeVar, cast
+from typing import TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -10,6 +10,7 @@ from cladist.core.access import Role, project_of
 from cladist.core.errors import InputError, NotFound
 from cladist.core.experiment import Confirmation
 from cladist.core.settings.base import Section
+from cladist.core.settings.evaluation import Sandbox
 from cladist.engine.confirm import TOP_FINALISTS, choose_finalists
 from cladist.report.catalog import Catalog
 from cladist.report.curve import Against
@@ -51,7 +52,7 @@ class _Report(Section):
 class _Amendment(Section):
     hint: str | None = None
     nickname: str | None = None
-    sandbox: Literal["full", "base", "container", "macos", "none"] | None = None
+    sandbox: Sandbox | None = None
     unmarked: tuple[str, ...] | None = None
     confirmation: Confirmation | None = None
     best_score: float | None = None

@@ -9,8 +9,9 @@ from cladist.core.access import project_of
 from cladist.core.attempts import Outcome, Plan
 from cladist.core.errors import CladistError, ModelRefused, NotFound, StoreError, WrongState
 from cladist.core.experiment import Experiment, State, Stop
+from cladist.core.together import wait
 from cladist.core.watcher import Watcher
-from cladist.engine.control import HANDED_OVER, Control, wait
+from cladist.engine.control import HANDED_OVER, Control
 from cladist.engine.engine import Engine
 from cladist.engine.parts import Parts
 from cladist.propose.factory import build_proposers
@@ -62,9 +63,8 @@ class Supervisor:
                         engines.create_task(self._own(ledger))
                 except StoreError as error:
                     _log.error("%s", error)
-                await asyncio.sleep(
-                    _POLL_S / 20
-                )  # submissions to other servers' engines wake us too
+                # Submissions to other servers' engines wake us too.
+                await asyncio.sleep(_POLL_S / 20)
                 await wait(self._news, _POLL_S)
             self.close()
 

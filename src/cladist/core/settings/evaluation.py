@@ -8,7 +8,8 @@ from pydantic import AfterValidator, NegativeFloat, PositiveInt
 from cladist.core.scoring import PENALTY
 from cladist.core.settings.base import Seconds, Section
 
-Tier = Literal["auto", "full", "base", "container", "macos", "none"]
+Sandbox = Literal["full", "base", "container", "macos", "none"]
+Tier = Literal["auto", Sandbox]
 
 FORBIDDEN_NAMES = (
     *("eval", "exec", "compile", "getattr", "setattr", "delattr", "globals", "locals", "vars"),
