@@ -15,6 +15,10 @@ from cladist.core.errors import CladistError
 
 INTERRUPTED = 130
 _ALLOCATIONS_PER_COLLECTION = 20_000  # by default, imports set off hundreds that find nothing
+_WINDOWS = (
+    "Cladist runs on Linux and macOS. On Windows, run `wsl --install`, and install Cladist "
+    "inside WSL 2: https://learn.microsoft.com/windows/wsl/install"
+)
 
 _COMMANDS = {
     "run": ("run:run", "Evolve a task, a built-in problem or a repository."),
@@ -77,6 +81,8 @@ def _with_global_flags(
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
     context.json = "--json" in arguments
+    if sys.platform == "win32":
+        return output.fail(_WINDOWS, 2)
     try:
         code: int = app.meta(arguments) or 0
         sys.stdout.flush()
