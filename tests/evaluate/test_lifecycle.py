@@ -1,5 +1,6 @@
 import asyncio
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -109,6 +110,30 @@ async def test_a_candidate_that_keeps_killing_the_harness_fails_alone(tmp_path, 
         killer, bystander = await asyncio.gather(*map(harness.evaluate, jobs))
     assert "died each time" in killer.error
     assert bystander.correct
+
+
+def full_while(monkeypatch, condition):
+    usage = shutil.disk_usage("/")
+    monkeypatch.setattr(
+        shutil, "disk_usage", lambda _: usage._replace(free=0 if condition() else 2**30)
+    )
+
+
+@pytest.mark.parametrize("mishap", ["raise OSError(28, 'No space')", "os.kill(os.getppid(), 9)"])
+async def test_no_candidate_is_blamed_for_a_full_disk(scratch, monkeypatch, mishap):
+    monkeypatch.setenv("CLADIST_SANDBOX", "none")
+    async with open_harness(make_task(scratch.parent)) as harness:
+        full_while(monkeypatch, lambda: True)
+        with pytest.raises(OSError, match=f"No space is left in {scratch}.*TMPDIR"):
+            await harness.evaluate(job("", frozen(mishap)))
+        assert (await harness.evaluate(job())).correct
+
+
+async def test_a_candidate_that_fills_the_disk_fails_and_the_run_goes_on(scratch, monkeypatch):
+    async with open_harness(make_task(scratch.parent)) as harness:
+        full_while(monkeypatch, lambda: any(scratch.iterdir()))
+        result = await harness.evaluate(job("", frozen("raise OSError(28, 'No space')")))
+    assert "The disk was full" in result.error
 
 
 async def test_candidates_run_in_the_users_environment_without_cladist(tmp_path, tier, monkeypatch):

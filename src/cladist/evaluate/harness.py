@@ -56,7 +56,10 @@ class Harness:
         await self._parent.close()
 
     async def evaluate(self, job: Job) -> Evaluation:
-        """Return a result for any candidate, however bad. Cancelling kills its processes."""
+        """Return a result for any candidate, however bad. Cancelling kills its processes.
+
+        Raise OSError if the disk is full, which is no candidate's fault.
+        """
         try:
             order = self._order(job)
         except InputError as error:
@@ -66,9 +69,10 @@ class Harness:
         # One at a time, so that a candidate that is the cause takes no other down with it.
         async with self._retrying:
             for _ in range(_RETRIES):
-                with suppress(Lost):
+                try:
                     return await self._attempt(order)
-        reason = f"The harness's own process died each time it ran this. {self._parent.last_words}"
+                except Lost as error:
+                    reason = f"The harness's own process died each time it ran this. {error}"
         return failure(Gate.EVALUATION, self._editor.line(reason))
 
     def _order(self, job: Job) -> Order:
@@ -94,11 +98,31 @@ class Harness:
                 if self._parent.lost:
                     await self._parent.close()
                     await self.start()
-            ending = await self._converse(self._parent, slot, order, who)
+            try:
+                ending = await self._converse(self._parent, slot, order, who)
+            except Lost:
+                await self._rule_out_full_disk(who)
+                raise
+            evaluation = read_verdict(ending, self._editor, confined=self.sandbox != "none")
+            if evaluation.error is not None:
+                await self._rule_out_full_disk(who)
+            return evaluation
         finally:
             self._busy.remove(slot)
             self._floor.leave(who)
-        return read_verdict(ending, self._editor, confined=self.sandbox != "none")
+
+    async def _rule_out_full_disk(self, who: object) -> None:
+        """Raise OSError if the disk is full, or Lost if it was candidates that had filled it."""
+        if not self._parent.full_disk():
+            return
+        await self._floor.hold(who)
+        await self._parent.close()
+        if folder := self._parent.full_disk():
+            raise OSError(
+                f"No space is left in {folder}, where candidates run. "
+                "Free some, or set TMPDIR to a folder on another disk."
+            )
+        raise Lost("The disk was full until the candidates' files were removed.")
 
     async def _converse(self, parent: WarmParent, slot: int, order: Order, who: object) -> Any:
         parent.send(slot, vars(order))

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from cladist.evaluate.launch import Launch
 _PATIENCE_S = 10
 _START_S = 120
 """The least time that starting may take, however short the limit for one candidate."""
+_LEAST_FREE_BYTES = 2**20
 
 
 class Lost(CladistError):
@@ -89,6 +91,11 @@ class WarmParent:
     @property
     def last_words(self) -> str:
         return self._stderr.decode(errors="replace").strip()
+
+    def full_disk(self) -> Path | None:
+        """Return the folder that holds the candidates' files, if its disk is full."""
+        folder = self._work.parent if self._work else None
+        return folder if folder and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES else None
 
     def send(self, slot: int, message: object) -> None:
         if not self.lost:
