@@ -118,6 +118,6 @@ def _assignments(flag: str, texts: list[str]) -> dict[str, Any]:
             raise InputError(f"{flag} takes NAME=VALUE, and got {text!r:.80}.")
         try:
             values[name.strip()] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:  # text needs no quotes here
+        except (ValueError, RecursionError):  # text needs no quotes here
             values[name.strip()] = value
     return values

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 MAX_INSIGHTS = 10
+MAX_STAGES = 1000
 
 
 class Gate(StrEnum):

@@ -42,7 +42,8 @@ def with_reply(evaluation: Evaluation, rubrics: Sequence[Rubric], reply: str) ->
     """Add the grades in a grader's reply to an evaluation."""
     grades, insights = {}, []
     for rubric in rubrics:
-        line = rf"^\W*GRADE\W+{re.escape(rubric.name)}\W*?:[\s*]*(\d+(?:\.\d+)?)(?:/\d+)?\W*?(.*)$"
+        name = re.escape(rubric.name)
+        line = rf"^[^\w\n]*+GRADE\W+{name}\W{{0,20}}?:[\s*]*+(\d+(?:\.\d+)?)(?:/\d+)?(.*)$"
         # The last such line counts: an earlier one may be a draft, or a quotation from the code.
         if found := re.findall(line, reply, re.IGNORECASE | re.MULTILINE):
             grade, reason = float(found[-1][0]), found[-1][1].strip(" -*\r")[:_MAX_REASON]

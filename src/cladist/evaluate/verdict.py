@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
-from typing import Any
+from itertools import pairwise
+from typing import Annotated, Any
 
-from pydantic import NonNegativeFloat, NonNegativeInt, ValidationError
+from pydantic import Field, NonNegativeFloat, ValidationError
 
-from cladist.core.evaluation import MAX_INSIGHTS, Evaluation, Gate
+from cladist.core.evaluation import MAX_INSIGHTS, MAX_STAGES, Evaluation, Gate
 from cladist.core.settings.base import Section, Share
 from cladist.evaluate.child import frames
 from cladist.evaluate.child.candidate import is_file_name
 from cladist.evaluate.child.processes import describe_exit
+from cladist.evaluate.child.results import MAX_METRICS
 from cladist.evaluate.denials import explain_denial
 from cladist.evaluate.insights import Editor
 
-_MAX_MESSAGES = 20_000
+MAX_MESSAGES = 20_000
 
 
 class News(Section):
@@ -27,8 +28,8 @@ class News(Section):
     at_s: NonNegativeFloat = 0
     passed: Share | None = None
     invalid: bool = False
-    metrics: dict[str, float | None] | None = None
-    stages_left: NonNegativeInt = 0
+    metrics: Annotated[dict[str, float | None], Field(max_length=MAX_METRICS)] | None = None
+    stages_left: Annotated[int, Field(ge=0, le=MAX_STAGES)] = 0
     cause: tuple[str, str] | None = None
     note: tuple[str, str] | None = None
     artifact: tuple[str, bytes] | None = None
@@ -78,7 +79,10 @@ class _Story:
 def _read_story(ending: Mapping[str, Any]) -> _Story:
     story, fault = _Story(), ending.get("limit")
     try:
-        for message in islice(frames.split(ending["report"]), _MAX_MESSAGES):
+        for count, message in enumerate(frames.split(ending["report"]), start=1):
+            if count > MAX_MESSAGES:
+                fault = fault or f"It reported over {MAX_MESSAGES:,} notes, artifacts and results."
+                break
             story.add(News.model_validate(message))
     except (frames.BadFrame, ValidationError):
         fault = fault or "The program wrote over the evaluator's report."

@@ -1,6 +1,7 @@
 """Evolve blocks: the parts of a file that may change."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from cladist.source.tokens import code_offsets
 START = "EVOLVE-BLOCK-START"
 END = "EVOLVE-BLOCK-END"
 BOM = "\ufeff"
+MAX_PROGRAM_CHARS = 4_000_000
 
 # str.splitlines also breaks at form feeds and Unicode separators, which no compiler does.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -150,8 +152,8 @@ def _has_editable_code(path: str, text: str) -> bool:
         return False
     lines = [line.rstrip("\r\n") + "\n" for line in split_lines(text.removeprefix(BOM))]
     offsets = [0, *accumulate(map(len, lines))]
-    spans = [range(offsets[start], offsets[end]) for start, end in blocks_in(lines)]
+    edges = [offsets[line] for block in blocks_in(lines) for line in block]
     # A marker's own comment sign is the best guide to a language that Pygments does not know.
     comment = next(line for line in lines if START in line).split(START)[0].split()[:1]
     code = code_offsets(path, "".join(lines), comment[0] if comment else None)
-    return any(offset in span for offset in code for span in spans)
+    return any(bisect_right(edges, offset) % 2 for offset in code)

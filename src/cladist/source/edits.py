@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from cladist.core.errors import EditError
-from cladist.source.blocks import MarkerError, find_blocks, has_marker
+from cladist.source.blocks import MAX_PROGRAM_CHARS, MarkerError, find_blocks, has_marker
 from cladist.source.hunks import apply_hunks
 from cladist.source.replies import Fence, Hunk, parse_reply
 from cladist.source.rewrites import apply_rewrites
@@ -38,6 +38,10 @@ def apply_reply(files: Mapping[str, str], reply: str) -> dict[str, str]:
         raise EditError("no_edit", "The reply has no SEARCH/REPLACE hunk and no fenced code.")
     if child == files:
         raise EditError("no_change", "The edit leaves the program exactly as it was.")
+    if sum(map(len, child.values())) > max(MAX_PROGRAM_CHARS, sum(map(len, files.values()))):
+        raise EditError(
+            "no_edit", f"The program would pass {MAX_PROGRAM_CHARS:,} characters. Add less."
+        )
     return child
 
 

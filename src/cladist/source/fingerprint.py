@@ -13,12 +13,11 @@ from pygments.lexer import Lexer
 from pygments.token import Comment, Error, Text
 
 from cladist.source.blocks import BOM, split_lines
-from cladist.source.tokens import is_a, is_comment, lexer_for
+from cladist.source.tokens import MAX_LEXED_CHARS, has_open_comment, is_a, is_comment, lexer_for
 
 # Only languages whose comments and spacing we know to be inert. All others are compared exactly.
 _FREE_FORM = {"c", "cpp", "cuda", "csharp", "java", "rust"}
 _BY_LINES = {"go", "javascript", "kotlin", "lua", "swift", "systemverilog", "typescript", "verilog"}
-_MAX_LEXED_CHARS = 50_000
 _READS_ITS_LAYOUT = re.compile(r'__LINE__|\bline!|import "C"|\\u00')
 _DIRECTIVE = re.compile(
     r"^#!|^\W*(?:go:|\+build|@)|\b(?:synthesis|synopsys|pragma|verilator|\w+_case)\b"
@@ -127,7 +126,8 @@ def _lexed_essence(source: str, lexer: Lexer) -> str | None:
     """Return the tokens, with a space or a line break only where it could matter."""
     free_form = not _FREE_FORM.isdisjoint(lexer.aliases)
     known = free_form or not _BY_LINES.isdisjoint(lexer.aliases)
-    if not known or len(source) > _MAX_LEXED_CHARS or _READS_ITS_LAYOUT.search(source):
+    slow = len(source) > MAX_LEXED_CHARS or has_open_comment(source)
+    if not known or slow or _READS_ITS_LAYOUT.search(source):
         return None
     words = ["\n"]
     gap = ""

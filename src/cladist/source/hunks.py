@@ -1,7 +1,7 @@
 """Apply SEARCH/REPLACE hunks, each to the result of the last."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -120,9 +120,10 @@ def _merge(match: Match, replace: Sequence[str], name: str) -> list[str]:
     frozen.require_complete(new, draft.parent)
     merged: list[str] = []
     at = match.start
+    edges = [line for start, end in draft.blocks for line in (start, end + 1)]
     runs = zip(frozen.cut_at_markers(old), frozen.cut_at_markers(new), strict=True)
     for position, (was, now) in enumerate(runs):
-        if position % 2 == 0 and any(start <= at <= end for start, end in draft.blocks):
+        if position % 2 == 0 and bisect_right(edges, at) % 2:
             merged += frozen.with_endings(now, was, draft.ending)
         elif keys(was) == keys(now):
             merged += was

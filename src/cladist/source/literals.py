@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cladist.source.blocks import BOM, START, blocks_in, has_marker, split_lines
 
 _NUMBER = r"(?:\d+\.(?![.\w])|\d*\.\d+|\d+)(?:[eE][+-]?\d+)?"
-_RANGE = re.compile(rf"([+-]?{_NUMBER})\s*\.\.\s*([+-]?{_NUMBER})")
+_RANGE = re.compile(rf"([+-]?(?<!\d){_NUMBER})\s*\.\.\s*([+-]?{_NUMBER})")
 _STRING = r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*\''''
 _LINE_COMMENTS = ("//", "--", "#", "%", ";", "!")
 _LONG_COMMENTS = {"/*": "*/", "(*": "*)", "{-": "-}", "<!--": "-->"}
@@ -19,6 +19,7 @@ _OWN_SIGN = re.compile(r"(?:^|[-+*/%=<>(\[{,:;?]|\b(?:return|else|then))\s*([-+]
 _OPERATOR = re.compile(r"(?<![-+<=])([-+])\s*$")
 _COUNTING = re.compile(r"[\w)\]]\s*[-+]=?\s*$")
 _INDEX = re.compile(r"[\w)\]]\[-?$")
+_MOST_ON_A_LINE = 100
 
 
 class Literal(NamedTuple):
@@ -77,20 +78,21 @@ def moved(literal: Literal, offset: float, resolution: float = 0.01) -> float:
 
 def with_values(files: Mapping[str, str], values: Mapping[Literal, float]) -> dict[str, str]:
     """Return the program with other values for some of its literals."""
-    changed = dict(files)
-    for literal, value in sorted(values.items(), reverse=True):
+    pieces: dict[str, list[str]] = {path: [] for path in files}
+    done = dict.fromkeys(files, 0)
+    for literal, value in sorted(values.items()):
         if value != literal.value:
-            text = changed[literal.path]
-            number = str(int(value)) if literal.whole else _real(value)
-            changed[literal.path] = _joined(text[: literal.start], number) + text[literal.end :]
-    return changed
+            path, number = literal.path, str(int(value)) if literal.whole else _real(value)
+            pieces[path].append(_joined(files[path][done[path] : literal.start], number))
+            done[path] = literal.end
+    return {path: "".join(pieces[path]) + text[done[path] :] for path, text in files.items()}
 
 
 @cache
 def _tokens(sign: str) -> re.Pattern[str]:
     sign = "// /*" if sign.startswith(("/", "*")) else sign or "#"
     comments = [
-        rf"{re.escape(opener)}[\s\S]*?{re.escape(closer)}"
+        rf"{re.escape(opener)}[\s\S]*?(?:{re.escape(closer)}|\Z)"
         for opener, closer in _LONG_COMMENTS.items()
         if opener in sign
     ]
@@ -100,19 +102,23 @@ def _tokens(sign: str) -> re.Pattern[str]:
         rf"(?P<comment>{'|'.join(comments) or '(?!)'})|(?P<string>{_STRING})"
         rf"|(?P<word>[^\W\d]\w*)"
         rf"|(?<![\w.])(?P<number>{_NUMBER})(?:[fFdD]|_?[fiu](?:8|16|32|64|size))?(?![\w']|\.\d)"
-        r"|(?P<other>\d[\w']*|[^\s\w])",
+        # An escaped quote opens no string, or each would be followed to the end of its line.
+        r"""|(?P<other>\d[\w']*|\\[\\"']|[^\s\w])""",
         re.ASCII,
     )
 
 
 def _literals(path: str, text: str, tokens: Iterator[re.Match[str]]) -> list[Literal]:
     found: list[Literal] = []
+    line_start = searched = 0
     for token in tokens:
         if token.lastgroup == "number" and (literal := _literal(path, text, token)):
             found.append(literal)
         elif token.lastgroup == "comment" and "tune:" in (comment := token[0].lower()):
-            line_start = max(text.rfind(end, 0, token.start()) for end in "\r\n") + 1
-            on_line = [at for at, literal in enumerate(found) if literal.start >= line_start]
+            breaks = (text.rfind(end, searched, token.start()) + 1 for end in "\r\n")
+            line_start, searched = max(line_start, *breaks), token.start()
+            recent = range(len(found))[-_MOST_ON_A_LINE:]
+            on_line = [at for at in recent if found[at].start >= line_start]
             for low, high in _RANGE.findall(comment.partition("tune:")[2]):
                 _mark(found, on_line, low, high)
     return found

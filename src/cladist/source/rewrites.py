@@ -85,10 +85,11 @@ def _rewrite(path: str, parent: str, new: Sequence[str], *, closed: bool) -> str
     frozen.require_complete(new, parent)
     frozen.require_markers(old, new, f"The new {path}")
     child: list[str] = []
+    ending = line_ending(parent)
     runs = zip(frozen.cut_at_markers(old), frozen.cut_at_markers(new), strict=True)
     for position, (was, now) in enumerate(runs):
         is_body = position % 4 == 2
-        child += frozen.with_endings(now, was, line_ending(parent)) if is_body else was
+        child += frozen.with_endings(now, was, ending) if is_body else was
         remaining = iter(_solid(was))
         if position % 4 == 0 and (added := [it for it in _solid(now) if it not in remaining]):
             raise frozen.outside_block(f"The new {path} changes frozen text: {quote(added[0])}.")

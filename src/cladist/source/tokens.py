@@ -10,6 +10,8 @@ from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.token import Comment, String, _TokenType
 from pygments.util import ClassNotFound
 
+MAX_LEXED_CHARS = 50_000
+
 # Pygments gives these suffixes to rarer languages, or to none.
 _LANGUAGES = {".h": "cpp", ".m": "matlab", ".pl": "perl", ".v": "verilog", ".wl": "mathematica"}
 _WORD = re.compile(r"\S+")
@@ -41,19 +43,24 @@ def is_comment(kind: _TokenType) -> bool:
     )
 
 
+def has_open_comment(text: str) -> bool:
+    return text.rfind("/*") > text.rfind("*/")
+
+
 def code_offsets(path: str, text: str, comment_sign: str | None) -> Iterator[int]:
     """Yield the offset of each word that is in no comment or docstring.
 
-    ``comment_sign`` starts a comment line in a file whose language is unknown.
+    ``comment_sign`` starts a comment line in a file that is long, or whose language is unknown.
     """
     lexer = lexer_for(path)
-    if lexer is None:
+    if lexer is None or len(text) > MAX_LEXED_CHARS:
         for line in re.finditer(r"\S.*", text):
             if not (comment_sign and line[0].startswith(comment_sign)):
                 yield line.start()
         return
     offset = 0  # some lexers report offsets within a nested lexer's text
-    for _, kind, value in lexer.get_tokens_unprocessed(text):
+    # Some lexers read to the end of the text from each `/*` that is never closed.
+    for _, kind, value in lexer.get_tokens_unprocessed(text + "*/" * has_open_comment(text)):
         prefixed_docstring = is_a(kind, String.Affix) and text.startswith(
             ('"""', "'''"), offset + len(value)
         )

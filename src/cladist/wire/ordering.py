@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cladist.core.errors import InputError
 
 _MAX_KEYS = 10
+_MAX_ORDER = 3000
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,8 @@ class OrderKey:
 
 def parse_order(text: str) -> list[OrderKey]:
     """Read ``metric [asc|desc], ...``."""
+    if len(text) > _MAX_ORDER:
+        raise InputError(f"An order takes at most {_MAX_ORDER} characters; got {len(text)}.")
     keys = []
     for part in filter(None, map(str.strip, text.split(","))):
         metric, *direction = part.rsplit(None, 1)

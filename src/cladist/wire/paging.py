@@ -33,9 +33,11 @@ def page_size(wanted: int) -> int:
 
 def parse_filter(text: str) -> set[Stage]:
     """Read states joined by OR, each bare or as ``state = "X"``."""
+    if len(text) > _MAX_FILTER:
+        raise InputError(f"A filter takes at most {_MAX_FILTER} characters; got {len(text)}.")
     stages: set[Stage] = set()
     for term in re.split(r"\bOR\b", text.strip() or "COMPLETED"):
-        found = _TERM.fullmatch(term.strip()) if len(text) <= _MAX_FILTER else None
+        found = _TERM.fullmatch(term.strip())
         if not found or found[2].upper() not in STAGES:
             raise InputError(
                 f"Invalid filter {text!r:.200}. Join any of {', '.join(STAGES)} with OR."

@@ -6,16 +6,14 @@ from dataclasses import replace
 
 from cladist.core.attempts import Proposal
 from cladist.core.errors import InputError
-from cladist.core.evaluation import Evaluation, Gate, Insight
-from cladist.source.blocks import check_program
+from cladist.core.evaluation import MAX_STAGES, Evaluation, Gate, Insight
+from cladist.source.blocks import MAX_PROGRAM_CHARS, check_program
 from cladist.wire import alphaevolve_pb2 as pb
 from cladist.wire.resources import Json
 
-MAX_PROGRAM_CHARS = 4_000_000
 _MAX_NAME = 256
 _MAX_DESCRIPTION = 1000
 _MAX_FILE_DESCRIPTION = 500
-_MAX_STAGES = 1000
 
 
 def check_size(what: str, text: str, limit: int) -> None:
@@ -50,8 +48,8 @@ def read_evaluation(message: pb.Evaluation) -> Evaluation:
         check_size("A metric's name", score.metric, _MAX_NAME)
     for artifact in details.artifacts:
         _check_path(artifact.name)
-    if not 0 <= details.stages_left <= _MAX_STAGES:
-        raise InputError(f"details.stages_left must be from 0 to {_MAX_STAGES}.")
+    if not 0 <= details.stages_left <= MAX_STAGES:
+        raise InputError(f"details.stages_left must be from 0 to {MAX_STAGES}.")
     if not all(0 <= timing.seconds < math.inf for timing in details.timings):
         raise InputError("details.timings must be finite and not negative.")
     evaluation = Evaluation(

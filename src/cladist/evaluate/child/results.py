@@ -11,7 +11,7 @@ from cladist.evaluate.child.faults import Failure
 from cladist.evaluate.child.reporter import Reporter
 
 Metrics = dict[str, "float | None"]
-_MAX_METRICS = 1000
+MAX_METRICS = 1000
 
 
 def read_result(result: Any, reporter: Reporter) -> Metrics:
@@ -24,8 +24,8 @@ def read_result(result: Any, reporter: Reporter) -> Metrics:
         return {"score": number}
     metrics: Metrics = {}
     _gather(result, "", metrics, reporter)
-    if len(metrics) > _MAX_METRICS:
-        raise Failure(f"The evaluator returned more than {_MAX_METRICS} metrics.")
+    if len(metrics) > MAX_METRICS:
+        raise Failure(f"The evaluator returned more than {MAX_METRICS} metrics.")
     return metrics
 
 
