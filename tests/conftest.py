@@ -13,6 +13,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+settings.register_profile("long", settings(), derandomize=False, max_examples=5_000)
 
 
 @pytest.fixture(scope="session")
