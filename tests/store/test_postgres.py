@@ -1,11 +1,16 @@
 """PostgreSQL servers as operators really set them up."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pytest
 
+from cladist.core.attempts import Proposal
 from cladist.core.errors import InputError, StoreError
 from cladist.core.task import Task
 from cladist.store.store import Store
+from tests.store.conftest import program, scoring
 
 
 def administer(url, *statements):
@@ -47,3 +52,21 @@ def test_no_message_shows_the_password(url, tmp_path):
     with pytest.raises(StoreError, match="Cannot use the store") as caught:
         Store(f"postgresql://{url.format(tmp_path)}")
     assert "hunter2" not in str(caught.value)
+
+
+def test_writers_take_turns_whatever_the_default_isolation(postgres_url, monkeypatch):
+    monkeypatch.setenv("PGOPTIONS", "-c default_transaction_isolation=serializable")
+    with Store(postgres_url) as store, ThreadPoolExecutor(4) as threads:
+        ledger = store.create(Task(name="task", files=program(0)))
+        added = [Proposal(program(value), "") for value in range(20)]
+        list(threads.map(lambda it: ledger.attempts.add(it, scoring(1)), added))
+        assert ledger.experiment().programs == 20
+
+
+def test_a_lock_outlasts_the_servers_patience_with_idle_sessions(postgres_url, monkeypatch):
+    with Store(postgres_url) as owner, Store(postgres_url) as other:
+        monkeypatch.setenv("PGOPTIONS", "-c idle_session_timeout=1000")
+        with owner.database.read():  # so that the lock needs a new connection
+            assert owner.database.locks.take("lock")
+        time.sleep(1.2)
+        assert not other.database.locks.take("lock")

@@ -170,7 +170,11 @@ def _sqlite(url: sa.URL) -> sa.Engine:
 def _postgres(url: sa.URL) -> sa.Engine:
     try:
         return sa.create_engine(
-            url, pool_pre_ping=True, pool_size=_POSTGRES_THREADS + 1, client_encoding="utf8"
+            url,
+            pool_pre_ping=True,
+            pool_size=_POSTGRES_THREADS + 1,
+            client_encoding="utf8",
+            isolation_level="READ COMMITTED",  # a stricter default fails a writer that has waited
         )
     except ImportError:
         raise missing_extra("postgres", "PostgreSQL") from None

@@ -12,8 +12,10 @@ import sqlalchemy as sa
 from cladist.core.errors import StoreError
 
 # By default, PostgreSQL takes two hours to notice that a lock's machine has lost its power.
+# It may also be set to end an idle session, and the locks with it.
 _KEEPALIVES = (
-    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4"
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4; "
+    "SET idle_session_timeout = 0"
 )
 
 
