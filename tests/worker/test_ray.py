@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +13,11 @@ import pytest
 
 from cladist.core.experiment import Stage
 from cladist.core.settings import Settings
-from cladist.worker.ray_cluster import needs, room
 from tests.runs import AE, EDITS_ONLY, ae, stored, wait_until, write_task
 from tests.tools import require
 from tests.worker.cluster import NODES, ray_nodes
+
+pytestmark = pytest.mark.skipif(sys.version_info >= (3, 15), reason="Ray has no wheels for it")
 
 EVALUATOR = """
     import os
@@ -129,6 +131,8 @@ def test_a_wrong_address_is_refused_at_once(tmp_path, address):
     ],
 )
 def test_workers_are_counted_node_by_node(settings, fit):
+    from cladist.worker.ray_cluster import needs, room
+
     nodes = [{"CPU": 8, "GPU": 2, "memory": 4 * 2**30}, {"CPU": 3, "memory": 1.5 * 2**30}, {}]
     assert room(needs(Settings.model_validate(settings)), nodes) == fit
 
