@@ -1,10 +1,11 @@
 """The commands that read a finished experiment."""
 
+import os
 import subprocess
 
 import pytest
 
-from tests.runs import SERIAL, ae, evolve, in_turn, rewrite, write_task
+from tests.runs import AE, SERIAL, ae, evolve, in_turn, rewrite, write_task
 
 EVALUATOR = """
     def score(program):
@@ -112,3 +113,16 @@ def test_deleting_removes_the_experiment_and_its_results(tmp_path, home):
     assert ae("--store", f"sqlite:///{store}", "experiment", "delete", "y").code == 0
     assert ae("experiment", "list", "--json", "--store", store).json == []
     assert not (home / "results/y").exists()
+
+
+def test_a_locale_that_is_not_utf_8_loses_no_text(tmp_path):
+    reply = "Summary: Try 丸.\n" + rewrite("VALUE = len('丸é')")
+    evolve(write_task(tmp_path), in_turn(reply), max_programs=2, name="round", **SERIAL)
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    def printed(*words):
+        return subprocess.check_output([*AE, *words], env=ascii_only).decode()
+
+    assert r"len('\u4e38\xe9')" in printed("program", "show", "round-1")
+    assert "+VALUE = len('丸é')" in printed("results", "patch", "round")
+    assert "Try 丸." in printed("results", "export", "round")

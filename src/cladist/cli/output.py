@@ -19,7 +19,7 @@ def result(value: object, text: str | Callable[[], str]) -> None:
     if context.json:
         print(json.dumps(value, indent=2, allow_nan=False))
     else:
-        print(printable(text if isinstance(text, str) else text()))
+        print(_shown(text if isinstance(text, str) else text()))
 
 
 def exact(key: str, text: str) -> None:
@@ -69,5 +69,11 @@ def agreed(question: str) -> bool:
     """Ask a person at a terminal. A script has already said what it wants."""
     if context.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
         return True
-    print(f"{printable(question)} [y/N] ", end="", flush=True)
+    print(f"{_shown(question)} [y/N] ", end="", flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _shown(text: str) -> str:
+    """Also spell out what the locale's encoding lacks, as Python does on stderr."""
+    encoding = sys.stdout.encoding
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)

@@ -1,10 +1,11 @@
 """``ae results report``, ``plot`` and ``export``."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Annotated, Any, Literal
+from typing import IO, Annotated, Any, Literal, cast
 
 from cyclopts import Parameter
 
@@ -93,6 +94,7 @@ def export(
         elif context.json:
             output.result(list(found), "")
         else:
+            cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # as in a file
             write(found, sys.stdout)
 
 
