@@ -12,6 +12,7 @@ import pytest
 from cladist.core.errors import InputError
 from cladist.core.experiment import Stage
 from cladist.core.models import Reply
+from cladist.report.words import stop_cause
 from cladist.server import supervisor
 from tests.llm.server import model_server
 from tests.runs import counting, wait_until
@@ -168,6 +169,7 @@ def test_a_spend_cap_holds_for_calls_in_flight_and_after_a_deletion(served):
         name = api.running({"maxPrograms": 50, "concurrency": 20})
         paused = api.wait_for(name, "PAUSED")
         assert (paused["stopReason"], len(provider.requests)) == ("spend_cap", 5)
+        assert "spend cap" in stop_cause(paused["stopReason"])
         api.call("DeleteAlphaEvolveExperiment", name=name)
         with refused("RESOURCE_EXHAUSTED", "has spent $5.00 of its cap of $5.50"):
             api.running()

@@ -2,28 +2,28 @@
 
 import shlex
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from cladist.cli import output
 from cladist.tasks.template import write_template
 
+_TEMPLATE_HELP = (
+    "What evolves: the solution as text, a function that constructs it, a search with a time "
+    "budget, or a search that is handed the best solution so far."
+)
+
 
 def init(
-    folder: Path,
+    folder: Annotated[Path, Parameter(help="Where to write it.")],
     /,
     *,
-    template: Literal["solution", "constructor", "search", "co-evolution"] = "constructor",
+    template: Annotated[
+        Literal["solution", "constructor", "search", "co-evolution"], Parameter(help=_TEMPLATE_HELP)
+    ] = "constructor",
 ) -> None:
-    """Write a new task that runs as it is. No file is overwritten.
-
-    Parameters
-    ----------
-    folder
-        Where to write it.
-    template
-        What evolves: the solution as text, a function that constructs it, a search with a time
-        budget, or a search that is handed the best solution so far.
-    """
+    """Write a new task that runs as it is. No file is overwritten."""
     names = [path.name for path in write_template(template, folder)]
     # A bare name could be taken for a flag.
     where = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
