@@ -116,3 +116,8 @@ async def test_offsets_fall_on_the_numbers_that_the_plan_names():
 
 async def test_a_step_against_the_end_of_a_range_is_no_program():
     assert (await tune("a = 1.0  # tune: 0..1", floats=[0.3])).reason == "no_change"
+
+
+async def test_a_tuned_number_is_called_by_the_name_that_it_is_assigned_to():
+    result = await tune("self.rate: float = 1.0\nf(x == 2.0, decay=4.0)", floats=[0.5] * 3)
+    assert result.description == "Tune rate from 1 to 1.5, 2 to 3, decay from 4 to 6"

@@ -1,12 +1,14 @@
 """The proposer that moves a program's numbers by the offsets in its plan."""
 
+import re
 from random import Random
 
 from cladist.core.attempts import Brief, Proposal, Rejected
 from cladist.core.protocols import Ask
-from cladist.source.literals import find_literals, moved, with_values
+from cladist.source.literals import Literal, find_literals, moved, with_values
 
 _SHOWN = 3
+_ASSIGNED = re.compile(r"(?:^|[\s(;.])([^\W\d]\w*)(?:: *\w+)? *:?= *\Z")
 
 
 class Tune:
@@ -30,7 +32,15 @@ class Tune:
         }
         if not values:
             return Rejected("no_change", "The step left every number as it was.")
-        moves = [f"{literal.value:g} to {value:g}" for literal, value in values.items()]
+        files = brief.parent.files
+        moves = [_move(files[literal.path], literal, value) for literal, value in values.items()]
         more = f" and {len(moves) - _SHOWN} more" if len(moves) > _SHOWN else ""
         description = f"Tune {', '.join(moves[:_SHOWN])}{more}"
-        return Proposal(with_values(brief.parent.files, values), description)
+        return Proposal(with_values(files, values), description)
+
+
+def _move(text: str, literal: Literal, value: float) -> str:
+    """Describe one change, by name where the number is assigned to one."""
+    assigned = _ASSIGNED.search(text, max(literal.start - 60, 0), literal.start)
+    name = f"{assigned[1]} from " if assigned else ""
+    return f"{name}{literal.value:g} to {value:g}"
