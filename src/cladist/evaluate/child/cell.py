@@ -42,6 +42,7 @@ class Cell:
         setup = self.setup
         if sys.platform == "linux":
             linux.adopt_orphans()
+            semaphores.fork_by_default()
         if self.tier == "none":
             return lambda: None
         if self.tier == "macos":

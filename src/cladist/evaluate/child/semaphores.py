@@ -1,13 +1,21 @@
-"""Lets ``multiprocessing`` work in the base tier, where ``/dev/shm`` is not ours to write in."""
+"""Lets ``multiprocessing`` work without socket files, and without writing in ``/dev/shm``."""
 
 from __future__ import annotations
 
 import ctypes
 import mmap
+import sys
 from importlib import import_module
 from typing import Any
 
 _SEMAPHORE_BYTES = 64
+
+
+def fork_by_default() -> None:
+    """Python 3.14 prefers a fork server, which needs both. ``set_start_method`` still works."""
+    if sys.version_info >= (3, 14):
+        module: Any = import_module("multiprocessing.context")
+        module._default_context._default_context = module.ForkContext()
 
 
 def use_anonymous_memory() -> None:
