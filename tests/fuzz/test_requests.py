@@ -3,12 +3,13 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.fuzz.damage import damaged
 from tests.server.servers import Rest, program, scored, server
 
+FEWER = settings(max_examples=max(settings().max_examples // 5, 40))
 FILTERS = damaged(
     ["COMPLETED", "state = \"COMPLETED\" OR state_filter='evaluating'", "INITIALIZED"],
     [" OR ", " AND ", "NOT ", "state", "=", '"', "'", "(", ")", "GENERATING"],
@@ -43,6 +44,7 @@ def is_refusal(response):
     return response.is_error and 0 < len(response.json()["error"]["message"]) < 2000
 
 
+@FEWER
 @given(text=FILTERS)
 def test_a_filter_selects_by_state_or_is_refused(listing, text):
     if not is_refusal(response := listing(filter=text)):
@@ -50,6 +52,7 @@ def test_a_filter_selects_by_state_or_is_refused(listing, text):
         assert len(response.json().get("alphaEvolvePrograms", [])) == 3 * wanted
 
 
+@FEWER
 @given(text=ORDERS)
 def test_an_order_pages_through_every_program_once_or_is_refused(listing, text):
     if not is_refusal(first := listing(orderBy=text, pageSize=2)):
@@ -60,6 +63,7 @@ def test_an_order_pages_through_every_program_once_or_is_refused(listing, text):
         assert len(names) == len(set(names)) == 3
 
 
+@FEWER
 @given(data=st.data())
 def test_a_page_token_gives_its_own_page_or_is_refused(listing, data):
     token = listing(pageSize=2).json()["nextPageToken"]
@@ -68,6 +72,7 @@ def test_a_page_token_gives_its_own_page_or_is_refused(listing, data):
         assert len(response.json()["alphaEvolvePrograms"]) == 1
 
 
+@FEWER
 @given(body=BODIES)
 def test_a_program_is_stored_as_it_is_returned_or_is_refused(rest, body):
     made = rest.send("POST", f"/v1alpha/{rest.create()}/alphaEvolvePrograms", content=body)

@@ -104,6 +104,13 @@ def counter():
     return step
 
 
+BULK = "b" * 200_000
+
+
+def bulky():
+    return BULK
+
+
 def locked():
     return LOCK.locked()
 
@@ -114,6 +121,7 @@ def locked():
         (lambda x: x, "A lambda"),
         (counter(), "closure that changes count"),
         (locked, "locked uses LOCK, a lock that cannot be carried"),
+        (bulky, "bulky uses BULK, which is too large"),
         (math.sqrt, "has to be a plain def"),
         (eval("(lambda: (exec('def f(): pass', s := {}), s['f'])[1])()"), "source of f cannot"),
     ],

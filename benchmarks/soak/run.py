@@ -1,0 +1,231 @@
+"""One long experiment through the real command, with everything going wrong along the way.
+
+The first and the last quarter of the programs meet kills and full disks. The middle half runs in
+one undisturbed process, where a leak would show. It needs Linux with user namespaces.
+"""
+
+import argparse
+import json
+import os
+import resource
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from random import Random
+from statistics import median
+
+import machine
+from audit import audit
+from machine import Disk, Usage
+from model import Model, faulty_model
+
+TASK = Path(__file__).parent / "task"
+CONCURRENCY = 4
+WORKERS = 3
+_PATIENCE_S = 120
+_LONGER_THAN_A_CANDIDATE_S = 13
+_SAMPLE_S = 0.25
+# What a median may gain. Descriptors, processes and files get the share of one evaluation.
+_SLACK = Usage(engine_mb=5, sandbox_mb=5, descriptors=30, processes=2, temporary_files=3)
+
+
+class Soak:
+    """Runs ``ae``, harms it, and starts it again."""
+
+    def __init__(self, folder: Path, home: Disk, temporary: Disk, model: Model, rng: Random):
+        self.faults: list[str] = []
+        self.harms: Counter[str] = Counter()
+        self.starts = 0
+        self._out, self._err = folder / "stdout", folder / "stderr"
+        self._home, self._temporary, self._model, self._rng = home, temporary, model, rng
+        self._pid, self._code = 0, None
+
+    def run(self, programs: int, harms: int) -> tuple[dict, list[Usage]]:
+        """Return the summary, and the samples of the undisturbed stretch."""
+        quarter = programs // 4
+        ways = cycle(self._ways())
+        self._start(
+            *(
+                "run",
+                str(TASK),
+                "--name=soak",
+                "--model=openai:mock",
+                "--base-url",
+                self._model.url,
+            ),
+            *(f"--max-programs={programs}", f"--concurrency={CONCURRENCY}", f"--workers={WORKERS}"),
+        )
+        self._storm(ways, range(5, quarter), harms // 2)
+        samples = self._calm(3 * quarter)
+        self._storm(ways, range(3 * quarter, programs - 50), harms - harms // 2)
+        self._until_programs(programs - 1)
+        self._expect_exit("the end", 0)
+        return json.loads(self._out.read_text()), samples
+
+    def _ways(self) -> list[tuple[str, Callable[[], None]]]:
+        return [
+            ("SIGKILL", self._kill),
+            ("full disk under the store", partial(self._fill, self._home)),
+            ("SIGKILL of a sandbox's process", self._kill_sandbox),
+            ("SIGKILL, and again while starting", self._kill_twice),
+            ("full disk under TMPDIR", partial(self._fill, self._temporary)),
+        ]
+
+    def _storm(self, ways: Iterator[tuple[str, Callable[[], None]]], span: range, count: int):
+        for at in sorted(self._rng.sample(span, count)):
+            self._until_programs(max(at, self._model.programs + 5))
+            if self._model.programs >= span.stop:  # the last harm took up the rest of the span
+                return
+            time.sleep(self._rng.uniform(0, 0.05))
+            name, harm = next(ways)
+            print(f"{self._model.programs:>7,} {name}", file=sys.stderr)
+            self.harms[name] += 1
+            harm()
+
+    def _calm(self, until: int) -> list[Usage]:
+        samples = []
+        while self._model.programs < until:
+            self._until_programs(self._model.programs + 1)
+            samples.append(machine.usage(self._pid, self._temporary))
+            time.sleep(_SAMPLE_S)
+        return samples
+
+    def _kill(self) -> None:
+        os.kill(self._pid, signal.SIGKILL)
+        self._expect_exit("a kill", -signal.SIGKILL)
+        self._resume()
+
+    def _kill_twice(self) -> None:
+        self._kill()
+        time.sleep(self._rng.uniform(0, 4))
+        self._kill()
+
+    def _kill_sandbox(self) -> None:
+        """Kill one of the processes that supervise candidates. The run must go on by itself."""
+
+        def lasting() -> list[int]:
+            return [p for p in machine.older_than(_LONGER_THAN_A_CANDIDATE_S) if p != self._pid]
+
+        self._wait("the sandbox to come of age", lambda: len(lasting()) > 3 * WORKERS)
+        with suppress(ProcessLookupError):
+            os.kill(self._rng.choice(lasting()), signal.SIGKILL)
+
+    def _fill(self, disk: Disk) -> None:
+        self._wait("a pause on a full disk", lambda: disk.fill() or self._has_ended())
+        self._expect_exit("a full disk", 1, "ae experiment resume soak")
+        if disk is self._home:  # with a full TMPDIR, Python would turn to the real /tmp
+            disk.fill()
+            self._resume()
+            self._expect_exit("a resume on a full disk", 1, "space")
+        disk.free()
+        self._resume()
+
+    def _resume(self) -> None:
+        self._start("experiment", "resume", "soak")
+
+    def _start(self, *arguments: str) -> None:
+        kept = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
+        folders = {"CLADIST_HOME": str(self._home.folder), "TMPDIR": str(self._temporary.folder)}
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+        self._pid = os.posix_spawn(
+            sys.executable,
+            [sys.executable, "-m", "cladist", *arguments, "--json"],
+            kept | folders,
+            file_actions=[
+                (os.POSIX_SPAWN_OPEN, fd, path, flags, 0o600)
+                for fd, path in ((1, self._out), (2, self._err))
+            ],
+        )
+        self._code = None
+        self.starts += 1
+
+    def _has_ended(self) -> bool:
+        self._code = machine.reap().get(self._pid, self._code)
+        return self._code is not None
+
+    def _until_programs(self, count: int) -> None:
+        while (before := self._model.programs) < count:
+            self._wait("a program", lambda: self._has_ended() or self._model.programs > before)
+            if self._code is not None:
+                if self._code == 0:
+                    return
+                raise SystemExit(f"It ended by itself, with {self._code}:\n{self._last_words()}")
+
+    def _expect_exit(self, after: str, code: int, words: str = "") -> None:
+        self._wait(f"the exit after {after}", self._has_ended)
+        said = self._last_words()
+        if self._code != code or words not in said or "Traceback" in said:
+            self._fault(f"After {after}, it exited with {self._code}:\n{said}")
+        self._wait(
+            f"its processes to end after {after}",
+            lambda: self._has_ended() and not machine.processes(),
+        )
+        if left := self._temporary.entries():
+            self._fault(f"After {after}, {left} temporary files are left.")
+
+    def _fault(self, text: str) -> None:
+        print(text, file=sys.stderr)
+        self.faults.append(text)
+
+    def _wait(self, what: str, condition: Callable[[], object]) -> None:
+        deadline = time.monotonic() + _PATIENCE_S
+        while not condition():
+            if time.monotonic() > deadline:
+                raise SystemExit(f"Waited in vain for {what}:\n{self._last_words()}")
+            time.sleep(0.02)
+
+    def _last_words(self) -> str:
+        return self._err.read_text()[-1500:] + self._out.read_text()
+
+
+def growth(samples: list[Usage]) -> Iterator[str]:
+    """Print the medians of the second and the last fifth, and yield what has grown."""
+    fifth = len(samples) // 5
+    for name, slack in _SLACK._asdict().items():
+        early, late = (
+            median(getattr(sample, name) for sample in part)
+            for part in (samples[fifth : 2 * fifth], samples[-fifth:])
+        )
+        print(f"{name:<16} {early:8.1f} -> {late:8.1f}")
+        if late > early + slack:
+            yield f"{name} grew from {early:.1f} to {late:.1f}."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--programs", type=int, default=20_000)
+    parser.add_argument("--harms", type=int, default=20, help="kills and full disks, in all")
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    machine.enter()
+    started = time.monotonic()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="soak-")))
+        home = stack.enter_context(closing(Disk(folder / "home", 32 + options.programs // 150)))
+        temporary = stack.enter_context(closing(Disk(folder / "tmp", 32)))
+        model = stack.enter_context(faulty_model(options.seed))
+        soak = Soak(folder, home, temporary, model, Random(options.seed))
+        summary, samples = soak.run(options.programs, options.harms)
+        may_lose = CONCURRENCY * (soak.starts - 1)
+        wrong = audit(home.folder / "cladist.db", summary, model.sent, options.programs, may_lose)
+        faults = [*soak.faults, *wrong, *growth(samples)]
+    shown = ("sandbox", "programs", "failed", "rejected", "trials", "model_calls")
+    print(", ".join(f"{name} {summary[name]}" for name in shown))
+    print(f"replies lost in flight: {len(model.sent) - summary['model_calls']}")
+    print(f"model errors: {dict(model.errors)}\nharms: {dict(soak.harms)}, starts: {soak.starts}")
+    cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    print(f"{time.monotonic() - started:.0f} s, and {cpu_s:.0f} s of CPU")
+    if faults:
+        raise SystemExit("\n".join([f"{len(faults)} faults:", *faults[:30]]))
+    print("The soak ended clean.")
+
+
+if __name__ == "__main__":
+    main()

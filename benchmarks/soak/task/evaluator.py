@@ -1,0 +1,2 @@
+def score(program):
+    return -abs(program.call("answer") - 1)
