@@ -216,6 +216,8 @@ def test_a_script_for_googles_command_runs_unchanged(running, tmp_path):
         ("experiment run x --evaluator task/evaluator.py --backend podman", "sandbox.tier"),
         ("experiment run x --evaluator absent.py", "absent.py"),
         ("program evaluate --evaluator task/evaluator.py", "--program-file"),
+        ("results apply x", "ae results patch x | git apply"),
+        ("dashboard absent", "no experiment absent"),
         ("program add x task", "program submit"),
         ("token revoke ..", "cannot name"),
         ("skills install --force", "Google"),
@@ -226,6 +228,32 @@ def test_what_a_server_cannot_do_is_refused_with_the_cure(api, tmp_path, command
     ran = ae("--project", api.project, *command.split())
     assert (ran.code, words in ran.err) == (2, True), ran.err
     assert not [it for it in done("experiment list") if api.project in it["name"]]
+
+
+def test_a_worker_that_came_first_waits_and_then_confirms(api, running, tmp_path):
+    write_task(tmp_path / "task")
+    with ae_process("worker", "late", "task", "--wait", "--confirm", "--workers=1") as worker:
+        assert "Waiting for late to be created" in worker.stderr.readline()
+        made = done("experiment create --max-programs 25")
+        api.send("PATCH", f"/catalog/experiment?of={made['id']}", json={"nickname": "late"})
+        done("experiment start late --program-dir task --score 1")
+        err = worker.communicate()[1]
+    assert (worker.returncode, "Improved" in err) == (0, True), err
+    assert done("experiment describe late")["summary"]["verdict"] == "improved"
+    link = done("dashboard late")["link"]
+    assert link == f"{running.url}/experiments/late"
+    assert "The initial program<" in api.send("GET", link.removeprefix(running.url)).text
+
+
+def test_a_refusal_names_the_cure_that_fits(api, tmp_path, monkeypatch):
+    write_task(tmp_path / "task")
+    name = api.running()
+    secret = done(f"--project {api.project} token create --role worker")["secret"]
+    monkeypatch.setenv("CLADIST_TOKEN", secret)
+    assert f"ae config --project {api.project}" in ae("config", "test").err
+    err = ae("worker", name, "task", "--confirm").err
+    assert ("needs the role editor" in err, "--project" in err) == (True, False)
+    assert "Evaluating" not in err
 
 
 def test_a_token_sees_and_changes_only_its_project(api, running, monkeypatch):

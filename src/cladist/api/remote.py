@@ -45,6 +45,7 @@ async def run_remote(
             notice(warning)
         experiment = _begin(server, task, config, first, site.sandbox, nickname, control)
         id, patience = experiment["id"], Patience(notice)
+        notice(f"Watch it at {catalog.page(experiment)}")
         try:
             shift = Shift(server, control, wait_while_paused=False)
             await shift.evaluate(experiment, site)

@@ -1,22 +1,24 @@
 """Evaluates a server's candidates on this machine."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from cladist.api.initial import first_evaluation, open_evaluator
+from cladist.api.remote_verdict import confirm_remote
 from cladist.client.bodies import files_of
 from cladist.client.catalog import RemoteCatalog
-from cladist.client.connection import Connection
+from cladist.client.connection import Away, Connection
 from cladist.client.patience import Patience
 from cladist.client.queue import RemoteQueue
-from cladist.core.errors import CladistError, InputError, WrongState
+from cladist.core.errors import CladistError, InputError, NotFound, WrongState
 from cladist.core.evaluation import Evaluation, Job, Lease
 from cladist.core.experiment import LOCAL_SESSION, State
 from cladist.core.protocols import Evaluator
 from cladist.core.scoring import judge
 from cladist.core.task import Task
 from cladist.core.together import wait
-from cladist.engine.control import Control
+from cladist.engine.control import Control, Halted
 from cladist.engine.noise import same
 from cladist.report.words import counted, number
 from cladist.wire.resources import Json
@@ -63,11 +65,21 @@ class Shift:
     limit: int | None = None
     on_progress: Callable[[Tally], None] = lambda _: None
 
-    async def join(self, reference: str, task: Task) -> Tally:
-        """Work on an experiment, once the task's evaluator has scored its initial program."""
-        experiment = RemoteCatalog(self.server).experiment(reference)
+    async def join(
+        self, reference: str, task: Task, *, early: bool = False, confirm: bool = False
+    ) -> Tally:
+        """Work on an experiment, once the task's evaluator has scored its initial program.
+
+        A worker that is ``early`` waits for the server and the experiment to be there.
+        """
+        catalog = RemoteCatalog(self.server)
+        experiment = await self._once_there(reference) if early else catalog.experiment(reference)
+        if experiment is None:
+            return Tally()
         if experiment["name"].startswith(f"{LOCAL_SESSION}/"):
             raise WrongState(f"{reference} is a local run, which evaluates its own candidates.")
+        if confirm:
+            catalog.amend(experiment["id"])  # a token that cannot store a verdict fails now
         seed = await self._seed(experiment)
         if seed is None:
             return Tally()
@@ -87,7 +99,11 @@ class Shift:
                     f"Check the task, or add --objective {wanted}"
                 )
             self._compare(seed, judge(first, own))
-            return await self.evaluate(experiment, replace(site, evaluator=_Renamed(site, task)))
+            renamed = replace(site, evaluator=_Renamed(site, task))
+            tally = await self.evaluate(experiment, renamed)
+            if confirm and not self.control.stopping.is_set():
+                await self._confirm(experiment["id"], renamed)
+            return tally
 
     async def evaluate(self, experiment: Json, site: Site) -> Tally:
         """Evaluate until the experiment ends, or until the control says to stop."""
@@ -117,6 +133,26 @@ class Shift:
             raise CladistError(f"{experiment['nickname']} has FAILED. {queue.why}\n{tally}")
         return tally
 
+    async def _once_there(self, reference: str) -> Json | None:
+        catalog, notice = RemoteCatalog(self.server), self.control.watcher.notice
+        patience, stopping = Patience(notice), self.control.stopping
+        while not stopping.is_set():
+            try:
+                return await patience.call(catalog.experiment, reference, give_up=stopping)
+            except NotFound:
+                notice(f"Waiting for {reference} to be created.")
+                await wait(stopping, _SEED_POLL_S)
+            except Away:  # told to stop while the server was away
+                break
+        return None
+
+    async def _confirm(self, id: str, site: Site) -> None:
+        catalog, patience = RemoteCatalog(self.server), Patience(self.control.watcher.notice)
+        found = await patience.call(catalog.experiment, id, give_up=self.control.stopping)
+        if found["summary"]["verdict"] == "unconfirmed":
+            with suppress(Halted):
+                await confirm_remote(catalog, found, site, patience, self.control)
+
     async def _seed(self, experiment: Json) -> Json | None:
         catalog, notice = RemoteCatalog(self.server), self.control.watcher.notice
         patience, stopping = Patience(notice), self.control.stopping
@@ -126,7 +162,8 @@ class Shift:
             if stopping.is_set():
                 return None
             experiment = await patience.call(catalog.experiment, experiment["id"], give_up=stopping)
-        return catalog.program(experiment["initialAlphaEvolveProgram"])
+        name = experiment["initialAlphaEvolveProgram"]
+        return await patience.call(catalog.program, name, give_up=stopping)
 
     def _compare(self, seed: Json, here: Evaluation) -> None:
         """Warn and no more, since noise, another machine or a placeholder also explain it."""

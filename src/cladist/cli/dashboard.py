@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 
 from cladist.cli import output
 from cladist.cli.context import context
-from cladist.cli.sources import open_store
+from cladist.cli.sources import connect, is_remote, open_store
 from cladist.core.home import store_location
 from cladist.dashboard.app import Dashboard
 from cladist.dashboard.local import LocalResumer, key_holders
@@ -27,10 +27,26 @@ def dashboard(
     *,
     port: Annotated[int, Parameter(help="0 takes any free port.")] = 8765,
 ) -> int:
-    """Serve this machine's experiments to a browser, on loopback."""
+    """Serve this machine's experiments to a browser, on loopback, or link to a server's."""
+    if is_remote():
+        return _link(experiment)
     with open_store() as store:
         first = f"/experiments/{store.find(experiment).experiment().nickname}" if experiment else ""
         return asyncio.run(_serve(store, port, first))
+
+
+def _link(experiment: str | None) -> int:
+    from cladist.client.catalog import RemoteCatalog
+
+    with connect() as server:
+        catalog = RemoteCatalog(server)
+        link = catalog.page(catalog.experiment(experiment)) if experiment else server.url
+    output.note(
+        "The server has the dashboard. If it asks, sign in with your token.\n"
+        "For this machine's experiments, add --server none"
+    )
+    output.result({"url": server.url, "link": link}, link)
+    return 0
 
 
 async def _serve(store: Store, port: int, first: str) -> int:

@@ -121,7 +121,11 @@ def start(
 
 def _report(operation: Json, experiment: Json) -> None:
     name = experiment["nickname"]
-    steps = [f"worker {name} TASK", f"experiment run {name} --evaluator SCRIPT"]
+    steps = [
+        f"worker {name} TASK",
+        f"worker {name} TASK --confirm",
+        f"experiment run {name} --evaluator SCRIPT",
+    ]
     lines = [f"{name} is {operation['response']['state']}. Evaluate its candidates with one of:"]
     output.result(operation, "\n  ".join([*lines, *map(_ae, steps)]))
 

@@ -7,7 +7,8 @@ from cyclopts import App, Parameter, validators
 from cladist.cli import output
 from cladist.cli.describe import programs_text
 from cladist.cli.options import ExperimentName
-from cladist.cli.sources import open_catalog, open_store
+from cladist.cli.sources import is_remote, open_catalog, open_store
+from cladist.core.errors import InputError
 from cladist.report.apply import apply_best
 from cladist.report.words import dollars
 
@@ -68,6 +69,12 @@ def patch(experiment: ExperimentName, /) -> None:
 @app.command
 def apply(experiment: ExperimentName, /) -> None:
     """Make that change in your files, unless they have changed since the run began."""
+    if is_remote():
+        raise InputError(
+            "A server does not know where your files are. In the task's folder, run:\n"
+            f"  ae results patch {experiment} | git apply\n"
+            "For an experiment in this machine's store, add --server none"
+        )
     with open_store() as store:
         ledger = store.find(experiment)
         paths = list(map(str, apply_best(ledger)))

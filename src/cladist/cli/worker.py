@@ -14,6 +14,7 @@ from cyclopts import Parameter, validators
 from cladist.api.foreground import run_in_foreground
 from cladist.api.working import Shift, Tally
 from cladist.cli import output
+from cladist.cli.describe import summary_text
 from cladist.cli.google import Backend, check_backend
 from cladist.cli.options import (
     EvaluationFlags,
@@ -25,6 +26,7 @@ from cladist.cli.options import (
     task_from,
 )
 from cladist.cli.sources import connect
+from cladist.client.catalog import RemoteCatalog
 from cladist.core.errors import InputError
 from cladist.core.home import user_settings
 from cladist.core.settings import merge
@@ -41,13 +43,19 @@ def worker(
     task: TaskName,
     /,
     *,
+    wait: Annotated[
+        bool, Parameter(help="Wait for a server or an experiment that is not there yet.")
+    ] = False,
+    confirm: Annotated[
+        bool, Parameter(help="At the end, measure the winner again. It needs the role editor.")
+    ] = False,
     about: TaskFlags | None = None,
     repository: RepositoryFlags | None = None,
     evaluation: EvaluationFlags | None = None,
 ) -> int:
     """Evaluate a server's experiment with a task's evaluator, until the experiment ends."""
     with with_snapshot(task_from(task, about, repository, evaluation)) as loaded:
-        return _work(experiment, loaded)
+        return _work(experiment, loaded, wait=wait, confirm=confirm)
 
 
 def run(
@@ -90,11 +98,16 @@ def _work(
     task: Task,
     limit: int | None = None,
     on_progress: Callable[[Tally], None] = lambda _: None,
+    *,
+    wait: bool = False,
+    confirm: bool = False,
 ) -> int:
     control = Control(Lines(sys.stderr))
     with connect() as server, _terminations() as terminated:
         shift = Shift(server, control, limit=limit, on_progress=on_progress)
-        tally = run_in_foreground(shift.join(reference, task), control)
+        tally = run_in_foreground(shift.join(reference, task, early=wait, confirm=confirm), control)
+        if confirm and not control.interrupted:
+            output.note(summary_text(RemoteCatalog(server).experiment(reference)["summary"]))
     output.result(asdict(tally), str(tally))
     return output.INTERRUPTED if control.interrupted and not terminated else 0
 

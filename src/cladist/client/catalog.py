@@ -3,6 +3,7 @@
 from base64 import b64decode
 from collections.abc import Sequence
 from typing import Any, cast
+from urllib.parse import quote
 
 from cladist.client.connection import Connection
 from cladist.wire.resources import Json, present
@@ -17,6 +18,10 @@ class RemoteCatalog:
 
     def experiment(self, reference: str) -> Json:
         return cast(Json, self._view("experiment", reference))
+
+    def page(self, experiment: Json) -> str:
+        """Return the link to an experiment on the server's dashboard."""
+        return f"{self._server.url}/experiments/{quote(experiment['nickname'], safe='')}"
 
     def stop(self, reference: str) -> Json:
         self._server.api("POST", f"{self.experiment(reference)['name']}:stop")

@@ -19,7 +19,7 @@ _ERRORS: dict[str, tuple[type[CladistError], str]] = {
     "FAILED_PRECONDITION": (WrongState, ""),
     "NOT_FOUND": (NotFound, ""),
     "ALREADY_EXISTS": (AlreadyExists, ""),
-    "PERMISSION_DENIED": (Denied, "\nUse another token, or name its project with --project."),
+    "PERMISSION_DENIED": (Denied, ""),
     "UNAUTHENTICATED": (
         Unauthenticated,
         "\nSet CLADIST_SERVER and CLADIST_TOKEN, or run: ae config --server URL --token -",
@@ -94,7 +94,9 @@ class Connection:
 
     def _unreachable(self, error: httpx2.RequestError) -> Away:
         cause = str(error).rstrip(".") or type(error).__name__
-        if "CERTIFICATE_VERIFY_FAILED" in cause:
+        if "certificate is not valid for" in cause:
+            cure = "Use a name that its certificate has, or start it with: ae serve --host NAME"
+        elif "CERTIFICATE_VERIFY_FAILED" in cause:
             cure = "Name the server's certificate, or its authority's, in CLADIST_CA_FILE."
         else:
             cure = "Check that ae serve runs there, and whether it speaks http:// or https://."

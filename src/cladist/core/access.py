@@ -42,11 +42,17 @@ class Grant:
 
     def require(self, role: Role) -> None:
         if not self.has(role):
-            raise Denied(f"This needs the role {role}, and the token has the role {self.role}.")
+            raise Denied(
+                f"This needs the role {role}, and the token has the role {self.role}. "
+                "Ask the server's admin for another."
+            )
 
     def require_project(self, project: str | None) -> None:
         if not self.covers(project):
-            raise Denied(f"The token is only for the project {self.project}.")
+            raise Denied(
+                f"The token is only for the project {self.project}. "
+                f"Use another, or name that project: ae config --project {self.project}"
+            )
 
 
 @dataclass(frozen=True, slots=True)
