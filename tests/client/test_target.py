@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 import pytest
+from cryptography import x509
 
 from cladist.client.target import resolve
 from cladist.server import tls
@@ -119,6 +120,15 @@ def test_a_private_certificate_is_refused_until_it_is_named(tmp_path, monkeypatc
             assert ae("config", "test").code == 0
         ae("config", "--ca-file", identity.certificate)
         assert ae("config", "test").code == 0
+
+
+def test_a_certificate_for_another_name_is_refused_with_its_own_cure(tmp_path, monkeypatch):
+    monkeypatch.setattr(tls, "_name", lambda _: x509.DNSName("elsewhere.test"))
+    identity = tls.generated(tmp_path / "tls", "127.0.0.1")
+    with server(tmp_path / "store.db", identity=identity) as running:
+        ae("config", "--server", running.url, "--ca-file", identity.certificate)
+        ran = ae("config", "test")
+    assert (ran.code, "--host NAME" in ran.err, "CLADIST_CA_FILE" in ran.err) == (1, True, False)
 
 
 @pytest.mark.parametrize(
