@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 
 from cladist.core.errors import InputError
 from cladist.source.blocks import BOM, Block, has_marker, line_ending, split_lines
-from cladist.tasks.files import expand, inside, read_files, relative
+from cladist.tasks.files import expand, inside, read_files, relative, walk
 from cladist.tasks.marking import mark_whole, marker_lines
 from cladist.tasks.repository.spans import spans_of
 
@@ -30,7 +32,12 @@ def find_targets(root: Path, given: Sequence[str], frozen: Collection[str]) -> T
         found = None if os.path.lexists(root / entry) else _FUNCTION.fullmatch(entry)
         name, function = found.groups() if found else (entry, None)
         path = _locate(root, name)
-        matches = expand(root, [relative(root, path)], "--evolve")
+        try:
+            matches = expand(root, [relative(root, path)], "--evolve")
+        except InputError as error:
+            if path.exists():
+                raise
+            raise InputError(f"{error} {_advice(root, name, function)}") from None
         paths = [_real(root, root / each) for each in matches]
         if not path.is_file():
             if function:
@@ -47,6 +54,22 @@ def find_targets(root: Path, given: Sequence[str], frozen: Collection[str]) -> T
     if not targets:
         raise InputError(f"--evolve {' '.join(given)} names only tests and empty files.")
     return {path: [] if path in whole else names for path, names in targets.items()}
+
+
+def _advice(root: Path, name: str, function: str | None) -> str:
+    """Find the file that was meant by a module's name, the end of a path or a misspelling."""
+    paths: list[str] = []
+    with suppress(InputError):  # too large a tree to search
+        paths = [relative(root, path) for path in walk(root, _is_foreign)]
+    ends = (f"/{name}", f"/{name.replace('.', '/')}.py")
+    meant = [path for path in paths if f"/{path}".endswith(ends)]
+    if meant := meant or get_close_matches(name, paths, n=1, cutoff=0.8):
+        return f"Did you mean {meant[0]}{f':{function}' if function else ''}?"
+    return "Give PATH or PATH:FUNCTION, as in src/shop/cart.py:total."
+
+
+def _is_foreign(folder: Path) -> bool:
+    return folder.name in ("__pycache__", "node_modules") or (folder / "pyvenv.cfg").exists()
 
 
 def _locate(root: Path, name: str) -> Path:
