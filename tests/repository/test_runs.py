@@ -74,6 +74,15 @@ def test_apply_writes_the_winner_unless_the_file_has_changed(tmp_path):
     assert "already been made" in ae("results", "apply", "it").out
 
 
+def test_the_report_for_a_pull_request_names_the_commands(tmp_path):
+    root, report = write_tree(tmp_path / "shop"), tmp_path / "pr.md"
+    run(root, in_turn(FASTER))
+
+    ae("results", "report", "it", "-o", str(report))
+    line = "- Tests: `{test}`. Benchmark: `{benchmark}`.\n- It took".format(**COMMANDS)
+    assert line in report.read_text()
+
+
 def test_a_timed_gain_is_told_in_seconds(tmp_path):
     benchmark = SHOP["bench.py"].replace(
         '"score": -Word.compared', '"seconds": Word.compared / 1e4'

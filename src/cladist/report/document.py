@@ -29,6 +29,7 @@ def markdown_report(ledger: Ledger, notes: str = "") -> str:
     patch = unified_diff(answer.before, answer.after)
     return render(
         "report.md",
+        repository=ledger.task().settings.repository,
         answer=answer,
         notes=notes,
         steps=story(ledger, answer.best, _MARKDOWN_STEPS) if answer.best else [],
