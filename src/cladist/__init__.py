@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cladist.api.evolve import evolve, evolve_async
+    from cladist.api.evolve import evolve, evolve_async, resume, resume_async
     from cladist.api.result import Result
     from cladist.core.errors import CladistError, EditError
     from cladist.evaluate.child.candidate import Candidate, Invalid
@@ -22,6 +22,8 @@ __all__ = [
     "apply_reply",
     "evolve",
     "evolve_async",
+    "resume",
+    "resume_async",
 ]
 
 # Loaded on first use, so that `ae --help` and evaluators do not pay for the whole package.
@@ -34,6 +36,8 @@ _HOMES = {
     "apply_reply": "cladist.source.edits",
     "evolve": "cladist.api.evolve",
     "evolve_async": "cladist.api.evolve",
+    "resume": "cladist.api.evolve",
+    "resume_async": "cladist.api.evolve",
 }
 
 

@@ -80,7 +80,7 @@ def test_the_task_in_the_readme_improves(desk):
 
 @pytest.mark.parametrize("page", ["python.md", "programs.md"])
 def test_a_python_example_prints_its_program(desk, page, capsys):
-    [code] = blocks(DOCS / page, "python")
+    code = "\n".join(blocks(DOCS / page, "python"))
     (desk / "example.py").write_text(code)
     runpy.run_path("example.py", run_name="__main__")
     assert "def " in capsys.readouterr().out

@@ -1,17 +1,17 @@
-"""``cladist.evolve``."""
+"""``cladist.evolve`` and ``cladist.resume``."""
 
 import os
 import secrets
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from cladist.api import runs
 from cladist.api.foreground import run_in_foreground
 from cladist.api.result import Result, result_of
-from cladist.api.runs import start
 from cladist.api.starts import with_earlier_best
 from cladist.core.errors import InputError
 from cladist.core.home import home, store_location, user_settings
@@ -19,11 +19,16 @@ from cladist.core.settings.flags import FLAGS, changes_from
 from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.report.progress import Lines
+from cladist.store.ledger import Ledger
 from cladist.store.store import Store
-from cladist.tasks.function import function_source, function_task
+from cladist.tasks.function import function_source, function_task, is_function_task
 from cladist.tasks.load import load_task
 
 Target = str | os.PathLike[str] | Callable[..., Any]
+_ONLY_AT_THE_START = {
+    *("name", "seed", "objective", "params", "start_from"),
+    *(flag for flag, setting in FLAGS.items() if setting.startswith("repository.")),
+}
 
 
 class Options(TypedDict, total=False):
@@ -53,7 +58,7 @@ class Options(TypedDict, total=False):
     build: str | None
     holdout: str | None
     with_memory: bool | None
-    start_from: str | None
+    start_from: str | Result | None
     settings: Mapping[str, Any] | None
     store: str | None
     quiet: bool
@@ -68,10 +73,7 @@ def evolve(
     has, with a warning. Ctrl-C lets the work in flight finish, and is then raised.
     """
     control = _control(options)
-    result = run_in_foreground(_evolve(task, score, options, control), control)
-    if control.interrupted:
-        raise KeyboardInterrupt(f"Continue with: ae experiment resume {result.experiment}")
-    return _checked(result)
+    return _checked(_blocking(_evolve(task, score, options, control), control))
 
 
 async def evolve_async(
@@ -79,6 +81,24 @@ async def evolve_async(
 ) -> Result:
     """Like ``evolve``. Cancelling it pauses the experiment."""
     return _checked(await _evolve(task, score, options, _control(options)))
+
+
+def resume(experiment: str | Result, **options: Unpack[Options]) -> Result:
+    """Continue an experiment with its stored settings. Budgets count its whole life."""
+    control = _control(options)
+    return _checked(_blocking(_resume(experiment, options, control), control))
+
+
+async def resume_async(experiment: str | Result, **options: Unpack[Options]) -> Result:
+    """Like ``resume``. Cancelling it pauses the experiment."""
+    return _checked(await _resume(experiment, options, _control(options)))
+
+
+def _blocking(work: Coroutine[Any, Any, Result], control: Control) -> Result:
+    result = run_in_foreground(work, control)
+    if control.interrupted:
+        raise KeyboardInterrupt(f"Continue with: cladist.resume({result.experiment!r})")
+    return result
 
 
 def _control(options: Options) -> Control:
@@ -97,19 +117,55 @@ async def _evolve(
     task = _task(target, score, options)
     with Store(store_location(options.get("store"))) as store:
         if earlier := options.get("start_from"):
-            task = with_earlier_best(task, store, earlier)
-        result = result_of(await start(store, task, control, options.get("name")))
-    if callable(target) and result.files:
+            task = with_earlier_best(task, store, _nickname(earlier))
+        return _result(await runs.start(store, task, control, options.get("name")))
+
+
+async def _resume(experiment: str | Result, options: Options, control: Control) -> Result:
+    name, changes = _nickname(experiment), _changes("resume", options)
+    given = {option for option, value in options.items() if value is not None}
+    if fixed := given & _ONLY_AT_THE_START:
+        raise InputError(
+            f"resume() cannot change {', '.join(sorted(fixed))}. "
+            f"Begin again from the best program: evolve(task, start_from={name!r}, ...)"
+        )
+    with Store(store_location(options.get("store"))) as store:
+        return _result(await runs.resume(store.find(name), changes, control))
+
+
+def _nickname(experiment: str | Result) -> str:
+    return experiment.experiment if isinstance(experiment, Result) else experiment
+
+
+def _result(ledger: Ledger) -> Result:
+    result = result_of(ledger)
+    if result.files and is_function_task(ledger.task()):
         return replace(result, source=function_source(result.files))
     return result
 
 
-def _task(target: Target, score: Callable[..., Any] | None, options: Options) -> Task:
+def _changes(function: str, options: Options) -> dict[str, Any]:
     if unknown := options.keys() - Options.__annotations__.keys():
         known = ", ".join(Options.__annotations__)
-        raise InputError(f"evolve() has no option {', '.join(sorted(unknown))}. It has: {known}.")
+        raise InputError(
+            f"{function}() has no option {', '.join(sorted(unknown))}. It has: {known}. "
+            "A task's parameters go in params={...}, and resume() continues an experiment."
+        )
     flags = {name: value for name, value in options.items() if name in FLAGS}
-    changes = changes_from(flags, options.get("settings") or {})
+    return changes_from(_plain(flags), _plain(options.get("settings") or {}))
+
+
+def _plain(value: Any) -> Any:
+    """Turn tuples, and NumPy's numbers and arrays, into the values that settings hold."""
+    if isinstance(value, Mapping):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _task(target: Target, score: Callable[..., Any] | None, options: Options) -> Task:
+    changes = _changes("evolve", options)
     if not callable(target):
         if score is not None:
             raise InputError("score= goes with a function. A task folder has its evaluator.py.")

@@ -1,5 +1,6 @@
 """Opens a task's evaluator, and scores the initial program before anything is stored."""
 
+import re
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -43,18 +44,38 @@ async def first_evaluation(task: Task, evaluator: Evaluator) -> Evaluation:
         )
         raise InputError(
             f"The initial program cannot be scored, so nothing was started. {judged.error}{details}"
-            f"{_missing_package(task, judged)}"
+            f"{_cure(task, judged)}"
         )
     return evaluation
 
 
-def _missing_package(task: Task, evaluation: Evaluation) -> str:
-    """Return the cure, as a paragraph, if the program failed for want of a package."""
-    texts = [evaluation.error or "", *(insight.text for insight in evaluation.insights)]
-    if not any("No module named" in text for text in texts):
-        return ""
+def _cure(task: Task, evaluation: Evaluation) -> str:
+    """Return the cure, as a paragraph, if the failure is a common one of a new task."""
     python = task.settings.evaluation.python or sys.executable
-    return f"\n\nInstall the package for {python}, or name another Python with --python PATH."
+    cures = {
+        r"No module named": (
+            f"Install the package for {python}, or name another Python with --python PATH."
+        ),
+        r"'Candidate' object has no attribute": (
+            'Call a function of the program with program.call("NAME", ...).'
+        ),
+        r"'str' object has no attribute '(call|params|save)'": (
+            "evaluate(path) is given a path. To be given the program, name it score(program)."
+        ),
+        r'evaluator\.py", line [^[]*Read-only file system': (
+            'To keep a result with its program, use program.save("NAME", data).'
+        ),
+        r'evaluator\.py", line .*\nKeyError: ': (
+            "If that is a parameter, give it with --param NAME=VALUE, "
+            "or under [params] in cladist.toml."
+        ),
+    }
+    if "objective" in task.settings.params:
+        cures["no clear objective"] = (
+            "In cladist.toml, move `objective` above [params]. Below it, it is a parameter."
+        )
+    text = "\n".join([evaluation.error or "", *(insight.text for insight in evaluation.insights)])
+    return next((f"\n\n{cure}" for sign, cure in cures.items() if re.search(sign, text)), "")
 
 
 def judged_alone(task: Task, evaluation: Evaluation) -> Evaluation:

@@ -24,6 +24,7 @@ from cladist.engine.engine import Engine
 from cladist.engine.noise import same
 from cladist.engine.parts import Parts, open_parts
 from cladist.report.folder import write_program
+from cladist.report.summary import summarise
 from cladist.store.database import Database
 from cladist.store.ledger import Ledger
 from cladist.store.store import Store
@@ -83,10 +84,27 @@ async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -
     task = task.with_settings(with_defaults(with_options(settings, changes)))
     async with _owning(ledger), _assemble(task, control, ledger.scope.database) as crew:
         first = await first_evaluation(task, crew.site)
-        _check_same_scale(ledger, first)
+        _check_same_scale(ledger, first, task.settings.params != settings.params)
         await ledger.run(ledger.save_task, task)
+        for text in await ledger.run(_spent_limits, ledger, task.settings.budget):
+            control.watcher.notice(text)
         await _drive(ledger, crew, first)
     return ledger
+
+
+def _spent_limits(ledger: Ledger, budget: Budget) -> list[str]:
+    so_far = summarise(ledger.experiment(), None)
+    return [
+        f"{so_far.experiment} has already used --{flag} {limit:.10g}, as limits count its whole "
+        f"life. To search on, give --{flag} more than {used:.10g}."
+        for flag, limit, used in (
+            ("max-programs", budget.max_programs, so_far.programs),
+            ("max-calls", budget.max_calls, so_far.model_calls),
+            ("max-cost", budget.max_cost, so_far.cost_usd or 0),
+            ("max-duration", budget.max_duration, so_far.elapsed_s),
+        )
+        if limit and used >= limit
+    ]
 
 
 def _absent_features(settings: Settings, first: Evaluation) -> list[str]:
@@ -100,7 +118,7 @@ def _absent_features(settings: Settings, first: Evaluation) -> list[str]:
     ]
 
 
-def _check_same_scale(ledger: Ledger, first: Evaluation) -> None:
+def _check_same_scale(ledger: Ledger, first: Evaluation, new_params: bool) -> None:
     """Refuse to mix the scores of two evaluators, which would crown a false winner."""
     experiment = ledger.experiment()
     initial = ledger.history.entry(0).evaluation if experiment.noise == 0 else None
@@ -108,9 +126,10 @@ def _check_same_scale(ledger: Ledger, first: Evaluation) -> None:
         it.metrics.get(experiment.objective or "") if it else None for it in (initial, first)
     )
     if then is not None and now is not None and not same(then, now):
+        cause = "a parameter" if new_params else "the evaluator or its data"
         raise InputError(
             f"The initial program scored {then:.10g} when {experiment.nickname} began, and scores "
-            f"{now:.10g} now, so the evaluator or its data has changed. Restore it, or begin again "
+            f"{now:.10g} now, so {cause} has changed. Restore it, or begin again "
             f"from the best program: ae run TASK --start-from {experiment.nickname}"
         )
 

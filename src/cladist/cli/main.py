@@ -36,6 +36,14 @@ _COMMANDS = {
     "config": ("config:app", "Save the server to work with."),
     "completion": ("google:completion", "Complete commands and flags in a shell."),
 }
+_NESTED = {
+    word: f"{group} {word}"
+    for group, words in {
+        "experiment": ("resume", "stop", "list", "describe", "hint", "delete"),
+        "results": ("best", "history", "patch", "apply", "report", "plot", "export"),
+    }.items()
+    for word in words
+}
 
 
 def _version() -> str:
@@ -89,6 +97,8 @@ def run(arguments: Sequence[str]) -> int:
     except CycloptsError as error:
         command = " ".join(["ae", *(error.command_chain or ())])
         error.verbose = False
+        if not error.command_chain and (meant := _NESTED.get((error.unused_tokens or [""])[0])):
+            return output.fail(f"There is no such command. Did you mean: ae {meant}", 2)
         return output.fail(f"{error}\nSee: {command} --help", 2)
     except CladistError as error:
         return output.fail(str(error), error.exit_code, error.status)

@@ -5,11 +5,14 @@ import sys
 import warnings
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from math import ceil, inf
+from textwrap import shorten
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from cladist.api import runs
+from cladist.api.defaults import has_default_budget
 from cladist.api.foreground import run_in_foreground
 from cladist.api.result import Result, result_of
 from cladist.api.starts import with_earlier_best
@@ -124,6 +127,9 @@ def _closing(result: Result, task: Task) -> str:
         if standing := beside_record(task, result):
             lines.append(f"  {standing}")
         lines += ["", f"The best program is in {results_folder(result.experiment)}"]
+        if result.artifacts:
+            saved = shorten(", ".join(result.artifacts), 80, placeholder=" ...")
+            lines.append(f"What its evaluator saved is there under {ARTIFACTS}/: {saved}")
     steps = [f"  {command}  # {purpose}" for command, purpose in _next_steps(result, task)]
     return "\n".join([*lines, "", "Next:", *steps] if steps else lines)
 
@@ -136,7 +142,7 @@ def _next_steps(result: Result, task: Task) -> list[tuple[str, str]]:
             steps.append((_ae("results apply", result.experiment), "make it in your files"))
     elif result.failed:
         steps.append((_ae("results failed", result.experiment), "why programs failed"))
-    if _CONSTRUCTION in result.artifacts:
+    if b'"problem":' in result.artifacts.get(_CONSTRUCTION, b""):  # a user's own names none
         path = shlex.quote(str(results_folder(result.experiment) / ARTIFACTS / _CONSTRUCTION))
         steps.append((f"ae problems verify {path}", "check the construction"))
     if result.stop_reason == "rejections":
@@ -144,13 +150,21 @@ def _next_steps(result: Result, task: Task) -> list[tuple[str, str]]:
     resume = _ae("experiment resume", result.experiment)
     if result.stop_reason in _BUDGETS:
         limit = getattr(task.settings.budget, result.stop_reason)
+        if result.stop_reason == "max_programs":
+            limit = max(limit, result.programs)
         more = "SCORE" if result.stop_reason == "target" else f"{2 * limit or 1:.10g}"
         flag = result.stop_reason.replace("_", "-")
         steps.append((f"{resume} --{flag} {more}", "search on"))
     elif result.state != "COMPLETED":
         steps.append((resume, "continue"))
     if not task.settings.models:
-        steps.append((f"{resume} --model openai:gpt-5 --max-calls 20", "go on with a model"))
+        flags = "--model openai:gpt-5 --max-calls 20"
+        if not has_default_budget(task.settings):  # which any new limit replaces
+            if (task.settings.budget.max_programs or inf) < result.programs + 20:
+                flags += f" --max-programs {result.programs + 20}"
+            if result.stop_reason == "max_duration":
+                flags += f" --max-duration {ceil(result.elapsed_s / 60) + 30}m"
+        steps.append((f"{resume} {flags}", "go on with a model"))
     return steps
 
 

@@ -99,6 +99,11 @@ class Store:
         experiment, _, number = reference.rpartition("/")[2].rpartition("-")
         id = self._lookup(experiment)
         if id is None or not number.isdecimal() or len(number) > 9:
+            if self._lookup(reference) is not None:
+                raise NotFound(
+                    f"{reference} is an experiment. Name one of its programs: "
+                    f"ae results best {reference}"
+                )
             raise NotFound(f"There is no program {reference}. See: ae program list EXPERIMENT")
         return self.ledger(id), int(number)
 

@@ -15,6 +15,7 @@ from cladist.tasks.carry import Carrier
 from cladist.tasks.load import load_task
 
 _PROGRAM = "initial_program.py"
+_SCORING = "cladist_scoring.py"
 _EVALUATOR = '''"""Hands the scorer a stand-in that runs the candidate in its own process."""
 
 from functools import partial
@@ -25,8 +26,11 @@ import cladist
 
 
 def score(program: cladist.Candidate):
+    candidate = partial(program.call, {name!r})
+    for member in ("params", "seed", "carried", "note", "save"):
+        setattr(candidate, member, getattr(program, member))
     try:
-        return scorer(partial(program.call, {name!r}))
+        return scorer(candidate)
     except AssertionError as error:
         raise cladist.Invalid(str(error) or "An assertion of the scorer failed.") from error
 '''
@@ -55,7 +59,7 @@ def function_task(
     source = program.main if has_marker(program.main) else f"# {START}\n{program.main}\n# {END}"
     files = {
         _PROGRAM: program.module(source),
-        "cladist_scoring.py": scoring.module(scoring.main),
+        _SCORING: scoring.module(scoring.main),
         "evaluator.py": _EVALUATOR.format(scorer=scoring.name, name=name),
         "problem.md": _PROBLEM.format(name=name, scorer=scoring.main),
         "cladist.toml": f'[program]\nfiles = ["{_PROGRAM}"]\n',
@@ -69,6 +73,10 @@ def function_task(
     for path, text in files.items():
         (folder / path).write_text(text, encoding="utf-8")
     return load_task(folder, overrides, base).model_copy(update={"name": name})
+
+
+def is_function_task(task: Task) -> bool:
+    return task.scorer is not None and (task.scorer.root / _SCORING).is_file()
 
 
 def function_source(files: Mapping[str, str]) -> str:

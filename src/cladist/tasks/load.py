@@ -32,7 +32,8 @@ def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings =
     imported = _import(root, config)
     reading = imported or Reading(_own_scorer(root), files={})
     settings = with_changes(base, reading.settings, f"the config of {root}", root)
-    settings = with_options(with_config(settings, root), overrides)
+    configured = with_config(settings, root)
+    settings = with_options(configured, overrides)
     context = read_files(root, expand(root, settings.program.context, "program.context"), "context")
 
     if reading.files and not settings.program.files:
@@ -59,6 +60,7 @@ def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings =
         unmarked=unmarked,
         notices=(
             *reading.notices,
+            *_new_params(configured, settings),
             *(f"{name} has no markers, so all of it evolves." for name in unmarked),
             *(f"{name} is a further initial program." for name in starts if found.starts == starts),
             *(
@@ -68,6 +70,17 @@ def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings =
         ),
         settings=settings,
     )
+
+
+def _new_params(configured: Settings, settings: Settings) -> list[str]:
+    """Warn, and do not refuse: an evaluator may read parameters that its settings leave out."""
+    known = [name for name in configured.params if not name.startswith("_")]
+    return [
+        f'Warning: "{name}" is not among the task\'s parameters ({", ".join(known)}), '
+        "so the evaluator may ignore it."
+        for name in settings.params
+        if known and name not in configured.params
+    ]
 
 
 def _locate(target: str | Path) -> tuple[Path, Path | None]:

@@ -92,4 +92,6 @@ def _explain(detail: ErrorDetails) -> str:
     close = [name for name in known if name.rpartition(".")[2] == last]
     close = close or get_close_matches(where.lower(), known, n=1)
     cure = f"Did you mean {close[0]}?" if close else "docs/settings.md lists them all."
+    if not close and len(detail["loc"]) == 1:
+        cure += f" A parameter of your task is params.{where}."
     return f"{where}: there is no such setting. {cure}"
