@@ -44,6 +44,12 @@ def test_markdown_gives_the_verdict_the_steps_and_the_patch(tmp_path, flags):
     assert f"```diff\n{ae('results', 'patch', 'climb').out}```\n" in text
 
 
+def test_notes_with_markdown_say_how_to_get_markdown(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.md").write_text("Mine.")
+    assert "add -o FILE.md" in ae("results", "report", "climb", "notes.md", "--markdown").err
+
+
 def test_markup_stays_code_in_markdown(tmp_path):
     text = written(tmp_path, "report", "planted", "--markdown").decode()
     blocks = MarkdownIt().enable("table").parse(text)

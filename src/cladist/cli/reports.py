@@ -40,6 +40,8 @@ def report(
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read the notes in {notes} as UTF-8: {error}.") from None
     # In Google's command, --markdown NOTES puts those notes into the HTML.
+    if markdown and notes and not file:
+        output.note("With notes, --markdown writes HTML. For Markdown, add -o FILE.md")
     markdown = (markdown and notes is None) or _suffix(file) in ("md", "markdown")
     with open_catalog() as catalog:
         file = file or _named_after(catalog.experiment(experiment), "md" if markdown else "html")
