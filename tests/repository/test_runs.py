@@ -1,11 +1,14 @@
 """Whole runs, from a repository to a patch."""
 
+import io
 import shutil
 
 import pytest
 
+from cladist.core.attempts import Outcome, Plan
 from cladist.core.home import trees_folder
 from cladist.engine.trim import MAX_TRIALS
+from cladist.report.progress import Lines
 from cladist.report.words import verdict_sentence
 from tests.llm.server import model_server
 from tests.repository.trees import (
@@ -81,6 +84,24 @@ def test_the_report_for_a_pull_request_names_the_commands(tmp_path):
     ae("results", "report", "it", "-o", str(report))
     line = "- Tests: `{test}`. Benchmark: `{benchmark}`.\n- It took".format(**COMMANDS)
     assert line in report.read_text()
+
+
+def test_a_run_under_way_shows_a_real_failure_and_no_final_patch(tmp_path):
+    seen, stream = [], io.StringIO()
+    failures = [(Plan("edit"), Outcome(n, error=f"{n} of 4 tests failed.")) for n in (1, 2)]
+    display = Lines(stream)
+
+    def script(prompt):
+        seen.append(ae("results", "patch", "it").err)
+        with stored("it") as ledger:
+            display.update(ledger.experiment(), failures, 0.5)
+        return "Nothing."
+
+    run(write_tree(tmp_path), script)
+
+    assert "so far, no program" in seen[0]
+    assert "most failures: 2 of 4 tests failed." in stream.getvalue()
+    assert display.commonest(3) == [("2 of 4 tests failed.", 2)]
 
 
 def test_a_timed_gain_is_told_in_seconds(tmp_path):

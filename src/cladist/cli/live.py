@@ -34,7 +34,7 @@ class LiveView(Progress):
         self, experiment: Experiment, outcomes: Sequence[tuple[Plan, Outcome]], progress: float
     ) -> None:
         super().update(experiment, outcomes, progress)
-        self._top_causes = self.causes.most_common(_CAUSES_SHOWN)  # another thread draws them
+        self._top_causes = self.commonest(_CAUSES_SHOWN)  # another thread draws them
 
     def _render(self) -> RenderableType:
         experiment = self.experiment

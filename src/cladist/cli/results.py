@@ -61,8 +61,12 @@ def patch(experiment: ExperimentName, /) -> None:
     """Print the change from the initial program to the best, for git apply."""
     with open_catalog() as catalog:
         text = catalog.patch(experiment)
+        summary = catalog.experiment(experiment)["summary"]
     if not text:
-        output.note("The patch is empty: no program proved better than the initial one.")
+        so_far = "" if summary["state"] == "COMPLETED" else "so far, "
+        output.note(f"The patch is empty: {so_far}no program proved better than the initial one.")
+    elif summary["verdict"] == "unconfirmed":
+        output.note("The gain is unconfirmed: this program has not been measured again.")
     output.exact("patch", text)
 
 

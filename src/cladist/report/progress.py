@@ -33,6 +33,7 @@ class Progress(Watcher, ABC):
         self.settings = Settings()
         self.share = 0.0
         self.causes: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
         self.trend: list[tuple[int, float]] = []
         """The best score, by the number of outcomes at which it was reached."""
         self._outcomes = 0
@@ -80,6 +81,11 @@ class Progress(Watcher, ABC):
                 cause = refused or cause_of(outcome.error)
                 if cause in self.causes or len(self.causes) < _MAX_CAUSES:
                     self.causes[cause] += 1
+                    self._examples[cause] = refused or one_line(outcome.error, 100)
+
+    def commonest(self, most: int) -> list[tuple[str, int]]:
+        """Return the latest error of each of the commonest causes, and the cause's count."""
+        return [(self._examples[cause], count) for cause, count in self.causes.most_common(most)]
 
     def times(self) -> str:
         """Say how long the run has taken, and how long it has left at this pace."""
@@ -129,5 +135,5 @@ class Lines(Progress):
         self._printed_at, self._leader = time.monotonic(), experiment.leader
         parts = [f"best {number(experiment.leader_score)}", self.counts(experiment)]
         parts += [self.spend(experiment), self.times()]
-        parts += [f"most failures: {cause}" for cause, _ in self.causes.most_common(1)]
+        parts += [f"most failures: {cause}" for cause, _ in self.commonest(1)]
         self._print(" | ".join(parts))
