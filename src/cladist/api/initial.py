@@ -62,7 +62,7 @@ def _cure(task: Task, evaluation: Evaluation) -> str:
         r"'str' object has no attribute '(call|params|save)'": (
             "evaluate(path) is given a path. To be given the program, name it score(program)."
         ),
-        r'evaluator\.py", line [^[]*Read-only file system': (
+        r'evaluator\.py", line .*(\n.*)*Read-only file system': (
             'To keep a result with its program, use program.save("NAME", data).'
         ),
         r'evaluator\.py", line .*\nKeyError: ': (
