@@ -31,6 +31,8 @@ from tests.runs import PROGRAM, ae, counting, model_flags, write_task
         ("program show nobody-1", "program list"),
         ("results best", "EXPERIMENT"),
         ("evolve", "--help"),
+        ("run TASK --test pytest -q", 'in quotes: --test "pytest -q"'),
+        ("check TASK --test pytest --benchmark python b.py", '--benchmark "python b.py"'),
     ],
 )
 def test_a_wrong_command_names_the_cure(tmp_path, command, words):

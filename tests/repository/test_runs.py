@@ -81,6 +81,7 @@ def test_the_report_for_a_pull_request_names_the_commands(tmp_path):
     root, report = write_tree(tmp_path / "shop"), tmp_path / "pr.md"
     run(root, in_turn(FASTER))
 
+    assert "ae results report it --markdown" in ae("experiment", "resume", "it").out
     ae("results", "report", "it", "-o", str(report))
     line = "- Tests: `{test}`. Benchmark: `{benchmark}`.\n- It took".format(**COMMANDS)
     assert line in report.read_text()

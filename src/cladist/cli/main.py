@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCliTokensError
 
 from cladist.cli import output
 from cladist.cli.context import context
@@ -19,6 +19,7 @@ _WINDOWS = (
     "Cladist runs on Linux and macOS. On Windows, run `wsl --install`, and install Cladist "
     "inside WSL 2: https://learn.microsoft.com/windows/wsl/install"
 )
+_TAKE_COMMANDS = ("--test", "--benchmark", "--build", "--holdout")
 
 _COMMANDS = {
     "run": ("run:run", "Evolve a task, a built-in problem or a repository."),
@@ -86,6 +87,15 @@ def _with_global_flags(
     return code or 0
 
 
+def _about_quotes(error: CycloptsError, arguments: Sequence[str]) -> str:
+    """Spot a command whose words the shell has split, as in ``--test pytest -q``."""
+    if isinstance(error, UnknownOptionError | UnusedCliTokensError):
+        for flag, value, after in zip(arguments, arguments[1:], arguments[2:], strict=False):
+            if flag in _TAKE_COMMANDS and " " not in value and not after.startswith("--"):
+                return f'\nPut a command of several words in quotes: {flag} "{value} {after}"'
+    return ""
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
     context.json = "--json" in arguments
@@ -99,7 +109,7 @@ def run(arguments: Sequence[str]) -> int:
         error.verbose = False
         if not error.command_chain and (meant := _NESTED.get((error.unused_tokens or [""])[0])):
             return output.fail(f"There is no such command. Did you mean: ae {meant}", 2)
-        return output.fail(f"{error}\nSee: {command} --help", 2)
+        return output.fail(f"{error}{_about_quotes(error, arguments)}\nSee: {command} --help", 2)
     except CladistError as error:
         return output.fail(str(error), error.exit_code, error.status)
     except KeyboardInterrupt:

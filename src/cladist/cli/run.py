@@ -140,6 +140,8 @@ def _next_steps(result: Result, task: Task) -> list[tuple[str, str]]:
         steps.append((_ae("results patch", result.experiment), "the change, as a diff"))
         if task.checkout:
             steps.append((_ae("results apply", result.experiment), "make it in your files"))
+            report = _ae("results report", result.experiment)
+            steps.append((f"{report} --markdown", "describe it for a pull request"))
     elif result.failed:
         steps.append((_ae("results failed", result.experiment), "why programs failed"))
     if b'"problem":' in result.artifacts.get(_CONSTRUCTION, b""):  # a user's own names none
