@@ -73,7 +73,7 @@ def evolve(
     has, with a warning. Ctrl-C lets the work in flight finish, and is then raised.
     """
     control = _control(options)
-    return _checked(_blocking(_evolve(task, score, options, control), control))
+    return _checked(_blocking(_evolve(task, score, options, control, own_loop=True), control))
 
 
 async def evolve_async(
@@ -86,7 +86,7 @@ async def evolve_async(
 def resume(experiment: str | Result, **options: Unpack[Options]) -> Result:
     """Continue an experiment with its stored settings. Budgets count its whole life."""
     control = _control(options)
-    return _checked(_blocking(_resume(experiment, options, control), control))
+    return _checked(_blocking(_resume(experiment, options, control, own_loop=True), control))
 
 
 async def resume_async(experiment: str | Result, **options: Unpack[Options]) -> Result:
@@ -112,16 +112,23 @@ def _checked(result: Result) -> Result:
 
 
 async def _evolve(
-    target: Target, score: Callable[..., Any] | None, options: Options, control: Control
+    target: Target,
+    score: Callable[..., Any] | None,
+    options: Options,
+    control: Control,
+    *,
+    own_loop: bool = False,
 ) -> Result:
     task = _task(target, score, options)
-    with Store(store_location(options.get("store"))) as store:
+    with Store(store_location(options.get("store")), inline=own_loop) as store:
         if earlier := options.get("start_from"):
             task = with_earlier_best(task, store, _nickname(earlier))
         return _result(await runs.start(store, task, control, options.get("name")))
 
 
-async def _resume(experiment: str | Result, options: Options, control: Control) -> Result:
+async def _resume(
+    experiment: str | Result, options: Options, control: Control, *, own_loop: bool = False
+) -> Result:
     name, changes = _nickname(experiment), _changes("resume", options)
     given = {option for option, value in options.items() if value is not None}
     if fixed := given & _ONLY_AT_THE_START:
@@ -129,7 +136,7 @@ async def _resume(experiment: str | Result, options: Options, control: Control) 
             f"resume() cannot change {', '.join(sorted(fixed))}. "
             f"Begin again from the best program: evolve(task, start_from={name!r}, ...)"
         )
-    with Store(store_location(options.get("store"))) as store:
+    with Store(store_location(options.get("store")), inline=own_loop) as store:
         return _result(await runs.resume(store.find(name), changes, control))
 
 

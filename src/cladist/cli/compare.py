@@ -62,7 +62,7 @@ def compare(
     }
     first = next(iter(variants.values())).settings.seed or 0
     control = Control(Lines(sys.stderr))
-    with open_store() as store:
+    with open_store(inline=True) as store:
         work = run_variants(store, variants, range(first, first + seeds), control)
         runs = run_in_foreground(work, control)
     whole = [run for run in runs if run.summary.state == "COMPLETED"]

@@ -63,7 +63,7 @@ def run(
 
         return remote.run(task, name, models, about, repository, budget, evaluation)
     loaded = task_from(task, about, repository, models, budget, evaluation)
-    with open_store() as store:
+    with open_store(inline=True) as store:
         if start_from:
             loaded = with_earlier_best(loaded, store, start_from)
         return _attend(lambda control: runs.start(store, loaded, control, name))
@@ -83,7 +83,7 @@ def resume(
 
         return remote.resume(experiment, models, budget, evaluation)
     wanted = changes(models, budget, evaluation)
-    with open_store() as store:
+    with open_store(inline=True) as store:
         ledger = store.find(experiment)
         return _attend(lambda control: runs.resume(ledger, wanted, control))
 

@@ -50,7 +50,7 @@ def connect() -> "Connection":
     return Connection(found, output.note if context.verbose else None)
 
 
-def open_store() -> "Store":
+def open_store(*, inline: bool = False) -> "Store":
     from cladist.store.store import Store
 
     if server := target().server:
@@ -58,7 +58,7 @@ def open_store() -> "Store":
             f"This works on a store, and not through the server {server}. "
             f"For this machine's store, add --server {NO_SERVER}"
         )
-    return Store(store_location(context.store))
+    return Store(store_location(context.store), inline=inline)
 
 
 @contextmanager

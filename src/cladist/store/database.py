@@ -26,10 +26,15 @@ _POSTGRES_NOT_ALLOWED = ("42501", "3F000")
 
 
 class Database:
-    def __init__(self, location: str) -> None:
-        """Open a database URL, or the path of a SQLite file."""
+    def __init__(self, location: str, *, inline: bool = False) -> None:
+        """Open a database URL, or the path of a SQLite file.
+
+        ``inline`` is for an event loop that serves one run and nobody else. It then makes SQLite's
+        short calls itself, as handing each to a thread would cost a quarter of the engine's time.
+        """
         url = _parse(location)
         self.sqlite = url.drivername == "sqlite"
+        self._inline = inline and self.sqlite
         public = url.difference_update_query(["password", "sslpassword"])
         self.label = str(url.database if self.sqlite else public)
         endings = ("", "-wal", "-shm", "-backups") if self.sqlite else ()
@@ -47,7 +52,11 @@ class Database:
         self._engine.dispose()
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Call a store method off the event loop. It goes through even if we are cancelled."""
+        """Call a store method from a coroutine. It goes through even if we are cancelled."""
+        if self._inline:
+            value = function(*args, **kwargs)
+            await asyncio.sleep(0)
+            return value
         call = partial(function, *args, **kwargs)
         result = asyncio.get_running_loop().run_in_executor(self._threads, call)
         result.add_done_callback(asyncio.Future.exception)  # a cancelled caller will not look

@@ -21,8 +21,10 @@ from cladist.store.scope import Scope
 
 
 class Store:
-    def __init__(self, location: str, clock: Callable[[], float] = time.time) -> None:
-        self.database = Database(location)
+    def __init__(
+        self, location: str, clock: Callable[[], float] = time.time, *, inline: bool = False
+    ) -> None:
+        self.database = Database(location, inline=inline)
         self.run = self.database.run
         self.clock = clock
         try:
