@@ -54,9 +54,7 @@ class Database:
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a store method from a coroutine. It goes through even if we are cancelled."""
         if self._inline:
-            value = function(*args, **kwargs)
-            await asyncio.sleep(0)
-            return value
+            return function(*args, **kwargs)
         call = partial(function, *args, **kwargs)
         result = asyncio.get_running_loop().run_in_executor(self._threads, call)
         result.add_done_callback(asyncio.Future.exception)  # a cancelled caller will not look
