@@ -31,6 +31,7 @@ class MockModel:
 
     def __init__(self, latency_s: float, replies: int) -> None:
         self.replies = replies
+        self.requests: list[bytes] = []
         self._latency_s = latency_s
         self._rng = Random(0)
 
@@ -40,7 +41,7 @@ class MockModel:
             while True:
                 head = (await reader.readuntil(b"\r\n\r\n")).lower()
                 size = int(head.partition(b"content-length:")[2].split()[0])
-                await reader.readexactly(size)
+                self.requests.append(await reader.readexactly(size))
                 body = json.dumps(await self._complete(size)).encode()
                 writer.write(
                     b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"

@@ -87,6 +87,14 @@ def throughput(bench: Bench) -> Iterator[Line]:
     yield Line(what, "KB", ours.disk_kb, "OpenEvolve", forking and forking.disk_kb, 1 / 5)
 
 
+def prompts(bench: Bench) -> Iterator[Line]:
+    work = Work(bench.count(200))
+    ours, theirs = race(AE, work), bench.race("OpenEvolve", work)
+    what = "A prompt's part that no earlier prompt's prefix covers"
+    uncached = theirs and theirs.uncached_chars
+    yield Line(what, "characters", ours.uncached_chars, "OpenEvolve", uncached, 1 / 2)
+
+
 def in_flight(bench: Bench) -> Iterator[Line]:
     work = Work(max(1000, bench.count(3000)), in_flight=128, latency_s=2.0)
     ours = race(AE, work).reading
@@ -158,6 +166,7 @@ def ray_nodes(bench: Bench) -> Iterator[Line]:
 ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "isolated": isolated,
     "throughput": throughput,
+    "prompts": prompts,
     "in-flight": in_flight,
     "start-up": start_up,
     "long-run": long_run,

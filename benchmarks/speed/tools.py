@@ -6,7 +6,9 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 from pathlib import Path
+from statistics import fmean
 
 from meter import Reading, measure
 from mock_model import mock_model
@@ -31,6 +33,7 @@ class Result:
     reading: Reading
     candidates: int
     disk_bytes: int
+    requests: list[bytes]
 
     @property
     def cpu_ms(self) -> float:
@@ -43,6 +46,18 @@ class Result:
     @property
     def disk_kb(self) -> float:
         return self.disk_bytes / 1024 / self.candidates
+
+    @property
+    def uncached_chars(self) -> float:
+        """The mean length of what a prompt has after its longest prefix with an earlier one."""
+        prompts = [
+            "\n".join(message["content"] for message in json.loads(request)["messages"])
+            for request in self.requests
+        ]
+        return fmean(
+            len(text) - max((len(commonprefix([text, old])) for old in prompts[:at]), default=0)
+            for at, text in enumerate(prompts)
+        )
 
 
 Arguments = Callable[[Work, Path, str], list[object]]
@@ -66,7 +81,7 @@ def race(program: Path, work: Work) -> Result:
         size = sum(path.stat().st_size for path in (folder / "out").rglob("*") if path.is_file())
         # A peer is credited with every reply, and Cladist with the programs that it evaluated.
         candidates = _evaluated(folder) if program == AE else model.replies
-    return Result(reading, candidates, size)
+    return Result(reading, candidates, size, model.requests)
 
 
 def _evaluated(folder: Path) -> int:
