@@ -1,7 +1,13 @@
 import os
 import socket
+from dataclasses import replace
 
 import pytest
+
+from cladist.llm.providers import PROVIDERS
+from tests.llm.calls import in_turn
+from tests.llm.dialects import DIALECTS, GOOD
+from tests.llm.server import http_server
 
 _AMBIENT = (
     "OPENAI",
@@ -34,3 +40,23 @@ def offline(monkeypatch, tmp_path):
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     yield
     assert not outside
+
+
+@pytest.fixture(params=DIALECTS)
+def dialect(request):
+    return DIALECTS[request.param]
+
+
+@pytest.fixture
+def server(dialect, monkeypatch):
+    """The dialect's own endpoint, in an environment that holds every provider's key."""
+    for other in DIALECTS.values():
+        if other.key_env:
+            monkeypatch.setenv(other.key_env, f"secret-{other.key_env}")
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    with http_server(in_turn(dialect.ok(GOOD))) as server:
+        if dialect.url_env:
+            monkeypatch.setenv(dialect.url_env, server.origin)
+        else:
+            monkeypatch.setitem(PROVIDERS, "openai", replace(PROVIDERS["openai"], url=server.url))
+        yield server

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import pytest
+
+from cladist.core.models import Reply
 from tests.llm.server import Response, chat_completion
 
 
@@ -158,3 +161,9 @@ DIALECTS = {
         bedrock_error,
     ),
 }
+
+GOOD = Reply("an édit", "stop", input_tokens=1000, output_tokens=200, cached_tokens=600)
+
+
+def only(*names):
+    return pytest.mark.parametrize("dialect", names, indirect=True)
