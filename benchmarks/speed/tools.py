@@ -55,9 +55,13 @@ class Result:
             for request in self.requests
         ]
         return fmean(
-            len(text) - max((len(commonprefix([text, old])) for old in prompts[:at]), default=0)
+            len(text) - max((_shared(text, old) for old in prompts[:at]), default=0)
             for at, text in enumerate(prompts)
         )
+
+
+def _shared(one: str, other: str) -> int:
+    return len(commonprefix([one, other]))  # noqa: RUF071 (these are texts, not paths)
 
 
 Arguments = Callable[[Work, Path, str], list[object]]
