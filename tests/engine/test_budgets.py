@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 import cladist
 from cladist.core.models import Reply
 from cladist.engine import limits
+from cladist.engine.control import INTERRUPTED, Control
 from tests.llm.server import model_server
 from tests.runs import (
     SERIAL,
@@ -56,6 +58,15 @@ def test_the_duration_ends_the_run(task):
     result, _ = evolve(task, counting(), max_duration=0.3)
     assert (result.state, result.stop_reason) == ("COMPLETED", "max_duration")
     assert result.programs == result.model_calls + 1
+
+
+async def test_a_stopped_engine_does_not_wake_itself_while_it_waits_for_work_in_flight():
+    control = Control()
+    control.halt(INTERRUPTED)
+    await control.sleep(60)
+    control.halt(INTERRUPTED)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(control.sleep(60), 0.05)
 
 
 def test_as_many_calls_are_in_flight_as_asked_and_no_more(task):

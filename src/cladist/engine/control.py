@@ -25,19 +25,23 @@ class Control:
 
     def halt(self, stop: Stop) -> None:
         """Start nothing new. The first reason stands."""
-        self.stop = self.stop or stop
-        self.stopping.set()
-        self.wake()
+        if self.stop is None:  # the engine says it again on each turn, and must not wake itself
+            self.stop = stop
+            self.stopping.set()
+            self.wake()
 
     def interrupt(self) -> None:
         """Halt, and skip the confirmation too."""
         self.interrupted = True
         self.halt(INTERRUPTED)
+        self.wake()
 
     def wake(self) -> None:
         """Have the engine read the store now, and not at its next poll."""
         self._news.set()
 
     async def sleep(self, seconds: float) -> None:
+        """Wait for news. Other tasks get a turn even if there is some already."""
+        await asyncio.sleep(0)
         await wait(self._news, seconds)
         self._news.clear()
