@@ -113,7 +113,12 @@ class Soak:
         def lasting() -> list[int]:
             return [p for p in machine.older_than(_LONGER_THAN_A_CANDIDATE_S) if p != self._pid]
 
-        self._wait("the sandbox to come of age", lambda: len(lasting()) > 3 * WORKERS)
+        self._wait(
+            "the sandbox to come of age", lambda: self._has_ended() or len(lasting()) > 3 * WORKERS
+        )
+        if self._has_ended():
+            print("        The run ended before that could be done.", file=sys.stderr)
+            return
         with suppress(ProcessLookupError):
             os.kill(self._rng.choice(lasting()), signal.SIGKILL)
 
