@@ -13,7 +13,6 @@ from cladist.cli import output
 from cladist.cli.context import context
 from cladist.core.errors import CladistError
 
-INTERRUPTED = 130
 _ALLOCATIONS_PER_COLLECTION = 20_000  # by default, imports set off hundreds that find nothing
 _WINDOWS = (
     "Cladist runs on Linux and macOS. On Windows, run `wsl --install`, and install Cladist "
@@ -113,7 +112,7 @@ def run(arguments: Sequence[str]) -> int:
     except CladistError as error:
         return output.fail(str(error), error.exit_code, error.status)
     except KeyboardInterrupt:
-        return output.fail("Interrupted.", INTERRUPTED)
+        return output.fail("Interrupted.", output.INTERRUPTED)
     except BrokenPipeError:  # the reader has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

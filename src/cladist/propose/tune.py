@@ -33,9 +33,10 @@ class Tune:
         if not values:
             return Rejected("no_change", "The step left every number as it was.")
         files = brief.parent.files
-        moves = [_move(files[literal.path], literal, value) for literal, value in values.items()]
-        more = f" and {len(moves) - _SHOWN} more" if len(moves) > _SHOWN else ""
-        description = f"Tune {', '.join(moves[:_SHOWN])}{more}"
+        shown = list(values.items())[:_SHOWN]
+        moves = [_move(files[literal.path], literal, value) for literal, value in shown]
+        more = f" and {len(values) - _SHOWN} more" if len(values) > _SHOWN else ""
+        description = f"Tune {', '.join(moves)}{more}"
         return Proposal(with_values(files, values), description)
 
 
