@@ -23,8 +23,8 @@ import landscapes
 from landscapes import LANDSCAPES, LINE, measure, program, reply
 
 import cladist
-from cladist.api.compare import curve_of, outcomes_of
 from cladist.core.home import store_location
+from cladist.runner.compare import curve_of, outcomes_of
 from cladist.store.store import Store
 
 OURS = {"cladist": {}, "no-tune": {"tune": False}, "greedy": {"strategy": "greedy"}}

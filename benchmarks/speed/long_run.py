@@ -18,7 +18,7 @@ from mock_model import edit
 import cladist
 from cladist.core.evaluation import Evaluation, Job
 from cladist.core.models import Prompt, Reply
-from cladist.worker.site import Site
+from cladist.worker.backend import Backend
 
 NICKNAME = "long"
 WINDOW = 2000
@@ -56,7 +56,9 @@ def main(task: str, programs: int) -> None:
         return opened
 
     with (
-        patch("cladist.api.initial.open_site", giving(Site(both, "none", False, _WORKERS))),
+        patch(
+            "cladist.runner.initial.open_backend", giving(Backend(both, "none", False, _WORKERS))
+        ),
         patch("cladist.engine.parts.open_models", giving({"openai:mock": both})),
     ):
         options = {"name": NICKNAME, "seed": 1, "tune": False, "quiet": True}

@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cladist.api.evolve import evolve, evolve_async, resume, resume_async
-    from cladist.api.result import Result
     from cladist.core.errors import CladistError, EditError
     from cladist.evaluate.child.candidate import Candidate, Invalid
+    from cladist.experiment import evolve, evolve_async, resume, resume_async
+    from cladist.runner.result import Result
     from cladist.source.edits import apply_reply
 
 __all__ = [
@@ -32,12 +32,12 @@ _HOMES = {
     "CladistError": "cladist.core.errors",
     "EditError": "cladist.core.errors",
     "Invalid": "cladist.evaluate.child.candidate",
-    "Result": "cladist.api.result",
+    "Result": "cladist.runner.result",
     "apply_reply": "cladist.source.edits",
-    "evolve": "cladist.api.evolve",
-    "evolve_async": "cladist.api.evolve",
-    "resume": "cladist.api.evolve",
-    "resume_async": "cladist.api.evolve",
+    "evolve": "cladist.experiment",
+    "evolve_async": "cladist.experiment",
+    "resume": "cladist.experiment",
+    "resume_async": "cladist.experiment",
 }
 
 

@@ -6,11 +6,11 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from cladist.api.result import result_of
 from cladist.core.experiment import Confirmation, Gain, State, Stop
 from cladist.core.task import Task
 from cladist.core.text import printable
 from cladist.report.document import html_report
+from cladist.runner.result import result_of
 from tests.dashboard.conftest import watched
 from tests.dashboard.made import CRASH, VIEWS, making, scored, trap
 from tests.llm.server import model_server

@@ -31,7 +31,7 @@ def listed(dialect, **tokens):
 
 
 async def test_a_good_reply_comes_with_its_usage_and_cost(dialect, server):
-    reply = await ask(dialect.name, Prompt("the fixed part", ("first", "", "second")))
+    reply = await ask(dialect.name, Prompt("the fixed part", ("first", Reply(""), "second")))
     assert replace(reply, cost_usd=None) == GOOD
     if dialect.price_list:
         cost = listed(dialect, input_tokens=1000, cache_read_tokens=600, output_tokens=200)

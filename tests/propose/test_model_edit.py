@@ -70,7 +70,7 @@ async def test_a_repair_continues_the_conversation_and_says_why():
     result, [(_, asked), (purpose, again)] = await propose(first, "Sorry about that.\n" + GOOD)
     assert result == Proposal(CHILD, "Double it.")
     assert (purpose, again.system) == ("repair", asked.system)
-    assert again.turns[:2] == (asked.turns[0], first.strip())
+    assert again.turns[:2] == (asked.turns[0], Reply(first.strip()))
     assert "No block has the line `rate = 9`" in again.turns[2]
 
 
@@ -87,7 +87,7 @@ async def test_a_repair_continues_the_conversation_and_says_why():
 async def test_a_bad_reply_gets_at_most_one_repair(reply, reason, count):
     result, calls = await propose(reply, reply, GOOD)
     assert (result.reason, len(calls)) == (reason, count)
-    assert all(turn.strip() for _, prompt in calls for turn in prompt.turns)
+    assert all(getattr(turn, "text", turn).strip() for _, prompt in calls for turn in prompt.turns)
 
 
 async def test_with_no_call_left_for_a_repair_the_first_refusal_stands():

@@ -2,7 +2,7 @@ from itertools import count
 
 import pytest
 
-from cladist.api.compare import median_interval
+from cladist.runner.compare import median_interval
 from tests.llm.server import model_server
 from tests.runs import PROGRAM, ae, parent_value, rewrite, write_task
 

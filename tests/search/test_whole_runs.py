@@ -4,7 +4,7 @@ import re
 from random import Random
 
 import cladist
-from cladist.api.compare import outcomes_of
+from cladist.runner.compare import outcomes_of
 from cladist.search.cells import locate
 from cladist.search.factory import build_strategy
 from tests.llm.server import model_server

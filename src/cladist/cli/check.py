@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from cladist.api.check import Finding, check_task
 from cladist.cli import output
 from cladist.cli.context import context
 from cladist.cli.options import (
@@ -18,6 +17,7 @@ from cladist.cli.options import (
 )
 from cladist.core.task import Task
 from cladist.report.words import counted
+from cladist.runner.check import Finding, check_task
 from cladist.tasks.repository.snapshot import with_snapshot
 
 

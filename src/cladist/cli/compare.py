@@ -7,9 +7,6 @@ from typing import Annotated, Any, get_args
 
 from cyclopts import Parameter, validators
 
-from cladist.api.compare import Axis, Point, Run, median_interval, scores_against
-from cladist.api.compare import compare as run_variants
-from cladist.api.foreground import run_in_foreground
 from cladist.cli import output
 from cladist.cli.options import (
     BudgetFlags,
@@ -27,6 +24,9 @@ from cladist.core.settings.search import StrategyName
 from cladist.engine.control import Control
 from cladist.report.progress import Lines
 from cladist.report.words import counted, dollars, number
+from cladist.runner.compare import Axis, Point, Run, median_interval, scores_against
+from cladist.runner.compare import compare as run_variants
+from cladist.runner.foreground import run_in_foreground
 from cladist.tasks.load import load_task
 
 _STRATEGIES: tuple[str, ...] = get_args(StrategyName)

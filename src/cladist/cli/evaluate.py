@@ -6,7 +6,6 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from cladist.api.initial import judged_alone, open_evaluator
 from cladist.cli import output
 from cladist.cli.describe import insights_text
 from cladist.cli.google import Backend, check_backend, program_reference
@@ -25,6 +24,7 @@ from cladist.core.home import user_settings
 from cladist.core.settings import merge
 from cladist.core.task import Task
 from cladist.report.words import number
+from cladist.runner.initial import judged_alone, open_evaluator
 from cladist.tasks.config import with_options
 from cladist.tasks.lone_script import SCRIPT_SETTINGS, script_task, with_script
 from cladist.tasks.repository.snapshot import with_snapshot
@@ -100,5 +100,5 @@ def _report(task: Task) -> int:
 
 
 async def _evaluate(task: Task) -> Evaluation:
-    async with open_evaluator(task, output.note) as site:
-        return await site.evaluate(Job(task.files, objective=task.settings.objective))
+    async with open_evaluator(task, output.note) as backend:
+        return await backend.evaluate(Job(task.files, objective=task.settings.objective))

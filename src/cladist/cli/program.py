@@ -102,7 +102,7 @@ def save(program: ProgramName, folder: Path, /) -> None:
 @app.command
 def add(experiment: ExperimentName, path: Path, /) -> None:
     """Add a program of your own, as a file or a folder, even while the experiment runs."""
-    from cladist.api.starts import add_program
+    from cladist.runner.starts import add_program
 
     if is_remote():
         raise InputError(

@@ -7,8 +7,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from cladist.api.foreground import run_in_foreground
-from cladist.api.remote import run_remote, run_settings, save_best
 from cladist.cli import output
 from cladist.cli.context import context
 from cladist.cli.describe import summary_text
@@ -23,6 +21,8 @@ from cladist.core.errors import InputError, WrongState
 from cladist.core.settings import Settings
 from cladist.engine.control import Control
 from cladist.report.progress import Lines
+from cladist.runner.foreground import run_in_foreground
+from cladist.runner.remote import run_remote, run_settings, save_best
 from cladist.tasks.files import read_text
 from cladist.tasks.repository.snapshot import with_snapshot
 from cladist.wire.resources import Json

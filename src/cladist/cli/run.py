@@ -11,11 +11,6 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from cladist.api import runs
-from cladist.api.defaults import has_default_budget
-from cladist.api.foreground import run_in_foreground
-from cladist.api.result import Result, result_of
-from cladist.api.starts import with_earlier_best
 from cladist.cli import output
 from cladist.cli.context import context
 from cladist.cli.describe import summary_text
@@ -37,7 +32,12 @@ from cladist.engine.control import Control
 from cladist.report.answer import beside_record
 from cladist.report.folder import ARTIFACTS
 from cladist.report.progress import Lines, Progress
-from cladist.store.ledger import Ledger
+from cladist.runner import runs
+from cladist.runner.defaults import has_default_budget
+from cladist.runner.foreground import run_in_foreground
+from cladist.runner.result import Result, result_of
+from cladist.runner.starts import with_earlier_best
+from cladist.store.experiment_store import ExperimentStore
 
 _CONSTRUCTION = "construction.json"
 _BUDGETS = ("max_programs", "max_calls", "max_cost", "max_duration", "target")
@@ -88,7 +88,7 @@ def resume(
         return _attend(lambda control: runs.resume(ledger, wanted, control))
 
 
-def _attend(work: Callable[[Control], Coroutine[Any, Any, Ledger]]) -> int:
+def _attend(work: Callable[[Control], Coroutine[Any, Any, ExperimentStore]]) -> int:
     with _display() as display, warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: display.notice(f"Warning: {message}")
         control = Control(display)

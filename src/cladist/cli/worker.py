@@ -11,8 +11,6 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from cladist.api.foreground import run_in_foreground
-from cladist.api.working import Shift, Tally
 from cladist.cli import output
 from cladist.cli.describe import summary_text
 from cladist.cli.google import Backend, check_backend
@@ -33,6 +31,8 @@ from cladist.core.settings import merge
 from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.report.progress import Lines
+from cladist.runner.foreground import run_in_foreground
+from cladist.runner.working import RemoteWorker, Tally
 from cladist.tasks.config import with_options
 from cladist.tasks.lone_script import SCRIPT_SETTINGS, with_script
 from cladist.tasks.repository.snapshot import with_snapshot
@@ -104,8 +104,10 @@ def _work(
 ) -> int:
     control = Control(Lines(sys.stderr))
     with connect() as server, _terminations() as terminated:
-        shift = Shift(server, control, limit=limit, on_progress=on_progress)
-        tally = run_in_foreground(shift.join(reference, task, early=wait, confirm=confirm), control)
+        remote = RemoteWorker(server, control, limit=limit, on_progress=on_progress)
+        tally = run_in_foreground(
+            remote.join(reference, task, early=wait, confirm=confirm), control
+        )
         if confirm and not control.interrupted:
             output.note(summary_text(RemoteCatalog(server).experiment(reference)["summary"]))
     output.result(asdict(tally), str(tally))

@@ -64,12 +64,20 @@ class PromptTooLong(ModelRefused):
     """The prompt does not fit in the model's context."""
 
 
+class ToolsRefused(ModelRefused):
+    """The model or its server does not take tool calls."""
+
+
 class ModelOutage(CladistError):
     """The provider kept failing until the retries ran out, or until the run began to stop."""
 
 
 class OutOfCalls(CladistError):
     """The budget allows no further model call."""
+
+
+class EvaluatorFault(CladistError):
+    """The task or the machine cannot judge programs now, through no fault of a candidate."""
 
 
 class MachineLost(CladistError):

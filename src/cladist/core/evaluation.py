@@ -18,6 +18,8 @@ class Purpose(StrEnum):
     FIRST = "first"
     REPEAT = "repeat"
     HOLDOUT = "holdout"
+    AUDIT = "audit"
+    """A finalist is examined for a score that it did not earn. It fails if it cheats."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,10 @@ class Evaluation:
     """Wall time by gate."""
     artifacts: Mapping[str, bytes] = field(default_factory=dict)
     """Files that the evaluator saved. The store keeps them apart, and reads them on request."""
+    instances: Mapping[str, float] = field(default_factory=dict)
+    """The score on each of the task's instances, by name, if the evaluator gave them."""
+    check: str | None = None
+    """In an audit, a sentence that says how the program was checked."""
     score: float | None = None
     """The combined score: the objective of a correct program, and otherwise its penalty."""
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from cladist.core.attempts import Advice, Brief, Opening, Outcome, Plan, Proposal, Rejected
 from cladist.core.evaluation import Evaluation, Job, Lease
-from cladist.core.models import CallPurpose, Prompt, Reply
+from cladist.core.models import CallPurpose, Prompt, Quote, Reply
 
 
 class Strategy(Protocol):
@@ -36,9 +36,26 @@ class Proposer(Protocol):
     ) -> Proposal | Rejected | Advice: ...
 
 
+class Meter(Protocol):
+    """Holds each try of one call to the budget."""
+
+    async def admit(self, quote: Quote) -> int | None:
+        """Wait until the try's worst case fits, and return the output limit to send with it.
+
+        None leaves the request as it would be with no budget. Raise ``OutOfCalls`` if the try
+        can never fit.
+        """
+
+    async def fail(self, *, billed: bool) -> None:
+        """End a try that gave no reply. One that may have been billed counts at its worst case."""
+
+
 class Model(Protocol):
-    async def complete(self, prompt: Prompt) -> Reply:
-        """Retry what can be retried; then raise ``ModelRefused`` or ``ModelOutage``."""
+    async def complete(self, prompt: Prompt, meter: Meter | None = None) -> Reply:
+        """Retry what can be retried; then raise ``ModelRefused`` or ``ModelOutage``.
+
+        A model with a known price asks ``meter`` before each try.
+        """
 
 
 class Evaluator(Protocol):

@@ -9,14 +9,14 @@ from cladist.core.settings.search import SearchSettings
 from cladist.dashboard.table import Table
 from cladist.report.tallies import Cause, Tallies
 from cladist.search.model_free import ModelFree
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.survey import Sketch
 
 _CHILDREN_KEPT = 16
 
 
 class Digest(Tallies):
-    def __init__(self, ledger: Ledger, settings: SearchSettings) -> None:
+    def __init__(self, ledger: ExperimentStore, settings: SearchSettings) -> None:
         super().__init__(ledger)
         self.settings = settings
         self.table = Table()

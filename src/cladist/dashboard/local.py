@@ -57,7 +57,7 @@ class LocalResumer:
             raise CladistError(f"Cannot start ae experiment resume: {error}.") from error
         threading.Thread(target=process.wait, daemon=True).start()
 
-        ledger = self._store.ledger(experiment.id)
+        ledger = self._store.open(experiment.id)
         while True:
             ended = process.returncode is not None
             if (await ledger.run(ledger.experiment)).resumed_at != experiment.resumed_at:

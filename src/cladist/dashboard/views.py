@@ -26,7 +26,7 @@ _GENERATIONS = 20
 def experiments(visit: Visit) -> Values:
     found = [each for each in visit.store.experiments() if visit.sees(each)]
     index = visit.whole_number("page") or 0
-    subjects = [Subject(visit.store.ledger(it.id), it) for it in found[index * PAGE :][:PAGE]]
+    subjects = [Subject(visit.store.open(it.id), it) for it in found[index * PAGE :][:PAGE]]
     return {"rows": list(map(_row, subjects)), "index": index, "total": len(found), "PAGE": PAGE}
 
 

@@ -10,7 +10,7 @@ from cladist.core.access import Grant, Role, project_of
 from cladist.core.errors import NotFound
 from cladist.core.experiment import Experiment, State
 from cladist.core.task import Task
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
 from cladist.store.survey import Survey
 
@@ -67,7 +67,7 @@ class Visit:
 
 @dataclass(frozen=True)
 class Subject:
-    ledger: Ledger
+    ledger: ExperimentStore
     experiment: Experiment
 
     @property

@@ -24,7 +24,7 @@ from cladist.engine.queue import LocalQueue
 from cladist.engine.review import Reviewer
 from cladist.engine.trim import Trimmer
 from cladist.store.attempts import Unfinished
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 _POLL_S = 0.5
 _TICK_S = 5.0
@@ -36,7 +36,7 @@ class Engine:
 
     def __init__(
         self,
-        ledger: Ledger,
+        ledger: ExperimentStore,
         experiment: Experiment,
         parts: Parts,
         control: Control,

@@ -9,7 +9,7 @@ from cladist.core.models import Call, CallPurpose, Prompt, Reply
 from cladist.core.protocols import Model
 from cladist.core.settings.budget import Budget
 from cladist.engine.control import Control, Halted
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 
 class Purse:
@@ -20,7 +20,7 @@ class Purse:
         budget: Budget,
         experiment: Experiment,
         models: Mapping[str, Model],
-        ledger: Ledger,
+        ledger: ExperimentStore,
         control: Control,
     ) -> None:
         self.promised: set[int] = set()

@@ -7,14 +7,14 @@ from cladist.core.errors import WrongState
 from cladist.core.evaluation import Evaluation, Lease, Purpose
 from cladist.core.together import wait
 from cladist.engine.control import Control, Halted
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 _LEASE_S = 120.0
 _POLL_S = 1.0
 
 
 class LocalQueue:
-    def __init__(self, ledger: Ledger, control: Control) -> None:
+    def __init__(self, ledger: ExperimentStore, control: Control) -> None:
         self._ledger = ledger
         self._control = control
         self._closed = False

@@ -12,14 +12,16 @@ from cladist.engine import noise
 from cladist.engine.grading import grading_prompt, with_grades, with_reply
 from cladist.engine.purse import Caller, Purse
 from cladist.engine.queue import LocalQueue
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 _STEADY_REPEATS = 2
 _NOISY_REPEATS = 4
 
 
 class Reviewer:
-    def __init__(self, settings: Settings, ledger: Ledger, queue: LocalQueue, purse: Purse) -> None:
+    def __init__(
+        self, settings: Settings, ledger: ExperimentStore, queue: LocalQueue, purse: Purse
+    ) -> None:
         self._settings = settings
         self._ledger = ledger
         self._queue = queue

@@ -14,7 +14,7 @@ from cladist.core.experiment import Confirmation, Entry, Stage
 from cladist.engine import noise
 from cladist.engine.confirm import Jury
 from cladist.source.blocks import bodies, split_lines, with_bodies
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 TRIM = "trim"
 MAX_TRIALS = 12
@@ -73,7 +73,7 @@ def _is_needed(dropped: Collection[Hunk], kept: Collection[Hunk]) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Trimmer:
-    ledger: Ledger
+    ledger: ExperimentStore
     jury: Jury
     wait_for: Callable[[int], Awaitable[None]]
     """Takes a queued program a step towards its outcome."""

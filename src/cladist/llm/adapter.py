@@ -88,8 +88,8 @@ async def open_adapter(spec: ModelSpec, settings: Settings) -> AsyncIterator[Ada
 def _messages(prompt: Prompt) -> list[ModelMessage]:
     # Providers refuse an empty turn, which is what the repair of an empty reply would hold.
     return [
-        ModelResponse([TextPart(turn if turn.strip() else "(no reply)")])
-        if index % 2
-        else ModelRequest([UserPromptPart(turn)], instructions=prompt.system or None)
-        for index, turn in enumerate(prompt.turns)
+        ModelResponse([TextPart(turn.text if turn.text.strip() else "(no reply)")])
+        if isinstance(turn, Reply)
+        else ModelRequest([UserPromptPart(str(turn))], instructions=prompt.system or None)
+        for turn in prompt.turns
     ]

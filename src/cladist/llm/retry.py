@@ -9,6 +9,7 @@ from typing import Literal
 
 from cladist.core.errors import ModelOutage
 from cladist.core.models import Prompt, Reply
+from cladist.core.protocols import Meter
 from cladist.core.settings.models import ModelSpec
 from cladist.core.together import wait
 from cladist.llm.throttle import Throttle
@@ -58,7 +59,7 @@ class RetryingModel:
         self._reached = False
         self._last_reply_at = 0.0
 
-    async def complete(self, prompt: Prompt) -> Reply:
+    async def complete(self, prompt: Prompt, meter: Meter | None = None) -> Reply:
         failing_since = None
         backoff_s = _FIRST_WAIT_S
         for tries in itertools.count(1):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 from cladist.core.attempts import Brief
-from cladist.core.models import Prompt
+from cladist.core.models import Prompt, Reply
 from cladist.core.scoring import choose_objective
 from cladist.core.task import Task
 from cladist.propose import prompt_parts as parts
@@ -72,7 +72,7 @@ class PromptBuilder:
         room = self.max_tokens - tokens(prompt.text) - tokens(request) - HEADING_TOKENS
         # Providers refuse an empty turn.
         echo = clip(reply.strip(), max(room, MIN_PART_TOKENS)) or "(no text)"
-        return Prompt(prompt.system, (*prompt.turns, echo, request))
+        return Prompt(prompt.system, (*prompt.turns, Reply(echo), request))
 
     def _own_frozen(self, brief: Brief) -> list[str]:
         """A program that the user added may differ from the first one outside its blocks."""

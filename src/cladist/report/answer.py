@@ -10,7 +10,7 @@ from cladist.problems.records import comparison
 from cladist.report.curve import Curve, curve_of
 from cladist.report.summary import Summary, summarise
 from cladist.report.words import other_metrics, verdict_sentence
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 PICTURE = "picture.svg"
 
@@ -44,7 +44,7 @@ class Answer:
         return other_metrics(self.summary.to_json())
 
 
-def answer_of(ledger: Ledger) -> Answer:
+def answer_of(ledger: ExperimentStore) -> Answer:
     experiment, task = ledger.experiment(), ledger.task()
     best = ledger.history.best(experiment)
     summary, curve = summarise(experiment, best), curve_of(ledger, experiment)

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from cladist.core.errors import InputError
 from cladist.core.task import Task
 from cladist.problems import catalog
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 
-def apply_best(ledger: Ledger) -> list[Path]:
+def apply_best(ledger: ExperimentStore) -> list[Path]:
     """Change every file that the best program changes, or none. Return those that were written."""
     task, experiment = ledger.task(), ledger.experiment()
     best = ledger.history.best(experiment)

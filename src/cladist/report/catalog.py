@@ -11,8 +11,8 @@ from cladist.report.curve import Against, curve_of
 from cladist.report.export import records
 from cladist.report.summary import summarise
 from cladist.source.patch import unified_diff
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.history import PROGRAM_STAGES
-from cladist.store.ledger import Ledger
 from cladist.store.store import Store
 from cladist.wire.ordering import OrderKey, parse_order
 from cladist.wire.paging import STAGES
@@ -28,7 +28,7 @@ class Catalog:
         self._store = store
 
     def experiments(self) -> list[Json]:
-        return [_experiment(self._store.ledger(each.id)) for each in self._store.experiments()]
+        return [_experiment(self._store.open(each.id)) for each in self._store.experiments()]
 
     def experiment(self, reference: str) -> Json:
         return _experiment(self._store.find(reference))
@@ -142,7 +142,7 @@ class Catalog:
         return plot([curve_of(it, it.experiment()) for it in ledgers], kind, against, title)
 
 
-def _diff(ledger: Ledger, before: Entry, after: Entry) -> str:
+def _diff(ledger: ExperimentStore, before: Entry, after: Entry) -> str:
     task = ledger.task()
     prefix = task.checkout.prefix if task.checkout else ""
     old, new = (
@@ -152,7 +152,7 @@ def _diff(ledger: Ledger, before: Entry, after: Entry) -> str:
     return unified_diff(old, new)
 
 
-def _experiment(ledger: Ledger) -> Json:
+def _experiment(ledger: ExperimentStore) -> Json:
     experiment = ledger.experiment()
     config = experiment.config or local_config(ledger.task())
     return experiment_resource(experiment, config) | {
@@ -163,7 +163,7 @@ def _experiment(ledger: Ledger) -> Json:
     }
 
 
-def _programs(ledger: Ledger, entries: Iterable[Entry]) -> list[Json]:
+def _programs(ledger: ExperimentStore, entries: Iterable[Entry]) -> list[Json]:
     experiment = ledger.experiment()
     initial = ledger.history.entry(0).evaluation if experiment.attempts else None
     metrics = list(initial.metrics) if initial else []

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from cladist.core.experiment import Experiment, Spent
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.survey import Mark, Survey
 
 Against = Literal["calls", "cost", "time", "programs"]
@@ -39,7 +39,7 @@ class Curve:
         return Spent(it.programs, it.calls, it.known_cost_usd, it.elapsed_s)
 
 
-def curve_of(ledger: Ledger, experiment: Experiment) -> Curve:
+def curve_of(ledger: ExperimentStore, experiment: Experiment) -> Curve:
     return Curve(experiment, Survey(ledger).marks(experiment))
 
 

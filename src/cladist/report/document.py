@@ -5,7 +5,7 @@ from cladist.report.render import render
 from cladist.report.story import story
 from cladist.report.tallies import Tallies
 from cladist.source.patch import unified_diff
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 _HTML_STEPS = 50
 _MARKDOWN_STEPS = 20
@@ -13,7 +13,7 @@ _MARKDOWN_PATCH = 40_000
 """GitHub takes 65,536 characters in a pull request's description."""
 
 
-def html_report(ledger: Ledger, notes: str = "", tallies: Tallies | None = None) -> str:
+def html_report(ledger: ExperimentStore, notes: str = "", tallies: Tallies | None = None) -> str:
     answer = answer_of(ledger)
     return render(
         "report.html",
@@ -24,7 +24,7 @@ def html_report(ledger: Ledger, notes: str = "", tallies: Tallies | None = None)
     )
 
 
-def markdown_report(ledger: Ledger, notes: str = "") -> str:
+def markdown_report(ledger: ExperimentStore, notes: str = "") -> str:
     answer = answer_of(ledger)
     patch = unified_diff(answer.before, answer.after)
     return render(

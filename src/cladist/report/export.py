@@ -9,7 +9,7 @@ from typing import IO, Any
 from cladist.core.experiment import Entry, Experiment, Stage
 from cladist.core.text import printable
 from cladist.report.tallies import operator_of
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 _STAGES = (Stage.COMPLETED, Stage.REJECTED)
 _COLUMNS = (
@@ -20,7 +20,7 @@ _COLUMNS = (
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
-def records(ledger: Ledger, *, code: bool = True) -> Iterator[dict[str, Any]]:
+def records(ledger: ExperimentStore, *, code: bool = True) -> Iterator[dict[str, Any]]:
     """Yield the evaluated programs and the rejected attempts, oldest first."""
     experiment, task = ledger.experiment(), ledger.task()
     for entry in ledger.history.entries(_STAGES, files=code):

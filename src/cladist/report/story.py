@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.survey import Sketch, Survey
 
 
@@ -15,7 +15,7 @@ class Step:
     """The gain's size beside the largest in the story, from 0 to 1."""
 
 
-def story(ledger: Ledger, number: int, most: int) -> list[Step]:
+def story(ledger: ExperimentStore, number: int, most: int) -> list[Step]:
     """Return the last steps that led to a program, oldest first."""
     line = Survey(ledger).ancestry(number, most + 1)
     parents = [None, *(each.score for each in line)]

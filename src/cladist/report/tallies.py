@@ -8,7 +8,7 @@ from cladist.core.attempts import INITIAL, Plan
 from cladist.core.experiment import Stage
 from cladist.core.scoring import Rank
 from cladist.report.progress import cause_of
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.survey import Bill, Sketch, Survey
 
 _BATCH = 100
@@ -60,7 +60,7 @@ def _is_idle(sketch: Sketch) -> bool:
 class Tallies:
     """Follows an experiment's outcomes, and reads each of them once."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: ExperimentStore) -> None:
         self.seen = 0
         self.models: defaultdict[str, Tally] = defaultdict(Tally)
         self.operators: defaultdict[str, Tally] = defaultdict(Tally)

@@ -6,7 +6,7 @@ from cladist.core.access import Grant, project_of
 from cladist.core.errors import NotFound, WrongState
 from cladist.core.experiment import Experiment
 from cladist.server.offer import Offer
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
 
 
@@ -21,10 +21,10 @@ class Call:
     opened: set[str] = field(default_factory=set)
     """The experiments that it has opened. After a write, their engines are woken."""
 
-    def experiment(self, name: str) -> tuple[Ledger, Experiment]:
+    def experiment(self, name: str) -> tuple[ExperimentStore, Experiment]:
         """Open the experiment in a full name. Its id counts, under any session of its engine."""
         parts = name.split("/")
-        ledger, engine = self.store.ledger(parts[11]), "/".join(parts[:8])
+        ledger, engine = self.store.open(parts[11]), "/".join(parts[:8])
         try:
             experiment = ledger.experiment()
         except NotFound:
@@ -34,7 +34,7 @@ class Call:
         self.opened.add(ledger.id)
         return ledger, experiment
 
-    def served(self, name: str) -> tuple[Ledger, Experiment]:
+    def served(self, name: str) -> tuple[ExperimentStore, Experiment]:
         """Open an experiment to change it, which takes one that was created through the API."""
         ledger, experiment = self.experiment(name)
         if experiment.config is None:
@@ -44,7 +44,7 @@ class Call:
     def sees(self, experiment: Experiment) -> bool:
         return self.grant.covers(project_of(experiment.session))
 
-    def find(self, reference: str) -> Ledger:
+    def find(self, reference: str) -> ExperimentStore:
         """Open an experiment by nickname, id or name. One in another project is not found."""
         ledger = self.store.find(reference)
         if not self.sees(ledger.experiment()):

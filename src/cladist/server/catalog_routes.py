@@ -19,7 +19,7 @@ from cladist.server.methods import programs
 from cladist.server.routing import Arguments, GuardedRoute, json_route
 from cladist.server.service import Service
 from cladist.store import amend
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.wire.resources import Json
 
 Body = TypeVar("Body", bound=Section)
@@ -110,7 +110,7 @@ def _amend(call: Call, arguments: Arguments) -> Json:
     return catalog.experiment(ledger.id)
 
 
-def _finalists(catalog: Catalog, ledger: Ledger) -> list[Json]:
+def _finalists(catalog: Catalog, ledger: ExperimentStore) -> list[Json]:
     chosen = choose_finalists(ledger.history.top(TOP_FINALISTS), ledger.history.leaders())
     return [catalog.program(f"{ledger.id}-{entry.number}") for entry in chosen]
 

@@ -48,7 +48,7 @@ class Meter:
         self._in_flight: Counter[str] = Counter()
         self._landed = asyncio.Condition()
 
-    async def call(self, project: str, model: Model, prompt: Prompt) -> Reply:
+    async def call(self, project: str, model: Model, prompt: Prompt, meter: object = None) -> Reply:
         await self._admit(project)
         try:
             reply = await model.complete(prompt)
@@ -89,7 +89,7 @@ class _Served:
     meter: Meter
     control: Control
 
-    async def complete(self, prompt: Prompt) -> Reply:
+    async def complete(self, prompt: Prompt, meter: object = None) -> Reply:
         try:
             return await self.meter.call(self.project, self.model, prompt)
         except LimitReached as error:

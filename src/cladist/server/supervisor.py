@@ -19,7 +19,7 @@ from cladist.search.factory import build_strategy
 from cladist.server import configs
 from cladist.server.models import Meter, open_served
 from cladist.server.offer import Offer
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.projects import Projects
 from cladist.store.store import Store
 
@@ -68,15 +68,15 @@ class Supervisor:
                 await wait(self._news, _POLL_S)
             self.close()
 
-    def _claim(self, owned: set[str]) -> list[Ledger]:
+    def _claim(self, owned: set[str]) -> list[ExperimentStore]:
         claimed = []
         for id in set(Projects(self._store).active()) - owned:
             with suppress(NotFound, StoreError):  # the next poll tries again
-                if (ledger := self._store.ledger(id)).claim():
+                if (ledger := self._store.open(id)).claim():
                     claimed.append(ledger)
         return claimed
 
-    async def _own(self, ledger: Ledger) -> None:
+    async def _own(self, ledger: ExperimentStore) -> None:
         try:
             await self._drive(ledger, self.owned[ledger.id])
         except (NotFound, WrongState):
@@ -90,7 +90,7 @@ class Supervisor:
             del self.owned[ledger.id]
             self._news.set()
 
-    async def _drive(self, ledger: Ledger, control: Control) -> None:
+    async def _drive(self, ledger: ExperimentStore, control: Control) -> None:
         experiment = await ledger.run(ledger.experiment)
         try:
             await self._search(ledger, experiment, control)
@@ -104,7 +104,9 @@ class Supervisor:
             stop = _FAULT
         await ledger.run(ledger.end_run, stop, experiment.resumed_at)
 
-    async def _search(self, ledger: Ledger, experiment: Experiment, control: Control) -> None:
+    async def _search(
+        self, ledger: ExperimentStore, experiment: Experiment, control: Control
+    ) -> None:
         task = await ledger.run(ledger.task)
         settings, project = task.settings, project_of(experiment.session)
         control.watcher = _Endings(experiment, control, self._store.clock)

@@ -6,10 +6,10 @@ import sqlalchemy as sa
 
 from cladist.core.errors import AlreadyExists, WrongState
 from cladist.core.experiment import Confirmation
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 
-def rename(ledger: Ledger, nickname: str) -> None:
+def rename(ledger: ExperimentStore, nickname: str) -> None:
     try:
         with ledger.scope.change() as change:
             change.set(nickname=nickname)
@@ -17,12 +17,14 @@ def rename(ledger: Ledger, nickname: str) -> None:
         raise AlreadyExists(f"There is already an experiment named {nickname}.") from None
 
 
-def save_sandbox(ledger: Ledger, sandbox: str) -> None:
+def save_sandbox(ledger: ExperimentStore, sandbox: str) -> None:
     with ledger.scope.change() as change:
         change.set(sandbox=sandbox)
 
 
-def save_verdict(ledger: Ledger, confirmation: Confirmation, best_score: float | None) -> None:
+def save_verdict(
+    ledger: ExperimentStore, confirmation: Confirmation, best_score: float | None
+) -> None:
     """Keep a confirmation, unless a program has since beaten the best one that it saw."""
     with ledger.scope.change() as change:
         if change["leader_score"] != best_score:

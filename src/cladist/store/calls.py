@@ -38,7 +38,10 @@ class Calls:
                 output_tokens=reply.output_tokens,
                 cached_tokens=reply.cached_tokens,
                 cost_usd=reply.cost_usd,
-                turns=pack([*call.prompt.turns, reply.text], self._scope.packer(connection).primer),
+                turns=pack(
+                    [getattr(t, "text", t) for t in (*call.prompt.turns, reply)],
+                    self._scope.packer(connection).primer,
+                ),
             )
             unpriced = reply.cost_usd is None or attempt.cost_usd is None
             change.update_attempt(

@@ -8,13 +8,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from cladist.core.experiment import Entry, Stage
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.schema import Text, attempts
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    ledger: Ledger
+    ledger: ExperimentStore
     stages: Collection[Stage]
     order: Sequence[tuple[str, bool]]
     """Metrics, each with whether it descends. Programs without one come last, ties newest first."""
@@ -64,7 +64,7 @@ class Listing:
             return connection.execute(query.limit(1)).first()
 
 
-def seed_content(ledger: Ledger) -> dict[str, Any] | None:
+def seed_content(ledger: ExperimentStore) -> dict[str, Any] | None:
     """Return what the client said about the first program's files."""
     query = ledger.history.query().filter_by(number=0).with_only_columns(attempts.c.content)
     with ledger.scope.database.read() as connection:

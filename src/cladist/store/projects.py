@@ -12,7 +12,7 @@ from cladist.core.errors import CladistError, NotFound
 from cladist.core.experiment import State
 from cladist.core.task import Task
 from cladist.store.database import insert_new
-from cladist.store.ledger import Ledger, begin_run, replace_task
+from cladist.store.experiment_store import ExperimentStore, begin_run, replace_task
 from cladist.store.schema import experiments, operations, projects
 from cladist.store.store import Store
 
@@ -51,7 +51,7 @@ class Projects:
 
     def start(
         self,
-        ledger: Ledger,
+        ledger: ExperimentStore,
         action: str,
         allowed: Collection[State],
         task: Task,
@@ -87,14 +87,14 @@ class Projects:
             connection.execute(projects.update().filter_by(id=project).values(totals))
 
 
-def save_operation(ledger: Ledger, action: str) -> Operation:
+def save_operation(ledger: ExperimentStore, action: str) -> Operation:
     with ledger.scope.change() as change:
         operation = Operation(f"{action}-{secrets.token_hex(6)}", action, change.now)
         change.insert(operations, id=operation.id, action=action, created_at=change.now)
     return operation
 
 
-def find_operation(ledger: Ledger, id: str) -> Operation:
+def find_operation(ledger: ExperimentStore, id: str) -> Operation:
     query = sa.select(operations).filter_by(experiment=ledger.id, id=id)
     with ledger.scope.database.read() as connection:
         row = connection.execute(query).first()

@@ -13,7 +13,7 @@ from cladist.core.experiment import LOCAL_SESSION, Experiment, Review, State
 from cladist.core.task import Task
 from cladist.store import rows
 from cladist.store.database import Database
-from cladist.store.ledger import Ledger, task_row
+from cladist.store.experiment_store import ExperimentStore, task_row
 from cladist.store.migrations import migrate
 from cladist.store.nicknames import check_nickname, random_nickname
 from cladist.store.schema import experiments, texts
@@ -50,7 +50,7 @@ class Store:
         review: Review = Review.NONE,
         session: str = LOCAL_SESSION,
         config: Mapping[str, Any] | None = None,
-    ) -> Ledger:
+    ) -> ExperimentStore:
         """Store a new experiment, with no program yet."""
         values = {
             "session": session,
@@ -73,7 +73,7 @@ class Store:
                 break
             except sa.exc.IntegrityError:
                 continue
-        return self.ledger(id)
+        return self.open(id)
 
     def check_free(self, nickname: str | None) -> None:
         """Refuse a nickname that is malformed or taken."""
@@ -86,17 +86,17 @@ class Store:
                 f"or continue it with: ae experiment resume {nickname}"
             )
 
-    def ledger(self, id: str) -> Ledger:
-        return Ledger(Scope(self.database, id, self.clock))
+    def open(self, id: str) -> ExperimentStore:
+        return ExperimentStore(Scope(self.database, id, self.clock))
 
-    def find(self, reference: str) -> Ledger:
+    def find(self, reference: str) -> ExperimentStore:
         """Open an experiment by its nickname, its id or its full name."""
         id = self._lookup(reference.rpartition("/alphaEvolveExperiments/")[2])
         if id is None:
             raise NotFound(f"There is no experiment {reference}. See: ae experiment list")
-        return self.ledger(id)
+        return self.open(id)
 
-    def find_program(self, reference: str) -> tuple[Ledger, int]:
+    def find_program(self, reference: str) -> tuple[ExperimentStore, int]:
         """Open a program by its id or its full name. A nickname may stand for the experiment."""
         experiment, _, number = reference.rpartition("/")[2].rpartition("-")
         id = self._lookup(experiment)
@@ -107,7 +107,7 @@ class Store:
                     f"ae results best {reference}"
                 )
             raise NotFound(f"There is no program {reference}. See: ae program list EXPERIMENT")
-        return self.ledger(id), int(number)
+        return self.open(id), int(number)
 
     def experiments(self, state: State | None = None) -> list[Experiment]:
         """Return the experiments, newest first."""

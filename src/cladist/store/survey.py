@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from cladist.core.attempts import Outcome, Plan
 from cladist.core.experiment import Experiment, Spent, Stage
 from cladist.store import rows
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.schema import attempts, calls, experiments
 from cladist.store.scope import EXPERIMENT, NUMBER
 
@@ -91,7 +91,7 @@ class Mark:
 
 
 class Survey:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: ExperimentStore) -> None:
         self._id = ledger.id
         self._database = ledger.scope.database
 

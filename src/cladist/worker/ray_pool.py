@@ -13,9 +13,9 @@ from ray.exceptions import RayError, RayTaskError
 from cladist.core.errors import CladistError, InputError, MachineLost
 from cladist.core.evaluation import Evaluation, Job
 from cladist.core.task import Task
-from cladist.worker.parcel import pack
+from cladist.worker.bundle import pack
+from cladist.worker.ray_actor import Abilities, RayActor
 from cladist.worker.ray_cluster import joined, needs, workers_on_cluster
-from cladist.worker.ray_station import Abilities, Station
 
 _CLOSE_S = 15
 _QUIET_WAIT_S = 30
@@ -33,10 +33,10 @@ async def open_pool(
     if resources["GPU"]:
         settings = task.settings.updated({"sandbox": {"gpu": True}}, "ray.gpus")
         task = task.with_settings(settings)
-    parcel = await asyncio.to_thread(pack, task, private)
+    bundle = await asyncio.to_thread(pack, task, private)
     async with joined(task.settings.ray.address):
         workers = task.settings.workers or workers_on_cluster(task.settings)
-        pool = Pool(ray.put(parcel), resources, workers, notify)
+        pool = Pool(ray.put(bundle), resources, workers, notify)
         try:
             await pool.start()
             yield pool
@@ -45,17 +45,17 @@ async def open_pool(
 
 
 class Pool:
-    """Keeps as many stations as there have been evaluations at once."""
+    """Keeps as many actors as there have been evaluations at once."""
 
     def __init__(
         self,
-        parcel: object,
+        bundle: object,
         resources: dict[str, float],
         workers: int,
         notify: Callable[[str], object],
     ) -> None:
         self.workers = workers
-        self._parcel, self._notify = parcel, notify
+        self._bundle, self._notify = bundle, notify
         self._version = version("cladist")
         self._kind: Any = ray.remote(
             num_cpus=resources["CPU"],
@@ -64,9 +64,9 @@ class Pool:
             scheduling_strategy="SPREAD",
             max_restarts=0,
             max_task_retries=0,
-        )(Station)
+        )(RayActor)
         self._abilities: Abilities | None = None
-        self._stations: dict[Actor, asyncio.Task[None]] = {}
+        self._actors: dict[Actor, asyncio.Task[None]] = {}
         self._ready: set[Actor] = set()
         self._unfit: dict[Actor, str] = {}
         self._idle: asyncio.Queue[Actor] = asyncio.Queue()
@@ -103,7 +103,7 @@ class Pool:
         try:
             while actor not in self._ready:
                 self._grow()
-                if len(self._unfit) == len(self._stations):
+                if len(self._unfit) == len(self._actors):
                     raise InputError(f"On a Ray node: {next(iter(self._unfit.values()))}")
                 actor = await self._next_idle()
             yield actor
@@ -119,12 +119,12 @@ class Pool:
         return await self._idle.get()
 
     def _grow(self) -> None:
-        while len(self._stations) < self._wanted:
+        while len(self._actors) < self._wanted:
             actor = self._kind.remote()
-            self._stations[actor] = asyncio.create_task(self._keep(actor))
+            self._actors[actor] = asyncio.create_task(self._keep(actor))
 
     async def _keep(self, actor: Actor) -> None:
-        """Start a station, and watch over it."""
+        """Start a actor, and watch over it."""
         try:
             if reason := await self._start(actor):
                 # It keeps its place, or the next one would be sent to the same node.
@@ -140,9 +140,9 @@ class Pool:
             self._drop(actor)
 
     async def _start(self, actor: Actor) -> str | None:
-        """Return why the station cannot be used, if it cannot."""
+        """Return why the actor cannot be used, if it cannot."""
         try:
-            answer: Abilities | str = await actor.start.remote(self._parcel, self._version)
+            answer: Abilities | str = await actor.start.remote(self._bundle, self._version)
         except RayError as error:
             if isinstance(error, RayTaskError) or getattr(error, "actor_init_failed", False):
                 return f"Cladist did not start. Install it on every node.\n{error}"
@@ -155,7 +155,7 @@ class Pool:
         return None
 
     def _drop(self, actor: Actor) -> None:
-        if self._stations.pop(actor, None):
+        if self._actors.pop(actor, None):
             self._notify("A Ray worker was lost. Its candidate, if any, is evaluated again.")
             self._ready.discard(actor)
             self._idle.put_nowait(None)
@@ -163,12 +163,12 @@ class Pool:
                 ray.kill(actor)  # it may only be out of reach
 
     async def close(self) -> None:
-        stations, self._stations = self._stations, {}
+        actors, self._actors = self._actors, {}
         with suppress(TimeoutError, *_LOST):
             async with asyncio.timeout(_CLOSE_S):
                 closing = [actor.close.remote() for actor in (*self._ready, *self._unfit)]
                 await asyncio.gather(*closing, return_exceptions=True)
-        for actor, keeper in stations.items():
+        for actor, keeper in actors.items():
             keeper.cancel()
             with suppress(*_LOST):
                 ray.kill(actor)

@@ -12,7 +12,7 @@ from cladist.server import configs
 from cladist.server.calls import Call
 from cladist.server.methods.sessions import newest_page
 from cladist.server.models import check_cap
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.projects import Operation, Projects, find_operation, save_operation
 from cladist.store.sessions import Sessions
 from cladist.wire import alphaevolve_pb2 as pb
@@ -110,11 +110,11 @@ def _location(name: str) -> str:
 
 
 def _resource(call: Call, experiment: Experiment) -> Json:
-    config = experiment.config or local_config(call.store.ledger(experiment.id).task())
+    config = experiment.config or local_config(call.store.open(experiment.id).task())
     return experiment_resource(experiment, config)
 
 
-def _operation(call: Call, ledger: Ledger, operation: Operation) -> Json:
+def _operation(call: Call, ledger: ExperimentStore, operation: Operation) -> Json:
     experiment, time = ledger.experiment(), timestamp(operation.created_at)
     kind = f"{_TYPES}.{operation.action.title()}ExperimentMetadata"
     return {

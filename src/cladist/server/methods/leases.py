@@ -8,7 +8,7 @@ from cladist.core.experiment import Stage, State
 from cladist.server.calls import Call
 from cladist.server.configs import MAX_CONCURRENCY, seconds
 from cladist.server.methods import programs
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.wire import alphaevolve_pb2 as pb
 from cladist.wire.programs import read_evaluation
 from cladist.wire.resources import Json, duration, present
@@ -82,7 +82,7 @@ def _lease_s(call: Call, request: pb.AcquireProgramsRequest | pb.RenewLeaseReque
 
 
 @contextmanager
-def _leased(ledger: Ledger, name: str, token: str) -> Iterator[int]:
+def _leased(ledger: ExperimentStore, name: str, token: str) -> Iterator[int]:
     """Give the program's number, and put a refusal of the token into the API's words."""
     try:
         yield programs.number_in(ledger, name)

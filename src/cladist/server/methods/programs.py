@@ -8,7 +8,7 @@ from dataclasses import replace
 from cladist.core.errors import InputError, NotFound
 from cladist.core.experiment import Entry, Experiment, Stage
 from cladist.server.calls import Call
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.listing import Listing, seed_content
 from cladist.wire import alphaevolve_pb2 as pb
 from cladist.wire.ordering import parse_order
@@ -52,7 +52,7 @@ def get(call: Call, request: pb.NameRequest) -> Json:
     return resources(ledger, experiment, [find(ledger, request.name)])[0]
 
 
-def number_in(ledger: Ledger, name: str) -> int:
+def number_in(ledger: ExperimentStore, name: str) -> int:
     """Return the number of one of this experiment's programs, from its name or its id."""
     found = re.fullmatch(rf"{ledger.id}-(0|[1-9][0-9]{{0,8}})", name.rpartition("/")[2])
     if found is None:
@@ -60,7 +60,7 @@ def number_in(ledger: Ledger, name: str) -> int:
     return int(found[1])
 
 
-def find(ledger: Ledger, name: str) -> Entry:
+def find(ledger: ExperimentStore, name: str) -> Entry:
     with suppress(NotFound):
         entry = ledger.history.entry(number_in(ledger, name))
         if entry.stage not in (Stage.REJECTED, Stage.ADVISED):
@@ -68,7 +68,9 @@ def find(ledger: Ledger, name: str) -> Entry:
     raise _missing(name)
 
 
-def resources(ledger: Ledger, experiment: Experiment, entries: Sequence[Entry]) -> list[Json]:
+def resources(
+    ledger: ExperimentStore, experiment: Experiment, entries: Sequence[Entry]
+) -> list[Json]:
     """Return Programs. A candidate's files have the languages and descriptions of the seed's."""
     seed = seed_content(ledger) if entries else None
     return [program_resource(experiment, replace(it, content=it.content or seed)) for it in entries]

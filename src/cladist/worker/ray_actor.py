@@ -13,7 +13,7 @@ from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Job
 from cladist.evaluate.child import folders
 from cladist.evaluate.harness import open_harness
-from cladist.worker.parcel import Parcel, unpack
+from cladist.worker.bundle import TaskBundle, unpack
 
 
 class Abilities(NamedTuple):
@@ -21,18 +21,18 @@ class Abilities(NamedTuple):
     has_holdout: bool
 
 
-class Station:
+class RayActor:
     def __init__(self) -> None:
         self._stack = AsyncExitStack()
 
-    async def start(self, parcel: Parcel, wanted_version: str) -> Abilities | str:
+    async def start(self, bundle: TaskBundle, wanted_version: str) -> Abilities | str:
         """Load the evaluator, or say why this node cannot."""
         if (ours := version("cladist")) != wanted_version:
             return f"It has Cladist {ours}. Install {wanted_version} there."
         folder = Path(tempfile.mkdtemp(prefix="cladist-", dir=_ray_folder())).resolve()
         self._stack.callback(folders.remove, folder)
         try:
-            task = unpack(parcel, folder)
+            task = unpack(bundle, folder)
             self._harness = await self._stack.enter_async_context(open_harness(task))
         except (InputError, OSError) as error:
             return str(error)

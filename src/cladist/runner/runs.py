@@ -7,9 +7,6 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cladist.api.defaults import has_default_budget, with_defaults
-from cladist.api.initial import first_evaluation, open_evaluator
-from cladist.api.repository import vet_commands
 from cladist.core.attempts import Proposal
 from cladist.core.errors import CladistError, InputError, StoreError, WrongState
 from cladist.core.evaluation import Evaluation
@@ -25,13 +22,16 @@ from cladist.engine.noise import same
 from cladist.engine.parts import Parts, open_parts
 from cladist.report.folder import write_program
 from cladist.report.summary import summarise
+from cladist.runner.defaults import has_default_budget, with_defaults
+from cladist.runner.initial import first_evaluation, open_evaluator
+from cladist.runner.repository import vet_commands
 from cladist.store.database import Database
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
 from cladist.tasks.config import with_options
 from cladist.tasks.repository.snapshot import with_snapshot
+from cladist.worker.backend import Backend
 from cladist.worker.loop import work
-from cladist.worker.site import Site
 
 NO_MODEL = (
     "No model is used, so nothing is spent: the search tunes numbers and mutates Python. "
@@ -43,19 +43,21 @@ _CLAIM_TRIES = 10
 @dataclass(frozen=True, slots=True)
 class _Crew:
     parts: Parts
-    site: Site
+    backend: Backend
     control: Control
 
 
-async def start(store: Store, task: Task, control: Control, nickname: str | None = None) -> Ledger:
+async def start(
+    store: Store, task: Task, control: Control, nickname: str | None = None
+) -> ExperimentStore:
     """Run a new experiment until it stops. A task that cannot be scored leaves nothing stored."""
     store.check_free(nickname)
     task = task.with_settings(with_defaults(task.settings))
     ledger = None
     with with_snapshot(task, keep=lambda: ledger) as task:
         async with _assemble(task, control, store.database) as crew:
-            evaluation = await first_evaluation(task, crew.site)
-            warnings = await vet_commands(task, crew.site, evaluation)
+            evaluation = await first_evaluation(task, crew.backend)
+            warnings = await vet_commands(task, crew.backend, evaluation)
             for warning in [*warnings, *_absent_features(task.settings, evaluation)]:
                 control.watcher.notice(warning)
             if evaluation.correct:
@@ -70,7 +72,9 @@ async def start(store: Store, task: Task, control: Control, nickname: str | None
     return ledger
 
 
-async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -> Ledger:
+async def resume(
+    ledger: ExperimentStore, changes: Mapping[str, Any], control: Control
+) -> ExperimentStore:
     """Continue an experiment with its stored settings, and ``changes`` laid over them."""
     task = ledger.task()
     if task.scorer is None:
@@ -83,7 +87,7 @@ async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -
         settings = settings.model_copy(update={"budget": Budget()})
     task = task.with_settings(with_defaults(with_options(settings, changes)))
     async with _owning(ledger), _assemble(task, control, ledger.scope.database) as crew:
-        first = await first_evaluation(task, crew.site)
+        first = await first_evaluation(task, crew.backend)
         _check_same_scale(ledger, first, task.settings.params != settings.params)
         await ledger.run(ledger.save_task, task)
         for text in await ledger.run(_spent_limits, ledger, task.settings.budget):
@@ -92,7 +96,7 @@ async def resume(ledger: Ledger, changes: Mapping[str, Any], control: Control) -
     return ledger
 
 
-def _spent_limits(ledger: Ledger, budget: Budget) -> list[str]:
+def _spent_limits(ledger: ExperimentStore, budget: Budget) -> list[str]:
     so_far = summarise(ledger.experiment(), None)
     return [
         f"{so_far.experiment} has already used --{flag} {limit:.10g}, as limits count its whole "
@@ -118,7 +122,7 @@ def _absent_features(settings: Settings, first: Evaluation) -> list[str]:
     ]
 
 
-def _check_same_scale(ledger: Ledger, first: Evaluation, new_params: bool) -> None:
+def _check_same_scale(ledger: ExperimentStore, first: Evaluation, new_params: bool) -> None:
     """Refuse to mix the scores of two evaluators, which would crown a false winner."""
     experiment = ledger.experiment()
     initial = ledger.history.entry(0).evaluation if experiment.noise == 0 else None
@@ -139,15 +143,15 @@ async def _assemble(task: Task, control: Control, database: Database) -> AsyncIt
     notice = control.watcher.notice
     async with (
         open_parts(task, control) as parts,
-        open_evaluator(task, notice, database.files) as site,
+        open_evaluator(task, notice, database.files) as backend,
     ):
         if not task.settings.models:
             notice(NO_MODEL)
-        yield _Crew(parts, site, control)
+        yield _Crew(parts, backend, control)
 
 
 @asynccontextmanager
-async def _owning(ledger: Ledger) -> AsyncIterator[None]:
+async def _owning(ledger: ExperimentStore) -> AsyncIterator[None]:
     for _ in range(_CLAIM_TRIES):  # a killed owner takes a moment to die
         if await ledger.run(ledger.claim):
             break
@@ -164,18 +168,18 @@ async def _owning(ledger: Ledger) -> AsyncIterator[None]:
             await ledger.run(ledger.release)
 
 
-async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation) -> None:
+async def _drive(ledger: ExperimentStore, crew: _Crew, first: Evaluation) -> None:
     task = crew.parts.task
-    await ledger.run(_prepare, ledger, task, first, crew.site.sandbox)
+    await ledger.run(_prepare, ledger, task, first, crew.backend.sandbox)
     experiment = await ledger.run(ledger.experiment)
-    workers = crew.site.workers
+    workers = crew.backend.workers
     engine = Engine(
         ledger,
         experiment,
         crew.parts,
         crew.control,
         workers=workers,
-        has_holdout=crew.site.has_holdout,
+        has_holdout=crew.backend.has_holdout,
     )
     crew.control.watcher.begin(experiment, task.settings, workers)
 
@@ -186,7 +190,7 @@ async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation) -> None:
 
     try:
         with suppress(Halted):
-            await together(run_engine(), work(engine.queue, crew.site, workers))
+            await together(run_engine(), work(engine.queue, crew.backend, workers))
         _save_best(ledger)
     except asyncio.CancelledError:
         _leave(ledger, INTERRUPTED)
@@ -197,7 +201,7 @@ async def _drive(ledger: Ledger, crew: _Crew, first: Evaluation) -> None:
         raise StoreError(f"{error}\n{cure}") from error
 
 
-def _prepare(ledger: Ledger, task: Task, first: Evaluation, sandbox: str) -> None:
+def _prepare(ledger: ExperimentStore, task: Task, first: Evaluation, sandbox: str) -> None:
     """Store the initial programs that are still missing, and start."""
     experiment = ledger.experiment()
     if experiment.state is State.CREATED:
@@ -210,12 +214,12 @@ def _prepare(ledger: Ledger, task: Task, first: Evaluation, sandbox: str) -> Non
     ledger.start("resume", list(State))
 
 
-def _leave(ledger: Ledger, stop: Stop) -> None:
+def _leave(ledger: ExperimentStore, stop: Stop) -> None:
     with suppress(CladistError):  # if this cannot be stored, a resume takes over all the same
         ledger.stop(stop)
 
 
-def _save_best(ledger: Ledger) -> None:
+def _save_best(ledger: ExperimentStore) -> None:
     """Write the best program and its artifacts to the experiment's results folder."""
     experiment = ledger.experiment()
     folder = results_folder(experiment.nickname)

@@ -9,17 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from cladist.api import runs
-from cladist.api.foreground import run_in_foreground
-from cladist.api.result import Result, result_of
-from cladist.api.starts import with_earlier_best
 from cladist.core.errors import InputError
 from cladist.core.home import home, store_location, user_settings
 from cladist.core.settings.flags import FLAGS, changes_from
 from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.report.progress import Lines
-from cladist.store.ledger import Ledger
+from cladist.runner import runs
+from cladist.runner.foreground import run_in_foreground
+from cladist.runner.result import Result, result_of
+from cladist.runner.starts import with_earlier_best
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
 from cladist.tasks.function import function_source, function_task, is_function_task
 from cladist.tasks.load import load_task
@@ -144,7 +144,7 @@ def _nickname(experiment: str | Result) -> str:
     return experiment.experiment if isinstance(experiment, Result) else experiment
 
 
-def _result(ledger: Ledger) -> Result:
+def _result(ledger: ExperimentStore) -> Result:
     result = result_of(ledger)
     if result.files and is_function_task(ledger.task()):
         return replace(result, source=function_source(result.files))

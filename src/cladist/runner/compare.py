@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from cladist.api.runs import start
 from cladist.core.attempts import INITIAL, Outcome, Plan
 from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.engine.parts import open_parts
 from cladist.report.summary import Summary, summarise
-from cladist.store.ledger import Ledger
+from cladist.runner.runs import start
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
 
 Axis = Literal["calls", "cost_usd", "programs"]
@@ -70,7 +70,7 @@ async def compare(
     return runs
 
 
-def outcomes_of(ledger: Ledger) -> Iterator[tuple[Plan, Outcome]]:
+def outcomes_of(ledger: ExperimentStore) -> Iterator[tuple[Plan, Outcome]]:
     seen = 0
     while outcomes := ledger.attempts.news(seen).outcomes:
         seen += len(outcomes)

@@ -7,7 +7,7 @@ from cladist.core.attempts import Proposal
 from cladist.core.errors import InputError
 from cladist.core.task import Task
 from cladist.source.blocks import bodies, with_bodies
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
 from cladist.tasks.program import read_start
 
@@ -23,7 +23,7 @@ def with_earlier_best(task: Task, store: Store, reference: str) -> Task:
     return task.model_copy(update={"starts": starts})
 
 
-def add_program(ledger: Ledger, path: Path) -> int:
+def add_program(ledger: ExperimentStore, path: Path) -> int:
     """Queue the user's own version of the program, given as a file or a folder."""
     task, experiment = ledger.task(), ledger.experiment()
     if not experiment.attempts:

@@ -9,9 +9,6 @@ from random import Random
 from statistics import fmean
 from typing import Literal
 
-from cladist.api.defaults import with_defaults
-from cladist.api.initial import NO_SANDBOX, first_evaluation, judged_alone
-from cladist.api.repository import vet_commands
 from cladist.core.attempts import Brief, Plan, Program
 from cladist.core.errors import ModelOutage, ModelRefused
 from cladist.core.evaluation import Evaluation, Job, Purpose
@@ -24,8 +21,11 @@ from cladist.llm.prices import price_usd
 from cladist.propose.prompt import PromptBuilder
 from cladist.propose.prompt_parts import blocks_of, tokens
 from cladist.report.words import counted, dollars, duration, number
+from cladist.runner.defaults import with_defaults
+from cladist.runner.initial import NO_SANDBOX, first_evaluation, judged_alone
+from cladist.runner.repository import vet_commands
 from cladist.source.blocks import bodies, has_marker, with_bodies
-from cladist.worker.site import Site, open_site
+from cladist.worker.backend import Backend, open_backend
 
 Level = Literal["ok", "warning", "error"]
 
@@ -51,33 +51,37 @@ async def check_task(task: Task) -> AsyncIterator[Finding]:
     """Yield the findings as they are made. Raise ``InputError`` where a run would."""
     task = task.with_settings(with_defaults(task.settings))
     async with open_parts(task, Control()) as parts:
-        async with open_site(task) as site:
-            confined = site.sandbox != "none"
+        async with open_backend(task) as backend:
+            confined = backend.sandbox != "none"
             yield (
-                Finding("sandbox", "ok", site.sandbox) if confined else _warn("sandbox", NO_SANDBOX)
+                Finding("sandbox", "ok", backend.sandbox)
+                if confined
+                else _warn("sandbox", NO_SANDBOX)
             )
-            initial = judged_alone(task, await first_evaluation(task, site))
-            async for finding in _try_programs(task, site, initial):
+            initial = judged_alone(task, await first_evaluation(task, backend))
+            async for finding in _try_programs(task, backend, initial):
                 yield finding
         yield await _endless_loop(task, initial)
         for finding in _sizes(task, initial):
             yield finding
         for label in parts.models:
             yield await _key(parts, label)
-        yield _estimate(task, initial, site.workers)
+        yield _estimate(task, initial, backend.workers)
 
 
-async def _try_programs(task: Task, site: Site, initial: Evaluation) -> AsyncIterator[Finding]:
-    for warning in await vet_commands(task, site, initial):
+async def _try_programs(
+    task: Task, backend: Backend, initial: Evaluation
+) -> AsyncIterator[Finding]:
+    for warning in await vet_commands(task, backend, initial):
         yield _warn("commands", warning)
     yield _initial(task, initial)
     if initial.correct:
-        yield await _noise(task, site, initial)
-    if initial.correct and site.has_holdout:
-        yield await _held_out(task, site)
+        yield await _noise(task, backend, initial)
+    if initial.correct and backend.has_holdout:
+        yield await _held_out(task, backend)
     for name, edit in (("syntax error", ")(}{ ]] @@ ;\n"), ("empty block", "")):
         files = {path: _with_body(text, edit) for path, text in task.files.items()}
-        yield _penalty(name, initial, judged_alone(task, await site.evaluate(Job(files))))
+        yield _penalty(name, initial, judged_alone(task, await backend.evaluate(Job(files))))
 
 
 def _warn(check: str, text: str) -> Finding:
@@ -98,11 +102,11 @@ def _initial(task: Task, initial: Evaluation) -> Finding:
     return Finding("initial program", "ok", text)
 
 
-async def _noise(task: Task, site: Site, initial: Evaluation) -> Finding:
+async def _noise(task: Task, backend: Backend, initial: Evaluation) -> Finding:
     scores = [initial.score or 0.0]
     for seed in range(1, _REPEATS + 1):
         job = Job(task.files, Purpose.REPEAT, seed, task.settings.objective)
-        repeat = judged_alone(task, await site.evaluate(job))
+        repeat = judged_alone(task, await backend.evaluate(job))
         if not repeat.correct:
             return Finding(
                 "noise", "error", f"Run again, the initial program failed: {repeat.error}"
@@ -119,8 +123,8 @@ async def _noise(task: Task, site: Site, initial: Evaluation) -> Finding:
     )
 
 
-async def _held_out(task: Task, site: Site) -> Finding:
-    evaluation = await site.evaluate(Job(task.files, Purpose.HOLDOUT, 1))
+async def _held_out(task: Task, backend: Backend) -> Finding:
+    evaluation = await backend.evaluate(Job(task.files, Purpose.HOLDOUT, 1))
     if not evaluation.correct:
         return Finding("held-out inputs", "error", f"The initial program fails: {evaluation.error}")
     return Finding("held-out inputs", "ok", "They will decide the verdict.")
@@ -148,8 +152,10 @@ async def _endless_loop(task: Task, initial: Evaluation) -> Finding:
         timeout = duration(task.settings.evaluation.timeout)
         return Finding("endless loop", "ok", f"Not tried in this language. The limit is {timeout}.")
     hasty = task.settings.updated({"evaluation": {"timeout": limit_s}}, "the check")
-    async with open_site(task.with_settings(hasty)) as site:
-        evaluation = await site.evaluate(Job(task.files | {path: f"{task.files[path]}\n{loop}\n"}))
+    async with open_backend(task.with_settings(hasty)) as backend:
+        evaluation = await backend.evaluate(
+            Job(task.files | {path: f"{task.files[path]}\n{loop}\n"})
+        )
     return _penalty("endless loop", initial, judged_alone(task, evaluation))
 
 

@@ -7,8 +7,8 @@ from cladist.core.errors import InputError
 from cladist.core.evaluation import Job
 from cladist.evaluate.harness import open_harness
 from cladist.tasks.load import load_task
-from cladist.worker import parcel
-from cladist.worker.parcel import pack, unpack
+from cladist.worker import bundle
+from cladist.worker.bundle import pack, unpack
 from tests.runs import write_task
 
 READS_DATA = """
@@ -68,6 +68,6 @@ def test_a_built_in_problem_is_found_in_the_nodes_own_installation(node):
 def test_a_folder_past_the_limit_is_refused(tmp_path):
     task = load_task(folder := write_task(tmp_path / "task"), {})
     with (folder / "huge.bin").open("wb") as file:
-        file.truncate(parcel.MAX_BYTES)
+        file.truncate(bundle.MAX_BYTES)
     with pytest.raises(InputError, match=r"over the limit of 500 MB.*sandbox\.read"):
         pack(task)

@@ -21,7 +21,7 @@ from cladist.store.scope import READ_EXPERIMENT, Change, Scope
 _TASK = "task"
 
 
-class Ledger:
+class ExperimentStore:
     """Each method is one transaction, and blocks. From a coroutine, call it through ``run``."""
 
     def __init__(self, scope: Scope) -> None:

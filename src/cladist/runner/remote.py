@@ -6,11 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from cladist.api.defaults import MODEL_BUDGET
-from cladist.api.initial import first_evaluation, open_evaluator
-from cladist.api.remote_verdict import confirm_remote
-from cladist.api.repository import vet_commands
-from cladist.api.working import Shift
 from cladist.client.bodies import program_body
 from cladist.client.catalog import RemoteCatalog
 from cladist.client.connection import Connection
@@ -24,6 +19,11 @@ from cladist.core.settings.budget import Budget
 from cladist.core.task import Task
 from cladist.engine.control import Control, Halted
 from cladist.report.folder import write_program
+from cladist.runner.defaults import MODEL_BUDGET
+from cladist.runner.initial import first_evaluation, open_evaluator
+from cladist.runner.remote_verdict import confirm_remote
+from cladist.runner.repository import vet_commands
+from cladist.runner.working import RemoteWorker
 from cladist.wire.resources import Json, duration, present
 
 _MOST_PROGRAMS = 100_000
@@ -39,23 +39,23 @@ async def run_remote(
     if unused := _unused(task):
         notice(f"The server's search does not use these settings: {', '.join(unused)}.")
     server.api("GET", f"{server.target.collection_name}/engines")  # fail before the evaluation
-    async with open_evaluator(task, notice) as site:
-        first = await first_evaluation(task, site)
-        for warning in await vet_commands(task, site, first):
+    async with open_evaluator(task, notice) as backend:
+        first = await first_evaluation(task, backend)
+        for warning in await vet_commands(task, backend, first):
             notice(warning)
-        experiment = _begin(server, task, config, first, site.sandbox, nickname, control)
+        experiment = _begin(server, task, config, first, backend.sandbox, nickname, control)
         id, patience = experiment["id"], Patience(notice)
         notice(f"Watch it at {catalog.page(experiment)}")
         try:
-            shift = Shift(server, control, wait_while_paused=False)
-            await shift.evaluate(experiment, site)
+            worker = RemoteWorker(server, control, wait_while_paused=False)
+            await worker.evaluate(experiment, backend)
             found = await patience.call(catalog.experiment, id, give_up=control.stopping)
         finally:
             with suppress(CladistError):  # it has ended, or its idle timeout will pause it
                 server.api("POST", f"{experiment['name']}:stop")
         if found["summary"]["verdict"] == "unconfirmed" and found["state"] != "FAILED":
             with suppress(Halted, WrongState):
-                await confirm_remote(catalog, found, site, patience, control)
+                await confirm_remote(catalog, found, backend, patience, control)
     return await patience.call(catalog.experiment, id, give_up=control.stopping)
 
 

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from cladist.api.initial import first_evaluation, open_evaluator
-from cladist.api.remote_verdict import confirm_remote
 from cladist.client.bodies import files_of
 from cladist.client.catalog import RemoteCatalog
 from cladist.client.connection import Away, Connection
@@ -21,9 +19,11 @@ from cladist.core.together import wait
 from cladist.engine.control import Control, Halted
 from cladist.engine.noise import same
 from cladist.report.words import counted, number
+from cladist.runner.initial import first_evaluation, open_evaluator
+from cladist.runner.remote_verdict import confirm_remote
 from cladist.wire.resources import Json
+from cladist.worker.backend import Backend
 from cladist.worker.loop import work
-from cladist.worker.site import Site
 
 GOOGLE_METRIC = "score"
 """What Google's command calls every experiment's objective."""
@@ -55,7 +55,7 @@ class Tally:
 
 
 @dataclass(frozen=True, slots=True)
-class Shift:
+class RemoteWorker:
     """A worker's time on one experiment."""
 
     server: Connection
@@ -90,8 +90,8 @@ class Shift:
             task = task.with_settings(settings)
         seeded = task.model_copy(update={"files": files_of(seed)})
         notice = self.control.watcher.notice
-        async with open_evaluator(task if task.files else seeded, notice) as site:
-            first = await first_evaluation(seeded, site)
+        async with open_evaluator(task if task.files else seeded, notice) as backend:
+            first = await first_evaluation(seeded, backend)
             own = task.choose_objective(first.metrics)
             if wanted not in (own, GOOGLE_METRIC):
                 raise InputError(
@@ -99,13 +99,13 @@ class Shift:
                     f"Check the task, or add --objective {wanted}"
                 )
             self._compare(seed, judge(first, own))
-            renamed = replace(site, evaluator=_Renamed(site, task))
+            renamed = replace(backend, evaluator=_Renamed(backend, task))
             tally = await self.evaluate(experiment, renamed)
             if confirm and not self.control.stopping.is_set():
                 await self._confirm(experiment["id"], renamed)
             return tally
 
-    async def evaluate(self, experiment: Json, site: Site) -> Tally:
+    async def evaluate(self, experiment: Json, backend: Backend) -> Tally:
         """Evaluate until the experiment ends, or until the control says to stop."""
         tally, notice = Tally(), self.control.watcher.notice
 
@@ -126,9 +126,9 @@ class Shift:
         )
         notice(
             f"Evaluating {experiment['nickname']} for {self.server.url}: "
-            f"{counted(site.workers, 'worker')}, {site.sandbox} sandbox."
+            f"{counted(backend.workers, 'worker')}, {backend.sandbox} sandbox."
         )
-        await work(queue, site, site.workers)
+        await work(queue, backend, backend.workers)
         if queue.state is State.FAILED and self.wait_while_paused:
             raise CladistError(f"{experiment['nickname']} has FAILED. {queue.why}\n{tally}")
         return tally
@@ -146,12 +146,12 @@ class Shift:
                 break
         return None
 
-    async def _confirm(self, id: str, site: Site) -> None:
+    async def _confirm(self, id: str, backend: Backend) -> None:
         catalog, patience = RemoteCatalog(self.server), Patience(self.control.watcher.notice)
         found = await patience.call(catalog.experiment, id, give_up=self.control.stopping)
         if found["summary"]["verdict"] == "unconfirmed":
             with suppress(Halted):
-                await confirm_remote(catalog, found, site, patience, self.control)
+                await confirm_remote(catalog, found, backend, patience, self.control)
 
     async def _seed(self, experiment: Json) -> Json | None:
         catalog, notice = RemoteCatalog(self.server), self.control.watcher.notice

@@ -11,7 +11,7 @@ from cladist.core.evaluation import Evaluation, Gate, Job
 from cladist.core.protocols import Evaluator
 from cladist.core.scoring import judge
 from cladist.core.task import Task
-from cladist.worker.site import Site, open_site
+from cladist.worker.backend import Backend, open_backend
 
 NO_SANDBOX = (
     "WARNING: there is NO SANDBOX. Candidates can read and change your files and use the network. "
@@ -22,14 +22,14 @@ NO_SANDBOX = (
 @asynccontextmanager
 async def open_evaluator(
     task: Task, notify: Callable[[str], object], private: Sequence[Path] = ()
-) -> AsyncIterator[Site]:
+) -> AsyncIterator[Backend]:
     """Load the task's evaluator, and tell the user how it was read and whether it is confined."""
     for text in task.notices:
         notify(text)
-    async with open_site(task, private, notify) as site:
-        if site.sandbox == "none":
+    async with open_backend(task, private, notify) as backend:
+        if backend.sandbox == "none":
             notify(NO_SANDBOX)
-        yield site
+        yield backend
 
 
 async def first_evaluation(task: Task, evaluator: Evaluator) -> Evaluation:

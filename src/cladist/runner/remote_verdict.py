@@ -15,13 +15,13 @@ from cladist.engine.confirm import Jury
 from cladist.engine.control import Control, Halted
 from cladist.engine.noise import same
 from cladist.wire.resources import Json
-from cladist.worker.site import Site
+from cladist.worker.backend import Backend
 
 _STEADY_REPEATS = 2
 
 
 async def confirm_remote(
-    catalog: RemoteCatalog, experiment: Json, site: Site, patience: Patience, control: Control
+    catalog: RemoteCatalog, experiment: Json, backend: Backend, patience: Patience, control: Control
 ) -> None:
     """Hold the same jury as a local run does, and give the server its verdict."""
     id, objective = experiment["id"], experiment["summary"]["objective"]
@@ -30,7 +30,7 @@ async def confirm_remote(
     async def measure(entry: Entry, purpose: Purpose, seed: int) -> Evaluation:
         if control.interrupted:
             raise Halted
-        found = await site.evaluate(Job(entry.files, purpose, seed, objective))
+        found = await backend.evaluate(Job(entry.files, purpose, seed, objective))
         return judge(found, objective_for(purpose, found.metrics, objective))
 
     if control.interrupted:
@@ -40,7 +40,7 @@ async def confirm_remote(
     initial, seeds = _entry(seed), count(1)
     repeats = [await measure(initial, Purpose.REPEAT, next(seeds)) for _ in range(_STEADY_REPEATS)]
     steady = same(seed["score"], *(each.score or 0 for each in repeats))
-    jury = Jury(initial, measure, seeds, held_out=site.has_holdout, steady=steady)
+    jury = Jury(initial, measure, seeds, held_out=backend.has_holdout, steady=steady)
     confirmation = await jury.confirm([*map(_entry, finalists)])
     verdict = {"confirmation": asdict(confirmation), "best_score": finalists[0]["score"]}
     await ask(partial(catalog.amend, id, **verdict))

@@ -18,7 +18,7 @@ _LEFT_OUT = {".git", ".hg", ".svn", ".jj", "__pycache__"}
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class TaskBundle:
     task: Task
     archive: bytes | None
     """The task's folder. None for a built-in problem, which every machine has."""
@@ -26,10 +26,10 @@ class Parcel:
     """Where the sender has Cladist installed."""
 
 
-def pack(task: Task, private: Sequence[Path] = ()) -> Parcel:
+def pack(task: Task, private: Sequence[Path] = ()) -> TaskBundle:
     """Pack the task's folder, without keys, stores, history or virtual environments."""
     if task.scorer is None or task.scorer.root.is_relative_to(PACKAGE):
-        return Parcel(task, None, PACKAGE)
+        return TaskBundle(task, None, PACKAGE)
     root, buffer = task.scorer.root, io.BytesIO()
     hidden = {path.resolve() for path in (*private, home())}
     try:
@@ -38,7 +38,7 @@ def pack(task: Task, private: Sequence[Path] = ()) -> Parcel:
                 _add(archive, root, path)
     except OSError as error:
         raise InputError(f"Cannot pack {root} for the cluster: {error}.") from None
-    return Parcel(task, buffer.getvalue(), PACKAGE)
+    return TaskBundle(task, buffer.getvalue(), PACKAGE)
 
 
 def _contents(folder: Path, hidden: Collection[Path]) -> Iterator[Path]:
@@ -70,16 +70,16 @@ def _add(archive: tarfile.TarFile, root: Path, path: Path) -> None:
         archive.addfile(member)
 
 
-def unpack(parcel: Parcel, folder: Path) -> Task:
+def unpack(bundle: TaskBundle, folder: Path) -> Task:
     """Write the task's files under ``folder``, and return the task with this machine's paths."""
-    task, scorer = parcel.task, parcel.task.scorer
+    task, scorer = bundle.task, bundle.task.scorer
     if scorer is None:
         return task
-    moves = {parcel.package: PACKAGE}
-    if parcel.archive is not None:
+    moves = {bundle.package: PACKAGE}
+    if bundle.archive is not None:
         moves[scorer.root] = root = folder / scorer.root.name
         root.mkdir()
-        with tarfile.open(fileobj=io.BytesIO(parcel.archive)) as archive:
+        with tarfile.open(fileobj=io.BytesIO(bundle.archive)) as archive:
             archive.extraction_filter = lambda member, _: member  # we packed it ourselves
             archive.extractall(root)
 

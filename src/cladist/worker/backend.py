@@ -15,7 +15,7 @@ from cladist.worker.capacity import default_workers
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class Backend:
     evaluator: Evaluator
     sandbox: str
     has_holdout: bool
@@ -27,19 +27,19 @@ class Site:
 
 
 @asynccontextmanager
-async def open_site(
+async def open_backend(
     task: Task, private: Sequence[Path] = (), notify: Callable[[str], object] = lambda _: None
-) -> AsyncIterator[Site]:
+) -> AsyncIterator[Backend]:
     """Load the task's evaluator where its settings say. ``private`` files stay unreadable."""
     settings = task.settings
     if settings.ray.address.lower() == "none":
         workers = settings.workers or default_workers(settings.evaluation.memory_mb)
         async with open_harness(task, private) as harness:
-            yield Site(harness, harness.sandbox, harness.has_holdout, workers)
+            yield Backend(harness, harness.sandbox, harness.has_holdout, workers)
         return
     if find_spec("ray") is None:
         raise missing_extra("ray", "--ray")
     from cladist.worker.ray_pool import open_pool
 
     async with open_pool(task, private, notify) as pool:
-        yield Site(pool, *pool.abilities, pool.workers)
+        yield Backend(pool, *pool.abilities, pool.workers)

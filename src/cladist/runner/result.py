@@ -5,7 +5,7 @@ from typing import Any
 
 from cladist.report.answer import Answer, answer_of
 from cladist.report.summary import Summary
-from cladist.store.ledger import Ledger
+from cladist.store.experiment_store import ExperimentStore
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Result(Summary):
         return render("notebook.html", answer=self._answer) if self._answer else None
 
 
-def result_of(ledger: Ledger) -> Result:
+def result_of(ledger: ExperimentStore) -> Result:
     answer = answer_of(ledger)
     summary: dict[str, Any] = vars(answer.summary) | {"_answer": answer}
     if answer.best is None:

@@ -1,1 +1,0 @@
-"""The Python interface, and the assembly that it shares with the command."""

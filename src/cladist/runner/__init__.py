@@ -1,0 +1,1 @@
+"""Assembles a run, a check or a worker from the parts below."""
