@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from cladist.compat.load import load_task
 from cladist.core.evaluation import Job, Purpose
 from cladist.evaluate.harness import open_harness
 from cladist.source.blocks import bodies, with_bodies
-from cladist.tasks.load import load_task
 
 
 def needs(tool):

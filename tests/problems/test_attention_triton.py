@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import pytest_asyncio
 
+from cladist.compat.load import load_task
 from cladist.core.evaluation import Gate
 from cladist.problems import catalog
 from cladist.problems.verifiers.attention import operations
-from cladist.tasks.load import load_task
 from tests.problems.engineering import feedback, needs, opened
 
 PYTHON = os.environ.get("TRITON_PYTHON") or (find_spec("triton") and sys.executable)

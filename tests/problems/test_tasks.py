@@ -10,12 +10,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from cladist.compat.load import load_task
 from cladist.core import scoring
 from cladist.core.evaluation import Gate, Job, Purpose
 from cladist.evaluate.harness import open_harness
 from cladist.problems import catalog, records
 from cladist.problems.verifiers.files import PROBLEMS, verify_document
-from cladist.tasks.load import load_task
 
 
 async def evaluate(target, *additions, purpose=Purpose.FIRST, **overrides):

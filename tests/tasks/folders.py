@@ -1,9 +1,9 @@
 """Small task folders, and scoring them in the real harness."""
 
+from cladist.compat.load import load_task
 from cladist.core.evaluation import Job
 from cladist.core.scoring import judge
 from cladist.evaluate.harness import open_harness
-from cladist.tasks.load import load_task
 
 BLOCK = "# EVOLVE-BLOCK-START\nVALUE = 1.5\n# EVOLVE-BLOCK-END\n"
 EVALUATOR = "import cladist\n\ndef score(program):\n    return 1.0\n"

@@ -9,8 +9,8 @@ import pytest
 
 import cladist
 from cladist.cli.main import run
+from cladist.compat.load import load_task
 from cladist.core.evaluation import Gate
-from cladist.tasks.load import load_task
 from tests.tasks.folders import edited, evaluate, load, told
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -11,12 +11,12 @@ from random import Random
 import numpy as np
 import pytest
 
+from cladist.compat.load import load_task
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Gate
 from cladist.core.settings import Settings
 from cladist.source.blocks import bodies
 from cladist.tasks.function import function_source, function_task
-from cladist.tasks.load import load_task
 from tests.tasks.folders import edited, evaluate, told, write
 
 WEIGHTS = np.array([1.0, 2.0])

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cladist.compat.load import load_task
 from cladist.core.errors import InputError
 from cladist.core.settings import Settings
 from cladist.core.task import Task
 from cladist.problems import catalog
 from cladist.source.blocks import find_blocks
 from cladist.tasks import files as limits
-from cladist.tasks.load import load_task
 from cladist.tasks.marking import mark_whole
 from tests.tasks.folders import BLOCK, EVALUATOR, load, write
 

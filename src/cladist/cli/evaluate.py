@@ -1,14 +1,12 @@
 """``ae program evaluate``, for a task or for a lone evaluator script."""
 
 import asyncio
-from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 from cladist.cli import output
 from cladist.cli.describe import insights_text
-from cladist.cli.google import Backend, check_backend, program_reference
 from cladist.cli.options import (
     EvaluationFlags,
     RepositoryFlags,
@@ -18,6 +16,8 @@ from cladist.cli.options import (
 )
 from cladist.cli.sources import open_catalog
 from cladist.client.bodies import files_of
+from cladist.compat.flags import ScriptFlags, check_backend, program_reference
+from cladist.compat.lone_script import SCRIPT_SETTINGS, script_task, with_script
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Job
 from cladist.core.home import user_settings
@@ -26,33 +26,24 @@ from cladist.core.task import Task
 from cladist.report.words import number
 from cladist.runner.initial import judged_alone, open_evaluator
 from cladist.tasks.config import with_options
-from cladist.tasks.lone_script import SCRIPT_SETTINGS, script_task, with_script
 from cladist.tasks.repository.snapshot import with_snapshot
 from cladist.wire.resources import insight_list, insights_of, score_list, scores_of
-
-_SCRIPT = Group("A script in Google's format, in place of TASK", sort_key=4)
 
 
 def evaluate(
     task: Annotated[str | None, Parameter(help="A folder, or a built-in problem.")] = None,
     /,
     *,
-    evaluator: Annotated[Path | None, Parameter(help="The script.", group=_SCRIPT)] = None,
-    program: Annotated[
-        Path | None,
-        Parameter(name=("--program-file", "--program-dir"), help="The program.", group=_SCRIPT),
-    ] = None,
-    program_name: Annotated[str | None, Parameter(help="A stored program.", group=_SCRIPT)] = None,
-    experiment: Annotated[str | None, Parameter(show=False)] = None,
-    backend: Backend = "local",
-    work_dir: Annotated[Path | None, Parameter(show=False)] = None,
+    script: ScriptFlags | None = None,
     about: TaskFlags | None = None,
     repository: RepositoryFlags | None = None,
     evaluation: EvaluationFlags | None = None,
 ) -> int:
     """Score a task's initial program. The exit code is 1 if it fails a gate."""
-    check_backend(backend)
-    if work_dir:
+    script = script or ScriptFlags()
+    evaluator, program, program_name = script.evaluator, script.program, script.program_name
+    check_backend(script.backend)
+    if script.work_dir:
         output.note("--work-dir is not used: each evaluation has a new folder in the sandbox.")
     if task and not (evaluator or program or program_name):
         with with_snapshot(task_from(task, about, repository, evaluation)) as loaded:
@@ -62,7 +53,7 @@ def evaluate(
         loaded = script_task(evaluator, program, wanted, user_settings())
     elif evaluator and program_name and not (task or program):
         with open_catalog() as catalog:
-            files = files_of(catalog.program(program_reference(program_name, experiment)))
+            files = files_of(catalog.program(program_reference(program_name, script.experiment)))
         bare = Task(name=program_name, files=files, settings=with_options(user_settings(), wanted))
         loaded = with_script(bare, evaluator)
     else:

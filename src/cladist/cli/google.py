@@ -1,44 +1,35 @@
-"""The flags of Google's ``ae`` that several commands share, and its smallest commands."""
+"""The smallest commands: engines, completion and the version."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, cast, get_args
 
-from cyclopts import App, Group, Parameter
+from cyclopts import App, Parameter
 
 from cladist.cli import output
 from cladist.cli.sources import connect
+from cladist.compat.flags import (
+    ON_A_SERVER,
+    Backend,
+    ListFlags,
+    Parent,
+    Score,
+    check_backend,
+    program_reference,
+)
 from cladist.core.errors import InputError
 
-ON_A_SERVER = Group("With a server, as in Google's ae", sort_key=1)
+__all__ = [
+    "ON_A_SERVER",
+    "Backend",
+    "ListFlags",
+    "Parent",
+    "Score",
+    "check_backend",
+    "program_reference",
+]
 
 Shell = Literal["bash", "zsh", "fish"]
-Score = Annotated[float, Parameter(help="Higher is better.", allow_leading_hyphen=True)]
-Backend = Annotated[str, Parameter(show=False)]
-Parent = Annotated[str | None, Parameter(help="The experiment, where PROGRAM is only a number.")]
-
-
-@Parameter(name="*", show=False)
-@dataclass(frozen=True, kw_only=True)
-class ListFlags:
-    """Accepted and not needed: a listing is always whole, and always fresh."""
-
-    page_size: int = 0
-    cached: Annotated[bool, Parameter(alias="-c")] = False
-
-
-def check_backend(backend: str) -> None:
-    if backend != "local":
-        raise InputError(
-            "The only --backend is local, where candidates run in a sandbox. For a container, "
-            "add --set sandbox.tier=container --set sandbox.image=IMAGE."
-        )
-
-
-def program_reference(program: str, experiment: str | None) -> str:
-    return f"{experiment}-{program}" if experiment and program.isdecimal() else program
-
 
 engine = App(name="engine", help="List a server's engines.")
 completion = App(name="completion", help="Complete commands and flags in a shell.")

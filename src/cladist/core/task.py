@@ -1,9 +1,21 @@
 """A task: what evolves, how it is scored, and what the model is told."""
 
 import re
-from collections.abc import Collection, Mapping
+import sys
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from typing import Annotated, Any
 
+from pydantic import (
+    BeforeValidator,
+    PlainSerializer,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+)
+
+from cladist.core import symbols
+from cladist.core.errors import InputError
 from cladist.core.scoring import choose_objective
 from cladist.core.settings import Settings
 from cladist.core.settings.base import Section
@@ -14,15 +26,22 @@ _ADDED = re.compile(
     r"|(?<![^\r\n\ufeff])[^\r\n\ufeff]*EVOLVE-BLOCK-(?:START|END)[^\r\n]*(?:\r\n|\r|\n)"
 )
 
+StoredPath = Annotated[
+    Path,
+    BeforeValidator(lambda path: symbols.resolve(path) if isinstance(path, str) else path),
+    PlainSerializer(symbols.to_symbol, when_used="json"),
+]
+"""A path that is written as a symbol if it leads into the install."""
+
 
 class Scorer(Section):
     """Where the harness finds the evaluator. Other tools' formats come as adapters."""
 
-    root: Path
+    root: StoredPath
     """The task's folder, which the evaluator may read."""
-    script: Path
+    script: StoredPath
     """The Python file that defines ``score`` or ``evaluate``."""
-    import_paths: tuple[Path, ...] = ()
+    import_paths: tuple[StoredPath, ...] = ()
     """Folders that the evaluator may import from, besides the script's own."""
     first_metric: bool = False
     """Whether the first metric is the objective where no rule names one, as in Google's formats."""
@@ -58,6 +77,54 @@ class Task(Section):
     """What the user should know about how the task was read."""
     settings: Settings = Settings()
 
+    @field_serializer("settings", mode="wrap", when_used="json")
+    def _with_symbols(self, settings: Settings, dump: SerializerFunctionWrapHandler) -> Any:
+        def symbol(path: str) -> str:
+            # Cladist may be installed in the project's own environment, which stays the project's.
+            own = path == sys.executable and not Path(path).is_relative_to(self.folder or "")
+            return symbols.PYTHON if own else symbols.to_symbol(path)
+
+        return _with_paths(dump(settings), symbol)
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _without_symbols(cls, settings: Any) -> Any:
+        return _with_paths(settings, symbols.resolve) if isinstance(settings, dict) else settings
+
+    @property
+    def folder(self) -> Path | None:
+        """The folder from which the task was read."""
+        source = self.checkout or self.scorer
+        return source.root if source else None
+
+    def moved_to(self, folder: Path) -> "Task":
+        """Return the task with each path into its folder pointing into ``folder`` instead."""
+        old, new = self.folder, folder.expanduser().resolve()
+        if old is None or self.scorer is None:
+            raise InputError(f"{self.name} has no folder here. Only its workers can evaluate it.")
+
+        def moved(path: str | Path) -> str:
+            inside = Path(path).is_relative_to(old)
+            return str(new / Path(path).relative_to(old) if inside else path)
+
+        script = Path(moved(self.scorer.script))
+        if not (script.is_file() and new.is_dir()):
+            missing = script if new.is_dir() else new
+            raise InputError(f"There is no {missing}. Name the folder that {old} has become.")
+        paths = {
+            "root": Path(moved(self.scorer.root)),
+            "script": script,
+            "import_paths": tuple(Path(moved(path)) for path in self.scorer.import_paths),
+        }
+        settings = _with_paths(self.settings.model_dump(exclude_unset=True), moved)
+        return self.model_copy(
+            update={
+                "scorer": self.scorer.model_copy(update=paths),
+                "checkout": self.checkout and self.checkout.model_copy(update={"root": new}),
+                "settings": Settings.model_validate(settings),
+            }
+        )
+
     def with_settings(self, settings: Settings) -> "Task":
         return self.model_copy(update={"settings": settings})
 
@@ -74,3 +141,13 @@ class Task(Section):
             path: _ADDED.sub("", text) if path in self.unmarked else text
             for path, text in files.items()
         }
+
+
+def _with_paths(settings: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """Return dumped settings with each path in them changed."""
+    settings = dict(settings)
+    for name, key in ("evaluation", "python"), ("sandbox", "read"), ("sandbox", "write"):
+        if isinstance(section := settings.get(name), dict) and (value := section.get(key)):
+            changed = change(value) if isinstance(value, str) else list(map(change, value))
+            settings[name] = section | {key: changed}
+    return settings

@@ -12,7 +12,7 @@ from cladist.core.settings import Settings
 from cladist.core.task import Task
 from cladist.source.blocks import END, START, has_marker, split_lines
 from cladist.tasks.carry import Carrier
-from cladist.tasks.load import load_task
+from cladist.tasks.load import load_folder
 
 _PROGRAM = "initial_program.py"
 _SCORING = "cladist_scoring.py"
@@ -72,7 +72,7 @@ def function_task(
         shutil.copyfile(origin, folder / path)
     for path, text in files.items():
         (folder / path).write_text(text, encoding="utf-8")
-    return load_task(folder, overrides, base).model_copy(update={"name": name})
+    return load_folder(folder.resolve(), overrides, base).model_copy(update={"name": name})
 
 
 def is_function_task(task: Task) -> bool:

@@ -1,8 +1,9 @@
 """From a folder, or a built-in problem's name, to a Task."""
 
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +14,44 @@ from cladist.problems import catalog
 from cladist.tasks.config import with_changes, with_config, with_options
 from cladist.tasks.discover import Found
 from cladist.tasks.files import expand, find, inside, plain_text, read_files, read_text, relative
-from cladist.tasks.formats import google_callback, google_script, openevolve, shinka
-from cladist.tasks.formats.reading import Reading
 from cladist.tasks.needs import with_needs
 from cladist.tasks.program import check_markers, find_program, mark_if_bare, read_start
 from cladist.tasks.repository.load import load_repository
 
 DEFAULTS = Settings()
-_FORMATS = (google_script, google_callback, shinka, openevolve)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What another tool's format makes of a folder."""
+
+    scorer: Scorer
+    files: dict[str, str]
+    """The program, unless ``program.files`` names another."""
+    problem: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Changes, laid out as in ``cladist.toml``. Never a model, an endpoint or a budget."""
+    notices: Sequence[str] = ()
+    config: str = ""
+    """The config file that was read."""
 
 
 def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings = DEFAULTS) -> Task:
+    task: Task = import_module("cladist.compat.load").load_task(target, overrides, base)
+    return task
+
+
+def load_folder(
+    root: Path,
+    overrides: Mapping[str, Any],
+    base: Settings = DEFAULTS,
+    other_format: Callable[[], Reading | None] = lambda: None,
+) -> Task:
     """Read a task. Its settings lie over ``base``, and ``overrides`` over both."""
-    root, config = _locate(target)
     own = with_options(with_config(base, root), overrides)
     if own.repository != DEFAULTS.repository:
         return load_repository(root, own)
-    imported = _import(root, config)
+    imported = other_format()
     reading = imported or Reading(_own_scorer(root), files={})
     settings = with_changes(base, reading.settings, f"the config of {root}", root)
     configured = with_config(settings, root)
@@ -83,33 +105,20 @@ def _new_params(configured: Settings, settings: Settings) -> list[str]:
     ]
 
 
-def _locate(target: str | Path) -> tuple[Path, Path | None]:
-    """Return the task's folder, and the other tool's config if the target is one."""
+def locate(target: str | Path) -> Path:
+    """Return the folder that a path or a built-in problem's name stands for."""
     path = Path(os.path.realpath(os.path.expanduser(target)))  # noqa: PTH111
     # These two answer False where pathlib raises, as for a name that is too long.
     is_folder, is_file = os.path.isdir(path), os.path.isfile(path)  # noqa: PTH112, PTH113
     built_in = isinstance(target, str) and target in catalog.names()
     if is_folder and (not built_in or find(path, "evaluat*.py")):
-        return path, None
-    if is_file and path.suffix.lower() in (".yaml", ".yml"):
-        return path.parents[1 if path.parent.name == "configs" else 0], path
+        return path
     if is_file and not built_in:
         raise InputError(f"{target} is a file, and a task is a folder. Give {path.parent} instead.")
     try:
-        return catalog.folder(str(target)).resolve(), None
+        return catalog.folder(str(target)).resolve()
     except LookupError as error:
         raise InputError(f"There is no folder {path}. {error}") from None
-
-
-def _import(root: Path, config: Path | None) -> Reading | None:
-    """Return the folder as another tool's task, if it is one."""
-    script = find(root, "evaluator.py")
-    ours = script and re.search(r"^\s*(from|import) +cladist\b", read_text(root, script), re.M)
-    readings = () if ours else (form.read(root, config) for form in _FORMATS)
-    reading = next(filter(None, readings), None)
-    if config and not (reading and reading.config):
-        raise InputError(f"{config} is no config of a task beside it. Give the task's folder.")
-    return reading
 
 
 def _own_scorer(root: Path) -> Scorer:

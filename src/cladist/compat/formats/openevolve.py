@@ -5,10 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from cladist.compat.formats.reading import Config, adapter, choose_config, recognised
 from cladist.core.errors import InputError
 from cladist.tasks.discover import main_file
 from cladist.tasks.files import find, matching, read_files, read_text, relative
-from cladist.tasks.formats.reading import Config, Reading, adapter, choose_config, recognised
+from cladist.tasks.load import Reading
 
 _SECTIONS = ("llm", "prompt", "evaluator", "database", "max_iterations", "diff_based_evolution")
 _SKY_KEYS = ("search.type", "diff_based_generation", "max_solution_length")

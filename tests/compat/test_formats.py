@@ -2,11 +2,11 @@
 
 import pytest
 
+from cladist.compat.load import load_task
+from cladist.compat.lone_script import script_task
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Gate
 from cladist.core.settings import Settings
-from cladist.tasks.load import load_task
-from cladist.tasks.lone_script import script_task
 from tests.tasks.folders import BLOCK, edited, evaluate, load, told, write
 
 CONFIG = """\ufeffmax_iterations: 5000\r

@@ -4,6 +4,8 @@ import ast
 import re
 from pathlib import Path
 
+from cladist.compat.formats.reading import adapter, recognised
+from cladist.compat.formats.script import Script, entries
 from cladist.core.errors import InputError
 from cladist.tasks.discover import main_file
 from cladist.tasks.excerpt import needed_statements
@@ -16,8 +18,7 @@ from cladist.tasks.files import (
     read_text,
     relative,
 )
-from cladist.tasks.formats.reading import Reading, adapter, recognised
-from cladist.tasks.formats.script import Script, entries
+from cladist.tasks.load import Reading
 
 _EXPERIMENT = "AlphaEvolveExperiment"
 

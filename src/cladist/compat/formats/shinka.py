@@ -6,11 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cladist.compat.formats.reading import Config, adapter, choose_config, recognised
+from cladist.compat.formats.script import Script
 from cladist.core.errors import InputError
 from cladist.tasks.discover import main_file
 from cladist.tasks.files import find, matching, read_files, relative, stays_inside
-from cladist.tasks.formats.reading import Config, Reading, adapter, choose_config, recognised
-from cladist.tasks.formats.script import Script
+from cladist.tasks.load import Reading
 
 _SECTIONS = ("evo", "db", "job", "evo_config", "db_config", "job_config")
 _USED = ("task_sys_msg", "use_text_feedback", "time", "extra_cmd_args", "num_islands")

@@ -1,0 +1,1 @@
+"""Other tools' task folders. Each format is read here and run by a script in ``adapters``."""
