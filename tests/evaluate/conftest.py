@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from cladist.core.errors import InputError
-from cladist.evaluate.child.access import PACKAGE
 from cladist.evaluate.harness import open_harness
+from cladist.sandbox.access import PACKAGE
 from tests.evaluate.tasks import make_task, need
 
 NOBODY = 65534

@@ -4,8 +4,8 @@ import pytest
 
 from cladist.core.evaluation import Gate
 from cladist.core.scoring import judge, rank
-from cladist.evaluate.child import linux
 from cladist.evaluate.harness import open_harness
+from cladist.sandbox import linux
 from tests.evaluate.faults import KEY, LIMITS, SANDBOX, SUMMING, Targets, frozen
 from tests.evaluate.tasks import evaluate_once, job, make_task, processes_with, program, told
 
@@ -63,7 +63,7 @@ async def test_a_timeout_ends_the_whole_tree(account, tier, form):
 async def test_an_older_landlock_still_guards_files_and_sockets(tmp_path, tier, abi, monkeypatch):
     (tmp_path / "site").mkdir()
     (tmp_path / "site/sitecustomize.py").write_text(
-        "from cladist.evaluate.child import linux\n"
+        "from cladist.sandbox import linux\n"
         f"linux.landlock_abi = lambda real=linux.landlock_abi(): min(real, {abi})"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from cladist.core.errors import InputError
-from cladist.evaluate.child.processes import children
 from cladist.evaluate.harness import open_harness
+from cladist.sandbox.processes import children
 from tests.evaluate.faults import frozen
 from tests.evaluate.tasks import evaluate_once, job, make_task, processes_with, told, until
 

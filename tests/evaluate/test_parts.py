@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cladist.core.settings.evaluation import FORBIDDEN_NAMES
-from cladist.evaluate.child import frames, macos, seccomp
-from cladist.evaluate.child.access import Access
 from cladist.evaluate.child.faults import Failure
 from cladist.evaluate.child.screen import Screen
+from cladist.sandbox import frames, macos, seccomp
+from cladist.sandbox.access import AllowedPaths
 
 PLAIN = st.recursive(
     st.none()
@@ -99,7 +99,7 @@ def test_system_call_numbers_match_the_kernels_headers(column, header):
 
 
 def test_a_macos_profile_denies_by_default_and_keeps_paths_as_text():
-    access = Access([Path('/a") (allow default')], [], [Path("/w")])
+    access = AllowedPaths([Path('/a") (allow default')], [], [Path("/w")])
     profile = macos.build_profile(access, network=False, gpu=False)
     assert "(deny default)" in profile
     assert '(subpath "/a\\") (allow default")' in profile

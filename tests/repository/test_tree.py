@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from cladist.evaluate.child.tree import Tree
+from cladist.sandbox.tree import Tree
 from tests.repository.trees import write_tree
 
 FILES = {"a.txt": "a", "sub/b.txt": "b", "sub/deep/c.txt": "c"}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from cladist.core.errors import InputError
 from cladist.core.settings.evaluation import SandboxSettings
-from cladist.evaluate.child.access import PACKAGE
 from cladist.evaluate.child.messages import Setup
+from cladist.sandbox.access import PACKAGE
 
 
 def container_command(

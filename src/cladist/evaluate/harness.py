@@ -12,11 +12,11 @@ from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
 from cladist.core.scoring import failure
 from cladist.core.task import Task
 from cladist.evaluate.child.messages import Order
-from cladist.evaluate.floor import Floor
-from cladist.evaluate.insights import Editor
 from cladist.evaluate.launch import plan_launch
-from cladist.evaluate.verdict import read_verdict
-from cladist.evaluate.warm import Lost, WarmParent
+from cladist.evaluate.report import read_report
+from cladist.evaluate.sanitizer import Sanitizer
+from cladist.evaluate.warm_parent import Lost, WarmParent
+from cladist.sandbox.timing_lock import TimingLock
 from cladist.source.blocks import find_blocks
 
 _RETRIES = 2
@@ -42,8 +42,8 @@ class Harness:
 
     def __init__(self, task: Task, private: Sequence[Path]) -> None:
         self._task, self._launch = task, plan_launch(task, private)
-        self._editor = Editor(task.settings, self._launch.setup.root)
-        self._floor = Floor()
+        self._sanitizer = Sanitizer(task.settings, self._launch.setup.root)
+        self._timing_lock = TimingLock()
         self._busy: set[int] = set()
         self._restarting, self._retrying = asyncio.Lock(), asyncio.Lock()
 
@@ -73,7 +73,7 @@ class Harness:
                     return await self._attempt(order)
                 except Lost as error:
                     reason = f"The harness's own process died each time it ran this. {error}"
-        return failure(Gate.EVALUATION, self._editor.line(reason))
+        return failure(Gate.EVALUATION, self._sanitizer.line(reason))
 
     def _order(self, job: Job) -> Order:
         initial = self._task.files
@@ -90,7 +90,7 @@ class Harness:
         return Order(files, checked, holdout, job.seed, job.objective, dict(job.carried))
 
     async def _attempt(self, order: Order) -> Evaluation:
-        await self._floor.share(who := object())
+        await self._timing_lock.share(who := object())
         slot = next(number for number in count() if number not in self._busy)
         self._busy.add(slot)
         try:
@@ -103,19 +103,19 @@ class Harness:
             except Lost:
                 await self._rule_out_full_disk(who)
                 raise
-            evaluation = read_verdict(ending, self._editor, confined=self.sandbox != "none")
+            evaluation = read_report(ending, self._sanitizer, confined=self.sandbox != "none")
             if evaluation.error is not None:
                 await self._rule_out_full_disk(who)
             return evaluation
         finally:
             self._busy.remove(slot)
-            self._floor.leave(who)
+            self._timing_lock.leave(who)
 
     async def _rule_out_full_disk(self, who: object) -> None:
         """Raise OSError if the disk is full, or Lost if it was candidates that had filled it."""
         if not self._parent.full_disk():
             return
-        await self._floor.hold(who)
+        await self._timing_lock.hold(who)
         await self._parent.close()
         if folder := self._parent.full_disk():
             raise OSError(
@@ -128,7 +128,9 @@ class Harness:
         parent.send(slot, vars(order))
         try:
             while isinstance(message := await parent.receive(slot), str):
-                await (self._floor.hold if message == "quiet" else self._floor.share)(who)
+                await (self._timing_lock.hold if message == "quiet" else self._timing_lock.share)(
+                    who
+                )
                 parent.send(slot, "go")
         except asyncio.CancelledError:
             await parent.stop(slot)

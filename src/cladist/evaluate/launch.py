@@ -12,13 +12,13 @@ from typing import get_args
 
 from cladist.core.errors import InputError
 from cladist.core.home import home, store_location
-from cladist.core.settings.evaluation import SandboxSettings, Tier
+from cladist.core.settings.evaluation import SandboxSettings, TierChoice
 from cladist.core.task import Scorer, Task
-from cladist.evaluate.child.access import PACKAGE, TOOLCHAIN_VARIABLES
 from cladist.evaluate.child.messages import Setup
-from cladist.evaluate.child.tree import HOOK
 from cladist.evaluate.container import container_command
-from cladist.evaluate.insights import looks_secret
+from cladist.evaluate.sanitizer import looks_secret
+from cladist.sandbox.access import PACKAGE, TOOLCHAIN_VARIABLES
+from cladist.sandbox.tree import HOOK
 
 _BOOT = str(PACKAGE / "evaluate" / "child" / "boot.py")
 _PASSED_ON = (
@@ -68,8 +68,10 @@ def plan_launch(task: Task, private: Sequence[Path]) -> Launch:
 
 def _tier(sandbox: SandboxSettings) -> str:
     tier = os.environ.get("CLADIST_SANDBOX", "").strip().lower() or sandbox.tier
-    if tier not in get_args(Tier):
-        raise InputError(f"CLADIST_SANDBOX is {tier!r}. Use one of: {', '.join(get_args(Tier))}.")
+    if tier not in get_args(TierChoice):
+        raise InputError(
+            f"CLADIST_SANDBOX is {tier!r}. Use one of: {', '.join(get_args(TierChoice))}."
+        )
     return "container" if tier == "auto" and sandbox.image else tier
 
 

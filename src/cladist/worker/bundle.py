@@ -10,7 +10,7 @@ from pathlib import Path
 from cladist.core.errors import InputError
 from cladist.core.home import home
 from cladist.core.task import Task
-from cladist.evaluate.child.access import PACKAGE
+from cladist.sandbox.access import PACKAGE
 
 MAX_BYTES = 500 * 10**6
 

@@ -11,8 +11,8 @@ import ray
 
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Job
-from cladist.evaluate.child import folders
 from cladist.evaluate.harness import open_harness
+from cladist.sandbox import folders
 from cladist.worker.bundle import TaskBundle, unpack
 
 

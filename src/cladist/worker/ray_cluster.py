@@ -12,7 +12,7 @@ import ray
 
 from cladist.core.errors import InputError
 from cladist.core.settings import Settings
-from cladist.evaluate.child.messages import MB
+from cladist.sandbox.policy import MB
 
 _CONNECT_S = 10
 _FORMS = "Give HOST:PORT, ray://HOST:PORT, or auto for the cluster that this machine is part of."

@@ -8,8 +8,9 @@ from pydantic import AfterValidator, NegativeFloat, PositiveInt
 from cladist.core.scoring import PENALTY
 from cladist.core.settings.base import Seconds, Section
 
-Sandbox = Literal["full", "base", "container", "macos", "none"]
-Tier = Literal["auto", Sandbox]
+Tier = Literal["full", "base", "container", "macos", "none"]
+TierChoice = Literal["auto", Tier]
+Sandbox = Tier
 
 FORBIDDEN_NAMES = (
     *("eval", "exec", "compile", "getattr", "setattr", "delattr", "globals", "locals", "vars"),
@@ -42,7 +43,7 @@ class EvaluationSettings(Section):
 
 
 class SandboxSettings(Section):
-    tier: Tier = "auto"
+    tier: TierChoice = "auto"
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     env: tuple[str, ...] = ()

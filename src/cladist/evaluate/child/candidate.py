@@ -13,9 +13,9 @@ from typing import Any
 
 from cladist.evaluate.child.faults import Failure, Invalid
 from cladist.evaluate.child.messages import Order
-from cladist.evaluate.child.processes import describe_exit
 from cladist.evaluate.child.remote import Completed, Remote
 from cladist.evaluate.child.reporter import LOUD, QUIET, Reporter
+from cladist.sandbox.processes import describe_exit
 
 __all__ = ["Candidate", "Invalid"]
 
@@ -100,10 +100,10 @@ class Candidate:
             output = done.stdout_bytes if isinstance(given, bytes) else done.stdout
             seconds = done.wall_s
         try:
-            verdict = check(given, output)
+            answer = check(given, output)
         except AssertionError as error:
             raise Invalid(f"A timed output was wrong. {error}".strip()) from None
-        if is_refusal(verdict):
+        if is_refusal(answer):
             raise Invalid("A timed output was wrong.")
         return seconds
 
@@ -134,9 +134,9 @@ class Candidate:
         self._reporter.tell(artifact=[name, data.encode() if isinstance(data, str) else data])
 
 
-def is_refusal(verdict: object) -> bool:
+def is_refusal(answer: object) -> bool:
     """Tell whether a check returned False, Python's or NumPy's, in place of raising."""
-    return type(verdict).__name__ in ("bool", "bool_") and not verdict
+    return type(answer).__name__ in ("bool", "bool_") and not answer
 
 
 def is_file_name(name: str) -> bool:

@@ -16,9 +16,10 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
-from cladist.evaluate.child import frames, imports, processes
+from cladist.evaluate.child import imports
 from cladist.evaluate.child.messages import Setup
 from cladist.evaluate.child.screen import Screen
+from cladist.sandbox import frames, processes
 
 Hook = Callable[[Any], Any]
 _OPENEVOLVE_THRESHOLDS = [0.5, 0.75]
@@ -38,7 +39,7 @@ class Hooks:
     holdout: Hook | None
 
 
-class Evaluator:
+class LoadedEvaluator:
     """Made once in the warm parent. ``enter`` readies a forked copy for one candidate."""
 
     takes_path: bool

@@ -9,21 +9,22 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
-from cladist.evaluate.child import faults, processes
+from cladist.evaluate.child import faults
 from cladist.evaluate.child.candidate import Candidate, is_refusal
-from cladist.evaluate.child.evaluator import Evaluator, Hook, Hooks
+from cladist.evaluate.child.evaluator import Hook, Hooks, LoadedEvaluator
 from cladist.evaluate.child.faults import Failure, Invalid
 from cladist.evaluate.child.messages import TESTED_SEEDS, Order
 from cladist.evaluate.child.remote import Remote
 from cladist.evaluate.child.reporter import Reporter
 from cladist.evaluate.child.results import Metrics, read_result, stage_score
-from cladist.evaluate.child.suites import Verdicts, run_suites
+from cladist.evaluate.child.suites import TestResults, run_suites
+from cladist.sandbox import processes
 
 _SHOWN_TESTS = 5
 
 
 def run(
-    evaluator: Evaluator, order: Order, folder: Path, reporter: Reporter, launcher: int
+    evaluator: LoadedEvaluator, order: Order, folder: Path, reporter: Reporter, launcher: int
 ) -> None:
     gates = _Gates(evaluator, order, folder, reporter, launcher)
     try:
@@ -41,7 +42,12 @@ class _Gates:
     _hooks: Hooks
 
     def __init__(
-        self, evaluator: Evaluator, order: Order, folder: Path, reporter: Reporter, launcher: int
+        self,
+        evaluator: LoadedEvaluator,
+        order: Order,
+        folder: Path,
+        reporter: Reporter,
+        launcher: int,
     ) -> None:
         self._evaluator, self._order, self._folder = evaluator, order, folder
         self._reporter = reporter
@@ -72,13 +78,13 @@ class _Gates:
         if tested or not (tests or setup.has_suites):
             return True
         self._reporter.enter("verification")
-        verdicts = run_suites(setup, self._folder, self._order.files, self._remote)
-        total = len(verdicts) + len(tests)
+        results = run_suites(setup, self._folder, self._order.files, self._remote)
+        total = len(results) + len(tests)
         for name, test in tests.items():
-            self._tell_share(verdicts, total)  # it stands if this test never ends
-            verdicts.append((name, self._why_it_fails(test)))
-        self._tell_share(verdicts, total)
-        failed = [(name, why) for name, why in verdicts if why is not None]
+            self._tell_share(results, total)  # it stands if this test never ends
+            results.append((name, self._why_it_fails(test)))
+        self._tell_share(results, total)
+        failed = [(name, why) for name, why in results if why is not None]
         for name, why in failed[:_SHOWN_TESTS]:
             self._reporter.note(name, why, cause=True)
         if failed:
@@ -87,8 +93,8 @@ class _Gates:
             self._reporter.tell(error=f"{len(failed)} of {total} tests failed. {name}: {first}")
         return not failed
 
-    def _tell_share(self, verdicts: Verdicts, total: int) -> None:
-        self._reporter.tell(passed=sum(why is None for _, why in verdicts) / total)
+    def _tell_share(self, results: TestResults, total: int) -> None:
+        self._reporter.tell(passed=sum(why is None for _, why in results) / total)
 
     def _why_it_fails(self, test: Hook) -> str | None:
         try:

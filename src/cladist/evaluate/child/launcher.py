@@ -11,65 +11,68 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cladist.evaluate.child import frames, processes, runner
-from cladist.evaluate.child.cell import CHECK_EVERY_S, Cell
-from cladist.evaluate.child.messages import MB
+from cladist.evaluate.child import runner
+from cladist.sandbox import frames, processes
+from cladist.sandbox.confinement import CHECK_EVERY_S, Sandbox
+from cladist.sandbox.policy import MB
 
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 class Launcher:
-    def __init__(self, cell: Cell, keeper: int) -> None:
-        self._cell, self._keeper = cell, keeper
+    def __init__(self, sandbox: Sandbox, watchdog: int) -> None:
+        self._sandbox, self._watchdog = sandbox, watchdog
         self._running: dict[int, tuple[int, float]] = {}
         """For each process: the socket that waits for its end, and when it started."""
 
     def serve(self) -> None:
         while True:
-            where, (requests, out, err) = processes.take_over(self._keeper)
+            where, (requests, out, err) = processes.take_over(self._watchdog)
             limit = None
             with suppress(*processes.GONE):  # the scorer has ended
                 limit = self._attend(requests, where["folder"], where["main"], out, err)
-            self._cell.clear()
+            self._sandbox.clear()
             processes.close(requests, out, err, *(fd for fd, _ in self._running.values()))
             self._running.clear()
-            frames.send(self._keeper, limit)
+            frames.send(self._watchdog, limit)
 
     def _attend(self, requests: int, folder: str, main: str, out: int, err: int) -> str:
         """Serve one scorer. Return only if the candidate passes a limit."""
-        cell = self._cell
-        while not (limit := cell.excess()):
+        sandbox = self._sandbox
+        while not (limit := sandbox.excess()):
             waiting = {fd: pid for pid, (fd, _) in self._running.items()}
-            events = processes.ready([requests, cell.exits, self._keeper, *waiting], CHECK_EVERY_S)
-            if self._keeper in events:
+            events = processes.ready(
+                [requests, sandbox.exits, self._watchdog, *waiting], CHECK_EVERY_S
+            )
+            if self._watchdog in events:
                 raise EOFError
             for fd in waiting.keys() & events:  # the scorer has given up on it
                 processes.kill_group(waiting[fd])
-            if cell.exits in events:
+            if sandbox.exits in events:
                 self._report_exits()
             if requests in events:
                 request, (status, *fds) = processes.take_over(requests)
                 started = time.perf_counter()
                 if request is None:
                     work = partial(self._run_python, main, folder, fds[0])
-                    pid = cell.spawn(work, (0, out, err), fds)
+                    pid = sandbox.spawn(work, (0, out, err), fds)
                 else:
-                    pid = cell.spawn(partial(_execute, folder, **request), fds)
+                    pid = sandbox.spawn(partial(_execute, folder, **request), fds)
                 self._running[pid] = (status, started)
                 processes.close(*fds)
         return limit
 
     def _run_python(self, main: str, folder: str, channel: int) -> None:
-        self._cell.cap_allocations()
+        self._sandbox.cap_allocations()
         runner.serve(Path(folder, main), Path(folder), channel)
 
     def _report_exits(self) -> None:
         now = time.perf_counter()
-        os.read(self._cell.exits, 4096)
+        os.read(self._sandbox.exits, 4096)
         for pid, (code, usage) in processes.reap().items():
             if pid in self._running:
                 status, started = self._running.pop(pid)
-                self._cell.ended(pid)
+                self._sandbox.ended(pid)
                 with suppress(*processes.GONE):
                     frames.send(status, _measures(code, now - started, usage))
                 os.close(status)

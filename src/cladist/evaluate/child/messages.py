@@ -4,33 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-MB = 2**20
+from cladist.sandbox.policy import Policy
+
 TESTED_SEEDS = 2
 """A repository's tests take no seed, so later repeats leave them out."""
 
 
 @dataclass(frozen=True)
-class Setup:
-    """Holds for a whole run. Candidates inherit it, so it contains nothing hidden from them."""
+class Setup(Policy):
+    """A run's policy, and its gates. Candidates inherit it, so it holds nothing hidden."""
 
-    root: str
-    script: str
-    import_paths: list[str]
     initial: dict[str, str]
-    tiers: list[str]
-    """The sandbox tiers to try, the best first."""
-    private: list[str]
-    """Paths that stay unreadable even inside a readable folder."""
-    home: str
-    read: list[str]
-    write: list[str]
-    network: bool
-    gpu: bool
     timeout_s: float
-    memory_mb: int
-    processes: int
-    output_mb: int
-    file_mb: int
     preload: bool
     forbidden: list[str]
     cascade: bool
@@ -38,9 +23,6 @@ class Setup:
     pytest: list[str]
     test_command: str | None
     junit: str | None
-    origin: str | None
-    """For a repository: the user's tree, of which ``root`` is a snapshot."""
-    import_roots: list[str]
     builds: bool
 
     @property

@@ -1,4 +1,4 @@
-"""The janitor, the warm parent and the nursery."""
+"""The reaper, the warm parent and the fork server."""
 
 from __future__ import annotations
 
@@ -16,12 +16,13 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import cast
 
-from cladist.evaluate.child import cell, folders, frames, imports, linux, processes
-from cladist.evaluate.child.access import Access, plan_access
-from cladist.evaluate.child.evaluator import Evaluator, Unusable
-from cladist.evaluate.child.keeper import BUILT, Keeper
+from cladist.evaluate.child import imports
+from cladist.evaluate.child.evaluator import LoadedEvaluator, Unusable
 from cladist.evaluate.child.launcher import Launcher
 from cladist.evaluate.child.messages import Setup
+from cladist.evaluate.child.watchdog import BUILT, Watchdog
+from cladist.sandbox import confinement, folders, frames, linux, processes
+from cladist.sandbox.access import AllowedPaths, plan_access
 
 
 def main() -> None:
@@ -57,12 +58,12 @@ def _warm_parent(orders: int, replies: int, work: Path) -> None:
     setup = replace(setup, private=[*setup.private, str(work)])
     os.chdir(setup.root)
     imports.spare_from_bytecode(Path(setup.root))
-    tier = next((tier for tier in setup.tiers if cell.works(setup, tier, work)), None)
+    tier = next((tier for tier in setup.tiers if confinement.works(setup, tier, work)), None)
     frames.send(replies, {"tier": tier, "work": str(work)})
     if tier is None:
         return
-    nursery, far_end = processes.socket_pair()
-    processes.fork(partial(_nursery, far_end, setup, tier))
+    fork_server, far_end = processes.socket_pair()
+    processes.fork(partial(_serve_forks, far_end, setup, tier))
     os.close(far_end)
 
     # Only now does anything that is hidden from candidates enter this process.
@@ -70,25 +71,27 @@ def _warm_parent(orders: int, replies: int, work: Path) -> None:
     (loading := work / "loading").mkdir()
     os.environ["TMPDIR"] = tempfile.tempdir = str(loading)
     try:
-        evaluator = Evaluator(setup)
+        evaluator = LoadedEvaluator(setup)
     except Unusable as error:
         frames.send(replies, {"error": str(error)})
         return
-    frames.send(nursery, evaluator.takes_path)
+    frames.send(fork_server, evaluator.takes_path)
     if setup.preload:
         imports.warm_up(setup.initial if evaluator.takes_path else {})
     access = plan_access(setup, sees_task=True)
     (access.read if evaluator.takes_path else access.write).append(loading)
-    frames.receive(nursery)  # its imports must not run on a candidate's clock
-    inherited = processes.open_descriptors() - {orders, replies, nursery}
+    frames.receive(fork_server)  # its imports must not run on a candidate's clock
+    inherited = processes.open_descriptors() - {orders, replies, fork_server}
     gc.freeze()  # or each child's first collection would copy every page
     frames.send(replies, {"has_holdout": evaluator.has_holdout})
     _relay(
-        orders, replies, partial(_start_keeper, evaluator, tier, access, nursery, inherited, work)
+        orders,
+        replies,
+        partial(_start_watchdog, evaluator, tier, access, fork_server, inherited, work),
     )
 
 
-def _nursery(parent: int, setup: Setup, tier: str) -> None:
+def _serve_forks(parent: int, setup: Setup, tier: str) -> None:
     processes.close_others([parent])
     sees_task = frames.receive(parent)
     access = plan_access(setup, sees_task=sees_task)
@@ -100,7 +103,9 @@ def _nursery(parent: int, setup: Setup, tier: str) -> None:
 
     def launcher(slot: Path, link: int) -> None:
         os.close(parent)
-        cell.start(setup, tier, access, slot, "candidate", lambda it: Launcher(it, link).serve())
+        confinement.start(
+            setup, tier, access, slot, "candidate", lambda it: Launcher(it, link).serve()
+        )
 
     while True:
         slot, (link,) = processes.take_over(parent)
@@ -108,11 +113,11 @@ def _nursery(parent: int, setup: Setup, tier: str) -> None:
         os.close(link)
 
 
-def _start_keeper(
-    evaluator: Evaluator,
+def _start_watchdog(
+    evaluator: LoadedEvaluator,
     tier: str,
-    access: Access,
-    nursery: int,
+    access: AllowedPaths,
+    fork_server: int,
     inherited: set[int],
     work: Path,
     number: int,
@@ -122,34 +127,34 @@ def _start_keeper(
     launcher, far_end = processes.socket_pair()
     launches = setup.has_suites or not evaluator.takes_path
     if launches:
-        processes.hand_over(nursery, str(slot), [far_end])
+        processes.hand_over(fork_server, str(slot), [far_end])
 
     if setup.builds:
         (slot / BUILT).mkdir(parents=True)
         access = replace(access, write=[*access.write, slot / BUILT])
 
-    def serve(own: cell.Cell) -> None:
-        Keeper(own, evaluator, link, launcher if launches else None, inherited).serve()
+    def serve(own: confinement.Sandbox) -> None:
+        Watchdog(own, evaluator, link, launcher if launches else None, inherited).serve()
 
-    def keeper() -> None:
+    def watchdog() -> None:
         processes.close_others({*inherited, link, launcher})
-        cell.start(setup, tier, access, slot, "evaluator", serve)
+        confinement.start(setup, tier, access, slot, "evaluator", serve)
 
-    processes.fork(keeper)
+    processes.fork(watchdog)
     processes.close(link, launcher, far_end)
     return ours
 
 
-def _relay(orders: int, replies: int, start_keeper: Callable[[int], int]) -> None:
-    """Pass frames between the harness and the keepers, until any of them has gone."""
-    keepers: dict[int, int] = {}
+def _relay(orders: int, replies: int, start_watchdog: Callable[[int], int]) -> None:
+    """Pass frames between the harness and the watchdogs, until any of them has gone."""
+    watchdogs: dict[int, int] = {}
     while True:
-        for fd in processes.ready([orders, *keepers.values()]):
+        for fd in processes.ready([orders, *watchdogs.values()]):
             if fd == orders:
                 number = frames.receive(orders)
-                if number not in keepers:
-                    keepers[number] = start_keeper(number)
-                frames.write(keepers[number], frames.read(orders))
+                if number not in watchdogs:
+                    watchdogs[number] = start_watchdog(number)
+                frames.write(watchdogs[number], frames.read(orders))
             else:
-                number = next(number for number, link in keepers.items() if link == fd)
+                number = next(number for number, link in watchdogs.items() if link == fd)
                 frames.write(replies, frames.encode(number) + frames.read(fd))

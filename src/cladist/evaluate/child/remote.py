@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cladist.evaluate.child import frames, processes
 from cladist.evaluate.child.faults import Failure
-from cladist.evaluate.child.messages import MB
+from cladist.sandbox import frames, processes
+from cladist.sandbox.policy import MB
 
 
 @dataclass(frozen=True)

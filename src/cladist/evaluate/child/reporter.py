@@ -6,7 +6,7 @@ import os
 import threading
 import time
 
-from cladist.evaluate.child import frames
+from cladist.sandbox import frames
 
 QUIET, LOUD, NEXT_STAGE = b"q", b"l", b"s"
 _MAX_TEXT = 20_000
@@ -21,7 +21,7 @@ class Reporter:
         self._notes = 0
 
     def tell(self, **news: object) -> None:
-        """Send some of the fields of ``evaluate.verdict.News``."""
+        """Send some of the fields of ``evaluate.report.ReportMessage``."""
         frame = frames.encode(news)
         if os.getpid() == self._pid:  # a candidate's fork can return here too
             with self._lock:

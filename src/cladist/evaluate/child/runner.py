@@ -9,7 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from cladist.evaluate.child import faults, frames, imports, processes
+from cladist.evaluate.child import faults, imports
+from cladist.sandbox import frames, processes
 
 
 def serve(main: Path, folder: Path, channel: int) -> None:

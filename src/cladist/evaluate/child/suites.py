@@ -11,10 +11,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from cladist.evaluate.child.messages import Setup
-from cladist.evaluate.child.processes import describe_exit
 from cladist.evaluate.child.remote import Completed, Remote
+from cladist.sandbox.processes import describe_exit
 
-Verdicts = list[tuple[str, "str | None"]]
+TestResults = list[tuple[str, "str | None"]]
 """Each test's name, with why it failed or None."""
 
 _REPORT = ".cladist-junit.xml"
@@ -24,8 +24,8 @@ _UNITTEST_FAULT = re.compile(
 )
 
 
-def run_suites(setup: Setup, folder: Path, files: Collection[str], remote: Remote) -> Verdicts:
-    verdicts: Verdicts = []
+def run_suites(setup: Setup, folder: Path, files: Collection[str], remote: Remote) -> TestResults:
+    results: TestResults = []
     report = folder / _REPORT
     options = f"--junitxml={shlex.quote(str(report))} --tb=short --continue-on-collection-errors"
     env = {
@@ -43,10 +43,10 @@ def run_suites(setup: Setup, folder: Path, files: Collection[str], remote: Remot
         reports = [*folder.glob(_REPORT), *(folder.glob(setup.junit) if setup.junit else ())]
         expected = setup.junit is not None or any(map(_RUNNER.search, command))
         cases = [case for file in reports for case in _cases(file)] or _unittest_cases(done.stderr)
-        verdicts += _judge(done, cases, expected)
+        results += _judge(done, cases, expected)
         for file in reports:
             file.unlink()
-    return verdicts
+    return results
 
 
 def _commands(setup: Setup) -> Iterator[tuple[list[str], list[str]]]:
@@ -74,23 +74,23 @@ def _bring(root: Path, words: list[str], folder: Path, files: Collection[str]) -
                 shutil.copy(file, folder / name)
 
 
-def _cases(report: Path) -> Verdicts:
+def _cases(report: Path) -> TestResults:
     from xml.etree import ElementTree  # slow to import, and few tasks need it
 
     try:
         cases = ElementTree.parse(report).iter("testcase")
     except ElementTree.ParseError as error:
         return [(report.name, f"The report is malformed: {error}")]
-    verdicts: Verdicts = []
+    results: TestResults = []
     for case in cases:
         faults = [*case.findall("failure"), *case.findall("error")]
         why = "\n".join(f"{f.get('message', 'failed')}\n{f.text or ''}" for f in faults)
         if faults or case.find("skipped") is None:
-            verdicts.append((case.get("name", "test"), why or None))
-    return verdicts
+            results.append((case.get("name", "test"), why or None))
+    return results
 
 
-def _unittest_cases(output: str) -> Verdicts:
+def _unittest_cases(output: str) -> TestResults:
     """Read unittest's own report, since it writes no XML."""
     ran = sum(map(int, re.findall(r"^Ran (\d+) tests? in ", output, re.M)))
     faults = {
@@ -100,7 +100,7 @@ def _unittest_cases(output: str) -> Verdicts:
     return [*faults.items(), *[("test", None)] * (ran - len(faults))]
 
 
-def _judge(done: Completed, cases: Verdicts, expected: bool) -> Verdicts:
+def _judge(done: Completed, cases: TestResults, expected: bool) -> TestResults:
     output = f"{done.stdout}{done.stderr}"
     if done.returncode and not any(why for _, why in cases):
         return [*cases, ("tests", f"The tests {describe_exit(done.returncode)}.\n{output}")]

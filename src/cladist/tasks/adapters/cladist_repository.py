@@ -12,8 +12,8 @@ from cladist_adapter import OPTIONS
 
 from cladist.evaluate.child.candidate import Candidate, Invalid
 from cladist.evaluate.child.faults import Failure
-from cladist.evaluate.child.processes import describe_exit
 from cladist.evaluate.child.remote import Completed
+from cladist.sandbox.processes import describe_exit
 
 _MOST_RUNS = 5
 _ENOUGH_S = 1.5

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cladist.evaluate.child.messages import Setup
+from cladist.sandbox.policy import Policy
 
-PACKAGE = Path(__file__).resolve().parents[2]
+PACKAGE = Path(__file__).resolve().parents[1]
 
 _SYSTEM = """bin sbin lib lib32 lib64 usr nix/store gnu/store snap sys/devices/system
     sys/fs/cgroup sys/kernel/mm dev/random dev/urandom opt/homebrew opt/local opt/rh
@@ -31,38 +31,38 @@ TOOLCHAIN_VARIABLES = ("RUSTUP_HOME", "JAVA_HOME", "GOROOT", "CUDA_HOME", "CONDA
 
 
 @dataclass(frozen=True)
-class Access:
+class AllowedPaths:
     read: list[Path]
     listed: list[Path]
     """Folders that hold something private: their names can be listed, as imports need."""
     write: list[Path]
 
 
-def plan_access(setup: Setup, *, sees_task: bool) -> Access:
+def plan_access(policy: Policy, *, sees_task: bool) -> AllowedPaths:
     """Return what is open to the evaluator, or else to a candidate that is kept from it."""
-    home = Path(setup.home).resolve()
-    task = _existing([setup.root, Path(setup.script).parent, *setup.import_paths])
-    private = _existing([*setup.private, home, *home.glob(".*")])
+    home = Path(policy.home).resolve()
+    task = _existing([policy.root, Path(policy.script).parent, *policy.import_paths])
+    private = _existing([*policy.private, home, *home.glob(".*")])
     tools = {path for path in _existing(_tools(home)) if not home.is_relative_to(path)}
     wanted = tools - task
     if sees_task:
-        links = (entry for entry in Path(setup.root).iterdir() if entry.is_symlink())
+        links = (entry for entry in Path(policy.root).iterdir() if entry.is_symlink())
         wanted |= task | _existing([PACKAGE, *links])
     else:
-        copies = [Path(setup.script).with_name("__pycache__"), *(f / ".git" for f in tools | task)]
-        private |= task | _existing([setup.script, *copies, PACKAGE / "problems"])
+        copies = [Path(policy.script).with_name("__pycache__"), *(f / ".git" for f in tools | task)]
+        private |= task | _existing([policy.script, *copies, PACKAGE / "problems"])
     secrets = (file for folder in wanted | task for file in folder.glob(".env*"))
     private |= {file for file in _existing(secrets) if file.is_file()}
-    wanted |= _existing([*setup.read, *(["/sys"] if setup.gpu else [])])
+    wanted |= _existing([*policy.read, *(["/sys"] if policy.gpu else [])])
 
-    devices = _matches(Path("/dev"), f"{_DEVICES} {_GPU_DEVICES if setup.gpu else ''}")
-    access = Access([], [], [*devices, *_existing(setup.write)])
+    devices = _matches(Path("/dev"), f"{_DEVICES} {_GPU_DEVICES if policy.gpu else ''}")
+    access = AllowedPaths([], [], [*devices, *_existing(policy.write)])
     for path in wanted:
         _grant(path, private, access)
     return access
 
 
-def _grant(path: Path, private: Collection[Path], access: Access) -> None:
+def _grant(path: Path, private: Collection[Path], access: AllowedPaths) -> None:
     """Open a path, around whatever is private inside it."""
     inside = [hidden for hidden in private if str(hidden).startswith(f"{path}/".replace("//", "/"))]
     if not inside:

@@ -8,7 +8,7 @@ import socket
 import struct
 from collections.abc import Iterable
 
-from cladist.evaluate.child.linux import SOCKET_FILES_ABI
+from cladist.sandbox.linux import SOCKET_FILES_ABI
 
 # For each machine: its column in the table below, and its audit architecture.
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}

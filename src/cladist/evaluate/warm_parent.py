@@ -1,4 +1,4 @@
-"""Our side of the warm parent: starting it, talking to its keepers, and ending it."""
+"""Our side of the warm parent: starting it, talking to its watchdogs, and ending it."""
 
 import asyncio
 import os
@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from cladist.core.errors import CladistError, InputError
-from cladist.evaluate.child import folders, frames
 from cladist.evaluate.launch import Launch
+from cladist.sandbox import folders, frames
 
 _PATIENCE_S = 10
 _START_S = 120
@@ -105,7 +105,7 @@ class WarmParent:
         inbox, setup = self._inboxes[slot], self._launch.setup
         message = None
         if not (self.lost and inbox.empty()):
-            # Keepers keep the time. This is for a keeper that has itself been stopped.
+            # Watchdogs keep the time. This is for a watchdog that has itself been stopped.
             with suppress(TimeoutError):
                 async with asyncio.timeout(
                     setup.timeout_s * (len(setup.thresholds) + 3) + _START_S
@@ -170,5 +170,5 @@ class WarmParent:
         await asyncio.wait(self._tasks, timeout=_PATIENCE_S)
         for task in self._tasks:
             task.cancel()
-        if self._work and self._work.exists():  # the janitor was killed
+        if self._work and self._work.exists():  # the reaper was killed
             folders.remove(self._work)

@@ -11,9 +11,9 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from cladist.evaluate.child import folders
-from cladist.evaluate.child.inotify import Watch
-from cladist.evaluate.child.messages import Setup
+from cladist.sandbox import folders
+from cladist.sandbox.inotify import Watch
+from cladist.sandbox.policy import Policy
 
 HOOK = Path(__file__).with_name("hook")
 
@@ -123,14 +123,14 @@ def _stamp(found: os.stat_result) -> tuple[int, ...]:
     return found.st_ino, found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def enter(setup: Setup, programs: Path) -> None:
+def enter(policy: Policy, programs: Path) -> None:
     """Point this process's variables, and the Pythons that it starts, at the copy."""
-    origin, copy = setup.origin, programs / Path(setup.root).name
+    origin, copy = policy.origin, programs / Path(policy.root).name
     for name, value in os.environ.items():
         if name != "PATH":  # programs stay where they were installed
             parts = f":{value}:".replace(f":{origin}:", f":{copy}:")
             os.environ[name] = parts.replace(f":{origin}/", f":{copy}/")[1:-1]
-    roots = [str(copy / root) for root in setup.import_roots]
+    roots = [str(copy / root) for root in policy.import_roots]
     paths = [str(HOOK), *filter(None, [os.environ.get("PYTHONPATH")])]
     os.environ.update(
         CLADIST_TREE="\n".join([str(origin), str(copy), *map(os.path.normpath, roots)]),

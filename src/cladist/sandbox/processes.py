@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cladist.evaluate.child import frames
+from cladist.sandbox import frames
 
 GONE = (EOFError, ConnectionError)
 """What reading or writing raises once the other process has ended."""

@@ -3,7 +3,7 @@
 import asyncio
 
 
-class Floor:
+class TimingLock:
     """Many may share it, or one may hold it alone. Those who wait to be alone go first."""
 
     def __init__(self) -> None:

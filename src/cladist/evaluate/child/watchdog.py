@@ -1,4 +1,4 @@
-"""The keeper: forks a scorer for each evaluation, and holds it to its limits."""
+"""The watchdog: forks a scorer for each evaluation, and holds it to its limits."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cladist.evaluate.child import folders, frames, gates, processes
-from cladist.evaluate.child.cell import CHECK_EVERY_S, Cell
-from cladist.evaluate.child.evaluator import Evaluator
-from cladist.evaluate.child.messages import MB, Order
+from cladist.evaluate.child import gates
+from cladist.evaluate.child.evaluator import LoadedEvaluator
+from cladist.evaluate.child.messages import Order
 from cladist.evaluate.child.reporter import LOUD, NEXT_STAGE, QUIET, Reporter
-from cladist.evaluate.child.tree import Tree
+from cladist.sandbox import folders, frames, processes
+from cladist.sandbox.confinement import CHECK_EVERY_S, Sandbox
+from cladist.sandbox.policy import MB
+from cladist.sandbox.tree import Tree
 
 BUILT = "built"
 _KEPT_OUTPUT = 8192
@@ -41,16 +43,16 @@ class Recording:
         return bytes(self._data)
 
 
-class Keeper:
+class Watchdog:
     def __init__(
         self,
-        cell: Cell,
-        evaluator: Evaluator,
+        sandbox: Sandbox,
+        evaluator: LoadedEvaluator,
         harness: int,
         launcher: int | None,
         inherited: set[int],
     ) -> None:
-        self._cell, self._evaluator, self._setup = cell, evaluator, cell.setup
+        self._sandbox, self._evaluator, self._setup = sandbox, evaluator, evaluator.setup
         self._harness, self._launcher, self._inherited = harness, launcher, inherited
         self._tree: Tree | None = None
 
@@ -63,13 +65,13 @@ class Keeper:
 
     def _in_folder(self, order: Order) -> dict[str, Any]:
         beside = self._setup.root if self._evaluator.takes_path else None
-        folder = folders.prepare(self._cell.programs, order.files, beside)
+        folder = folders.prepare(self._sandbox.programs, order.files, beside)
         ending = self._evaluate(order, folder)
-        folders.empty(self._cell.programs)
+        folders.empty(self._sandbox.programs)
         return ending
 
     def _in_tree(self, order: Order) -> dict[str, Any]:
-        programs = self._cell.programs
+        programs = self._sandbox.programs
         if self._tree is None:
             tree = Tree(self._setup.root, programs, programs.with_name(BUILT))
             if self._setup.builds:
@@ -95,16 +97,16 @@ class Keeper:
         os.close(requests)
 
         def score() -> None:
-            self._cell.cap_allocations()
+            self._sandbox.cap_allocations()
             processes.reopen(self._inherited - {0, 1, 2})
             reporter = Reporter(report.writer, scorers_control)
             gates.run(self._evaluator, order, Path(folder), reporter, scorers_requests)
 
         keep = {*self._inherited, report.writer, scorers_control, scorers_requests}
-        pid = self._cell.spawn(score, (0, out.writer, err.writer), keep)
+        pid = self._sandbox.spawn(score, (0, out.writer, err.writer), keep)
         os.close(scorers_requests)
         ending = self._watch(pid, control, out, err, report)
-        self._cell.clear()
+        self._sandbox.clear()
         if self._launcher is not None:
             ending["limit"] = frames.receive(self._launcher) or ending.get("limit")
         processes.close(control, scorers_control)
@@ -115,22 +117,22 @@ class Keeper:
         self, pid: int, control: int, out: Recording, err: Recording, report: Recording
     ) -> dict[str, Any]:
         """Wait until the scorer ends or must be ended, and say which."""
-        setup, cell = self._setup, self._cell
+        setup, sandbox = self._setup, self._sandbox
         recordings = {recording.reader: recording for recording in (out, err, report)}
         # OpenEvolve gives each stage of a cascade the whole time limit.
         restarts = self._evaluator.stages - 1 if self._evaluator.takes_path else 0
         clock = _Clock(setup.timeout_s, restarts)
         while True:
-            watched = [*recordings, cell.exits, control, self._harness]
+            watched = [*recordings, sandbox.exits, control, self._harness]
             for fd in processes.ready(watched, min(clock.left_s, CHECK_EVERY_S)):
                 if fd in recordings:
                     recordings[fd].read()
                 elif fd == control:
                     self._obey(os.read(control, 1), clock)
-                elif fd == cell.exits:
+                elif fd == sandbox.exits:
                     os.read(fd, 4096)
                     if ended := processes.reap().get(pid):
-                        cell.ended(pid)
+                        sandbox.ended(pid)
                         return {"code": ended[0], "wall_s": clock.used_s}
                 elif frames.receive(self._harness) == "go":
                     clock.resume()
@@ -143,7 +145,7 @@ class Keeper:
                 limit = f"It printed more than {setup.output_mb} MB of output (sandbox.output_mb)."
             elif report.size > _MAX_REPORT_MB * MB:
                 limit = f"Its metrics, notes and artifacts take more than {_MAX_REPORT_MB} MB."
-            elif not (limit := cell.excess() or ""):
+            elif not (limit := sandbox.excess() or ""):
                 continue
             return {"limit": limit, "wall_s": clock.used_s}
 

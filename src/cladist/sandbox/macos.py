@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import json
 
-from cladist.evaluate.child.access import Access
+from cladist.sandbox.access import AllowedPaths
 
 _BASICS = """(version 1)
 (deny default)
@@ -27,7 +27,7 @@ _GPU = """(allow iokit-open iokit-get-properties)
 (allow mach-lookup (global-name "com.apple.MTLCompilerService"))"""
 
 
-def build_profile(access: Access, *, network: bool, gpu: bool) -> str:
+def build_profile(access: AllowedPaths, *, network: bool, gpu: bool) -> str:
     grants = [
         ("file-read-data", "literal", access.listed),
         ("file-read* file-map-executable", "subpath", access.read),
