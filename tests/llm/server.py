@@ -15,6 +15,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from cladist.core.models import Reply
 
+EVENT_STREAM = {"Content-Type": "text/event-stream"}
+
 
 @dataclass(frozen=True)
 class Request:
@@ -54,6 +56,12 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.path, headers, body)
         self.server.requests.append(request)
         response = self.server.respond(request)
+        if (
+            body.get("stream")
+            and isinstance(response.body, dict)
+            and "stop_reason" in response.body
+        ):
+            response = Response(200, claude_stream(response.body), EVENT_STREAM)
         raw = isinstance(response.body, bytes)
         data = response.body if raw else json.dumps(response.body).encode()
         self.send_response(response.status)
@@ -105,6 +113,29 @@ def model_server(script):
         return Response(200, chat_completion(answer)) if isinstance(answer, Reply) else answer
 
     return http_server(respond)
+
+
+def claude_stream(message):
+    """Anthropic's events for a message."""
+    usage = message.get("usage", {})
+    start = message | {"content": [], "stop_reason": None}
+    events = [("message_start", {"message": start})]
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "tool_use":
+            text = block["input"] if isinstance(block["input"], str) else json.dumps(block["input"])
+            empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": text}]
+        else:
+            names = [name for name in ("text", "thinking", "signature") if name in block]
+            empty = dict.fromkeys(names, "")
+            deltas = [{"type": f"{name}_delta", name: block[name]} for name in names]
+        events.append(("content_block_start", {"index": index, "content_block": block | empty}))
+        events += [("content_block_delta", {"index": index, "delta": it}) for it in deltas]
+        events.append(("content_block_stop", {"index": index}))
+    end = {"delta": {"stop_reason": message["stop_reason"]}} | ({"usage": usage} if usage else {})
+    events += [("message_delta", end), ("message_stop", {})]
+    return "".join(
+        f"event: {kind}\ndata: {json.dumps({'type': kind} | data)}\n\n" for kind, data in events
+    ).encode()
 
 
 def chat_completion(reply):

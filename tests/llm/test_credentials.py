@@ -6,7 +6,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from cladist.core.errors import InputError, ModelRefused
+from cladist.core.errors import InputError, ModelOutage, ModelRefused
 from tests.llm.calls import PROMPT, ask, in_turn, opened
 from tests.llm.dialects import DIALECTS, GOOD, only
 from tests.llm.server import Response, http_server
@@ -80,7 +80,7 @@ async def test_vertex_logs_in_with_a_service_account(dialect, server, monkeypatc
         (tmp_path / "account.json").write_text(json.dumps(account))
         monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "account.json"))
         async with opened("vertex:gemini-2.5-pro") as model:
-            with pytest.raises(ModelRefused, match="Log in"):
+            with pytest.raises(ModelOutage, match="gcloud auth"):
                 await model.complete(PROMPT)
             assert (await model.complete(PROMPT)).text == GOOD.text
     [request] = server.requests

@@ -89,7 +89,6 @@ async def test_a_lasting_fault_is_refused_at_once_with_its_cure(dialect, server)
         (404, "what?", "right address"),
         (402, "pay", "credit"),
         (400, "no such option", "name and options"),
-        (400, "the request exceeds the available context size", "prompt.max_tokens"),
     ]
     async with opened(dialect.name) as model:
         for status, message, cure in faults:
@@ -174,9 +173,8 @@ async def test_llama_cpp_tells_a_long_prompt_from_a_crowded_context(dialect, ser
         with pytest.raises(PromptTooLong, match=r"2048 tokens.*prompt\.max_tokens"):
             await model.complete(PROMPT)
     error = ModelHTTPError(500, "m", {"message": "Context size has been exceeded."})
-    assert (
-        classify(error, parse_spec(dialect.name), Endpoint(None, None, False)).kind == "rate_limit"
-    )
+    spec, endpoint = parse_spec(dialect.name), Endpoint(None, None, False)
+    assert classify(error, spec, endpoint, PROMPT, answered=True).kind == "rate_limit"
 
 
 @only("compatible", "anthropic", "gemini", "bedrock")

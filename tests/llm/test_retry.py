@@ -3,12 +3,13 @@ import socket
 import threading
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from types import SimpleNamespace
 
 import pytest
 
 from cladist.core.errors import ModelOutage
 from cladist.core.models import Reply
-from cladist.llm.retry import RetryingModel, Transient
+from cladist.llm.retry import RetryingModel, TransientError
 from cladist.llm.spec import parse_spec
 from tests.llm.calls import PROMPT, ask, in_turn, opened
 from tests.llm.server import Response, model_server
@@ -72,7 +73,10 @@ async def test_an_endpoint_that_never_answered_gets_no_patience():
 
 
 def retrying(send, stopping=None, spec="openai:m"):
-    return RetryingModel(parse_spec(spec), send, stopping or asyncio.Event(), lambda line: None)
+    sender = SimpleNamespace(
+        send=lambda prompt, limit: send(prompt), takes_tools=False, context_tokens=None
+    )
+    return RetryingModel(parse_spec(spec), sender, stopping or asyncio.Event(), lambda line: None)
 
 
 async def test_an_endpoint_that_has_answered_is_waited_for(monkeypatch):
@@ -81,7 +85,7 @@ async def test_an_endpoint_that_has_answered_is_waited_for(monkeypatch):
 
     async def send(prompt):
         if not next(up):
-            raise Transient("down", "unreachable")
+            raise TransientError("down", "unreachable")
         return Reply("up")
 
     model = retrying(send)
@@ -99,7 +103,7 @@ class Provider:
         await asyncio.sleep(0)
         if self.in_flight >= self.capacity:
             self.refused += 1
-            raise Transient("too many", "rate_limit")
+            raise TransientError("too many", "rate_limit")
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
         await asyncio.sleep(0.001)
@@ -125,7 +129,7 @@ async def test_a_call_held_back_does_not_start_once_the_run_stops():
     async def send(prompt):
         sent.append(prompt)
         if len(sent) == 1:
-            raise Transient("too many", "rate_limit", retry_after_s=100)
+            raise TransientError("too many", "rate_limit", retry_after_s=100)
         await finish.wait()
         return Reply("paid for")
 

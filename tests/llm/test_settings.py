@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cladist.core.errors import InputError
 from cladist.core.settings import Settings
-from cladist.llm.prices import Tokens, cost_usd, price_usd
+from cladist.llm.prices import Pricing, TokenCounts, price_usd
 from cladist.llm.spec import parse_spec
 from tests.llm.calls import ask
 from tests.llm.server import model_server
@@ -50,7 +50,7 @@ def test_a_quoted_argument_survives_the_long_form(argument):
     ("text", "cure"),
     [
         ("", "provider:name"),
-        ("gpt-5", "provider:name"),
+        ("gpt-4.1", "provider:name"),
         ("command:", "provider:name"),
         ("google:gemini", "providers are openai, anthropic, gemini"),
         ("weight=2", "name"),
@@ -75,7 +75,7 @@ def test_a_wrong_spec_gets_its_cure_and_no_echo_of_a_key(text, cure):
 @pytest.mark.parametrize(
     ("spec", "settings", "cure"),
     [
-        ("openai:gpt-5", {}, "OPENAI_API_KEY"),
+        ("openai:gpt-4.1", {}, "OPENAI_API_KEY"),
         ("anthropic:claude", {}, "ANTHROPIC_API_KEY"),
         ("gemini:flash", {"base_url": "http://127.0.0.1:1"}, "GEMINI_API_KEY"),
         ("azure:mine", {}, "AZURE_OPENAI_ENDPOINT"),
@@ -102,12 +102,12 @@ async def test_the_default_base_url_gets_no_key_and_yields_to_the_models_own(mon
 @pytest.mark.parametrize(
     ("spec", "priced"),
     [
-        ("openai:gpt-5", True),
+        ("openai:gpt-4.1", True),
         ("openai:no-such-model", False),
-        ("openai:gpt-5,base_url=http://127.0.0.1:8000/v1", False),
+        ("openai:gpt-4.1,base_url=http://127.0.0.1:8000/v1", False),
         ("openai:deepseek-chat,base_url=https://api.deepseek.com/v1", True),
-        ("ollama:gpt-5", False),
-        ("command:gpt-5", False),
+        ("ollama:gpt-4.1", False),
+        ("command:gpt-4.1", False),
     ],
 )
 def test_an_unknown_price_is_none_and_a_known_one_is_not_zero(spec, priced):
@@ -116,9 +116,12 @@ def test_an_unknown_price_is_none_and_a_known_one_is_not_zero(spec, priced):
 
 
 def test_the_users_price_wins():
-    spec, tokens = "openai:gpt-5,input_price=2,output_price=10", Tokens(10**6, 10**5, 500_000)
-    assert cost_usd(parse_spec(spec), Settings(), tokens) == 3
-    assert cost_usd(parse_spec(f"{spec},cached_price=0"), Settings(), tokens) == 2
+    spec, tokens = (
+        "openai:gpt-4.1,input_price=2,output_price=10",
+        TokenCounts(10**6, 10**5, 500_000),
+    )
+    assert Pricing(parse_spec(spec), Settings()).cost_usd(tokens) == 3
+    assert Pricing(parse_spec(f"{spec},cached_price=0"), Settings()).cost_usd(tokens) == 2
 
 
 def test_no_sdk_is_imported_before_it_is_needed():

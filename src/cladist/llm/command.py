@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import cast
 
 from cladist.core.errors import InputError, ModelRefused
-from cladist.core.models import Prompt, Reply
+from cladist.core.models import Prompt, Quote, Reply
 from cladist.core.settings import Settings
 from cladist.core.settings.models import ModelSpec
 from cladist.core.together import wait
-from cladist.llm.prices import Tokens, cost_usd
-from cladist.llm.retry import Transient
+from cladist.llm.prices import Pricing, TokenCounts
+from cladist.llm.retry import TransientError
 
 MAX_REPLY_BYTES = 1_000_000
 _STDERR_BYTES = 1_000
@@ -23,11 +23,16 @@ _LINGER_S = 1.0
 _ONLY_FOR_APIS = ("temperature", "reasoning_effort", "max_output_tokens", "base_url", "key_env")
 
 
-class Command:
+class CommandSender:
+    """A ``Sender`` that starts the user's program for each try."""
+
+    takes_tools = False
+    context_tokens = None
+
     def __init__(self, spec: ModelSpec, settings: Settings) -> None:
         """Raise ``InputError`` if the command cannot be run as given."""
         self._spec = spec
-        self._settings = settings
+        self._pricing = Pricing(spec, settings)
         if unused := [name for name in _ONLY_FOR_APIS if getattr(spec, name) is not None]:
             raise InputError(f"{unused[0]} has no effect on {spec.name}. Remove it.")
         try:
@@ -42,23 +47,26 @@ class Command:
             )
         self._words = [str(Path(path).absolute()), *arguments]
 
-    async def send(self, prompt: Prompt) -> Reply:
+    def quote(self, prompt: Prompt) -> Quote | None:
+        return self._pricing.quote(TokenCounts.estimate(prompt.text, "").input, None)
+
+    async def send(self, prompt: Prompt, output_tokens: int | None) -> Reply:
         output = await self._run(prompt.text.encode(errors="replace"))
         text = output[:MAX_REPLY_BYTES].decode("utf-8-sig", errors="replace")
-        tokens = Tokens.estimate(prompt.text, text)
+        tokens = TokenCounts.estimate(prompt.text, text)
         return Reply(
             text,
             "length" if len(output) > MAX_REPLY_BYTES else "stop",
             tokens.input,
             tokens.output,
-            cost_usd=cost_usd(self._spec, self._settings, tokens),
+            cost_usd=self._pricing.cost_usd(tokens),
         )
 
     async def _run(self, stdin: bytes) -> bytearray:
         try:
             # In a session of its own, the terminal's first Ctrl-C does not reach it.
             process, output = await asyncio.get_running_loop().subprocess_exec(
-                _Output, *self._words, start_new_session=True
+                _PipeReader, *self._words, start_new_session=True
             )
         except OSError as error:
             raise ModelRefused(f"Cannot start {self._spec.name}: {error}") from None
@@ -78,11 +86,11 @@ class Command:
             # Some agents print their errors on stdout.
             said = output.stderr.strip() or output.stdout[-_STDERR_BYTES:]
             words = " ".join(said.decode(errors="replace").split()) or "no message"
-            raise Transient(f"exit status {process.get_returncode()} ({words})")
+            raise TransientError(f"exit status {process.get_returncode()} ({words})", billed=True)
         return output.stdout
 
 
-class _Output(asyncio.SubprocessProtocol):
+class _PipeReader(asyncio.SubprocessProtocol):
     """Keeps the start of stdout and the end of stderr."""
 
     def __init__(self) -> None:

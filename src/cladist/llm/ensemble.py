@@ -8,10 +8,10 @@ from cladist.core.errors import InputError
 from cladist.core.protocols import Model
 from cladist.core.settings import Settings
 from cladist.core.settings.models import ModelSpec
-from cladist.llm.command import Command
+from cladist.llm.command import CommandSender
 from cladist.llm.prices import price_usd
 from cladist.llm.providers import check_endpoint, check_name, find_endpoint
-from cladist.llm.retry import RetryingModel, Send
+from cladist.llm.retry import RetryingModel, Sender
 
 
 @asynccontextmanager
@@ -44,9 +44,9 @@ def _check(spec: ModelSpec, settings: Settings) -> None:
         )
 
 
-async def _open(spec: ModelSpec, settings: Settings, stack: AsyncExitStack) -> Send:
+async def _open(spec: ModelSpec, settings: Settings, stack: AsyncExitStack) -> Sender:
     if spec.provider == "command":
-        return Command(spec, settings).send
-    from cladist.llm.adapter import open_adapter  # pydantic-ai takes a second to import
+        return CommandSender(spec, settings)
+    from cladist.llm.adapter import open_api  # pydantic-ai takes a second to import
 
-    return (await stack.enter_async_context(open_adapter(spec, settings))).send
+    return await stack.enter_async_context(open_api(spec, settings))

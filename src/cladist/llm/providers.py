@@ -8,6 +8,12 @@ from cladist.core.errors import InputError
 from cladist.core.settings import Settings
 from cladist.core.settings.models import ModelSpec
 
+EXAMPLE_MODEL = "openai:gpt-6.1-sol"
+"""The model that messages and docs give as an example."""
+
+_TIMEOUT_S = 20 * 60.0
+_COMMAND_TIMEOUT_S = 60 * 60.0
+
 
 @dataclass(frozen=True, slots=True)
 class Provider:
@@ -77,6 +83,11 @@ class Endpoint:
         return _variable(self.key_env) if self.key_env else None
 
     @property
+    def uses_login(self) -> bool:
+        """Whether a cloud's own credentials may stand in for a key."""
+        return not (self.key or self.from_settings)
+
+    @property
     def address(self) -> str:
         """The URL for messages, without any password that the environment put in it."""
         return re.sub(r"//[^/]*@", "//", self.url) if self.url else "the provider"
@@ -87,7 +98,7 @@ def check_name(spec: ModelSpec) -> None:
     known = [*PROVIDERS, "command"]
     if spec.provider not in known or not spec.model:
         raise InputError(
-            f"Unknown model {spec.name!r}. Write provider:name, as in openai:gpt-5. "
+            f"Unknown model {spec.name!r}. Write provider:name, as in {EXAMPLE_MODEL}. "
             f"The providers are {', '.join(known)}."
         )
 
@@ -98,7 +109,24 @@ def find_endpoint(spec: ModelSpec, settings: Settings) -> Endpoint:
         return Endpoint(url, spec.key_env, from_settings=True)
     provider = PROVIDERS[spec.provider]
     key_env = spec.key_env or next(filter(_variable, provider.key_envs), None)
-    return Endpoint(_variable(provider.url_env) or provider.url, key_env, from_settings=False)
+    url = (_variable(provider.url_env) or "").rstrip("/") or provider.url
+    return Endpoint(url, key_env, from_settings=False)
+
+
+def is_openai(url: str | None) -> bool:
+    """Whether this is OpenAI's own API, in any region."""
+    regional = re.fullmatch(r"https://(\w+\.)?api\.openai\.com(:443)?/v1", url or "", re.I)
+    return bool(regional) or url == PROVIDERS["openai"].url
+
+
+def is_self_hosted(spec: ModelSpec, endpoint: Endpoint) -> bool:
+    """Whether the server merely speaks OpenAI's dialect, so that a model's name says nothing."""
+    return spec.provider == "ollama" or (spec.provider == "openai" and not is_openai(endpoint.url))
+
+
+def timeout_s(spec: ModelSpec) -> float:
+    """Return how long one try may take. An agent or a person needs longer than a model."""
+    return spec.timeout or (_COMMAND_TIMEOUT_S if spec.provider == "command" else _TIMEOUT_S)
 
 
 def check_endpoint(spec: ModelSpec, endpoint: Endpoint) -> None:
@@ -109,8 +137,9 @@ def check_endpoint(spec: ModelSpec, endpoint: Endpoint) -> None:
     if endpoint.url and not endpoint.url.lower().startswith(("http://", "https://")):
         source = "The base URL" if endpoint.from_settings else provider.url_env
         raise InputError(f"{source} must start with http:// or https://.")
-    compatible = spec.provider == "openai" and endpoint.url != provider.url
-    needs_key = provider.needs_key and not (endpoint.from_settings or compatible)
+    needs_key = provider.needs_key and not (
+        endpoint.from_settings or is_self_hosted(spec, endpoint)
+    )
     if endpoint.key is None and (endpoint.key_env or needs_key):
         variable = endpoint.key_env or provider.key_envs[0]
         raise InputError(f"{spec.name} needs a key: set the environment variable {variable}.")

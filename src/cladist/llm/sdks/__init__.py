@@ -8,28 +8,25 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
-from urllib.request import getproxies
+from urllib.request import proxy_bypass
 
 import httpx2
 from anyio.to_thread import current_default_thread_limiter
 from pydantic_ai.models import Model
-from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from cladist.core.errors import InputError
 from cladist.core.extras import missing_extra
 from cladist.core.settings.models import ModelSpec
 from cladist.llm.providers import PROVIDERS, Endpoint
-from cladist.llm.retry import timeout_s
 
 CONNECT_TIMEOUT_S = 20.0
 KEEPALIVE_S = 60
-_CLAUDE_OUTPUT_TOKENS = 32_000
 _NO_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
 
 
 @dataclass(frozen=True, slots=True)
-class Wiring:
+class ClientConfig:
     spec: ModelSpec
     endpoint: Endpoint
     http: httpx2.AsyncClient
@@ -40,18 +37,11 @@ class Wiring:
         """Never empty: given no key, an SDK looks for one in the environment."""
         return self.endpoint.key or "none"
 
-    @property
-    def uses_login(self) -> bool:
-        """Whether a cloud's own credentials may stand in for a key."""
-        return not (self.endpoint.key or self.endpoint.from_settings)
-
     def options(self) -> ModelSettings:
         """Return the parameters that the user set, and no others."""
         options = ModelSettings()
         if self.spec.temperature is not None:
             options["temperature"] = self.spec.temperature
-        if self.spec.max_output_tokens is not None:
-            options["max_tokens"] = self.spec.max_output_tokens
         if effort := self.spec.reasoning_effort:
             options["thinking"] = False if effort == "none" else effort
         return options
@@ -67,7 +57,7 @@ class Wiring:
         }
 
 
-Build = Callable[[Wiring], Model]
+Build = Callable[[ClientConfig], Model]
 
 
 @asynccontextmanager
@@ -83,35 +73,46 @@ async def connect(spec: ModelSpec, endpoint: Endpoint, concurrency: int) -> Asyn
         # boto3 blocks a thread for each call, and there are 40 by default.
         threads = current_default_thread_limiter()
         threads.total_tokens = max(threads.total_tokens, 2 * concurrency)
-    async with httpx2.AsyncClient(
-        timeout=httpx2.Timeout(timeout_s(spec), connect=CONNECT_TIMEOUT_S),
-        limits=_NO_LIMITS,
-        transport=_transport(),
-        follow_redirects=False,
-    ) as http:
-        model = build(Wiring(spec, endpoint, http, concurrency))
+    async with _http_client(endpoint) as http:
+        model = build(ClientConfig(spec, endpoint, http, concurrency))
         _check_reasoning(spec, model)
         yield model
 
 
-def _transport() -> httpx2.AsyncHTTPTransport | None:
+def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
+    # Given a transport, httpx leaves the environment's proxies alone.
+    direct = endpoint.url and proxy_bypass(httpx2.URL(endpoint.url).host)
+    try:
+        return httpx2.AsyncClient(
+            # A try is timed by our own clock, which knows when the machine slept.
+            timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT_S),
+            limits=_NO_LIMITS,
+            transport=httpx2.AsyncHTTPTransport(limits=_NO_LIMITS) if direct else None,
+            follow_redirects=False,
+            event_hooks={"request": [_watch_connections]},
+        )
+    except (ImportError, OSError, ValueError) as error:
+        # The error's own words may hold the proxy's password.
+        raise InputError(
+            f"Cannot set up a connection ({type(error).__name__}). Check SSL_CERT_FILE, and that "
+            "HTTP_PROXY, HTTPS_PROXY and ALL_PROXY start with http://, https:// or socks5://."
+        ) from None
+
+
+async def _watch_connections(request: httpx2.Request) -> None:
+    request.extensions["trace"] = _keep_alive
+
+
+async def _keep_alive(event: str, details: dict[str, Any]) -> None:
     """Keep a connection alive while a model thinks, or a NAT drops it with the paid reply."""
-    if getproxies().keys() - {"no"}:
-        return None  # httpx heeds the environment's proxies only with a transport of its own
-    if sys.platform == "darwin":
-        idle = socket.TCP_KEEPALIVE
-    else:
-        idle = socket.TCP_KEEPIDLE
-    options = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), (socket.IPPROTO_TCP, idle, KEEPALIVE_S)]
-    return httpx2.AsyncHTTPTransport(limits=_NO_LIMITS, socket_options=options)
-
-
-def claude_output_limit(profile: ModelProfile | None) -> ModelSettings:
-    """Claude needs a limit. Left alone, pydantic-ai asks for the largest, and streams."""
-    largest = dict(profile or {}).get("anthropic_max_output_tokens")
-    if not isinstance(largest, int):
-        return {}
-    return {"max_tokens": min(largest, _CLAUDE_OUTPUT_TOKENS)}
+    if event.endswith("connect_tcp.complete"):
+        if sys.platform == "darwin":
+            idle = socket.TCP_KEEPALIVE
+        else:
+            idle = socket.TCP_KEEPIDLE
+        connection = details["return_value"].get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        connection.setsockopt(socket.IPPROTO_TCP, idle, KEEPALIVE_S)
 
 
 def _check_reasoning(spec: ModelSpec, model: Model) -> None:

@@ -1,26 +1,40 @@
 """Amazon Bedrock."""
 
 import os
+import re
 from typing import Any
 
 import botocore.session
 from botocore import UNSIGNED
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, NoRegionError, ParamValidationError
-from pydantic_ai.exceptions import ModelAuthenticationError, ModelRequestRejectedError
+from botocore.exceptions import (
+    BotoCoreError,
+    CredentialRetrievalError,
+    NoRegionError,
+    ParamValidationError,
+)
+from pydantic_ai.exceptions import (
+    ModelAuthenticationError,
+    ModelConnectionError,
+    ModelHTTPError,
+    ModelRequestRejectedError,
+)
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.models.bedrock import BedrockConverseModel, BedrockModelSettings
-from pydantic_ai.providers.bedrock import BedrockProvider
+from pydantic_ai.models.bedrock import BedrockConverseModel
+from pydantic_ai.providers.bedrock import BedrockModelProfile, BedrockProvider
 from pydantic_ai.settings import ModelSettings
 
 from cladist.core.errors import InputError
-from cladist.llm.retry import timeout_s
-from cladist.llm.sdks import CONNECT_TIMEOUT_S, KEEPALIVE_S, Wiring, claude_output_limit
+from cladist.llm.sdks import CONNECT_TIMEOUT_S, KEEPALIVE_S, ClientConfig
+
+_NO_CACHING = re.compile(r"prompt caching|cachePoint", re.IGNORECASE)
 
 
-class _Model(BedrockConverseModel):
+class _BedrockModel(BedrockConverseModel):
     """Reports what botocore refuses before a call as pydantic-ai reports other failures."""
+
+    _refuses_caching = False
 
     async def request(
         self,
@@ -28,49 +42,69 @@ class _Model(BedrockConverseModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
+        options = model_settings or ModelSettings()
+        if self._refuses_caching:
+            options = options | ModelSettings(cache=False)
         try:
-            return await super().request(messages, model_settings, model_request_parameters)
-        except BotoCoreError as error:
-            invalid = isinstance(error, ParamValidationError)
-            kind = ModelRequestRejectedError if invalid else ModelAuthenticationError
-            raise kind(self.model_name, str(error)) from error
+            return await super().request(messages, options, model_request_parameters)
+        except ModelHTTPError as error:
+            if not (options.get("cache") and _NO_CACHING.search(str(error.body))):
+                raise
+            self._refuses_caching = True
+            return await self.request(messages, options, model_request_parameters)
+        except ModelConnectionError as error:
+            if isinstance(error.__cause__, CredentialRetrievalError):
+                raise ModelAuthenticationError(self.model_name, error.message) from error
+            raise
+        except ParamValidationError as error:
+            raise ModelRequestRejectedError(self.model_name, str(error)) from error
+        except (BotoCoreError, RuntimeError) as error:
+            # For credentials that have expired, botocore raises a plain RuntimeError.
+            if isinstance(error, RuntimeError) and type(error) is not RuntimeError:
+                raise
+            raise ModelAuthenticationError(self.model_name, str(error)) from error
 
 
-def build(wiring: Wiring) -> Model:
+def build(config: ClientConfig) -> Model:
     try:
-        provider = BedrockProvider(bedrock_client=_client(wiring))
+        provider = BedrockProvider(bedrock_client=_client(config))
     except NoRegionError:
-        raise InputError(f"{wiring.spec.name} needs a region: set AWS_REGION.") from None
+        raise InputError(f"{config.spec.name} needs a region: set AWS_REGION.") from None
     except BotoCoreError as error:
-        raise InputError(f"{wiring.spec.name} cannot use your AWS settings: {error}") from None
-    options = claude_output_limit(provider.model_profile(wiring.spec.model)) | wiring.options()
-    options |= BedrockModelSettings(bedrock_cache_instructions=True)
-    return _Model(wiring.spec.model, provider=provider, settings=options)
+        raise InputError(f"{config.spec.name} cannot use your AWS settings: {error}") from None
+    name = config.spec.model
+    profile = None
+    if name.startswith("arn:"):
+        # An application profile's ARN does not name its model, so caching is tried on it.
+        profile = provider.model_profile(name.rpartition("/")[2]) or BedrockModelProfile(
+            bedrock_supports_prompt_caching=True, supports_cache=True
+        )
+    return _BedrockModel(name, provider=provider, profile=profile, settings=config.options())
 
 
-def _client(wiring: Wiring) -> Any:
+def _client(config: ClientConfig) -> Any:
     session = botocore.session.Session()
-    if wiring.uses_login:
-        _log_in(session, wiring.spec.name)
+    if config.endpoint.uses_login:
+        _log_in(session, config.spec.name)
     client = session.create_client(
         "bedrock-runtime",
         region_name=os.environ.get("AWS_REGION") or None,
-        endpoint_url=wiring.endpoint.url,
+        endpoint_url=config.endpoint.url,
         config=Config(
-            signature_version="v4" if wiring.uses_login else UNSIGNED,
+            signature_version="v4" if config.endpoint.uses_login else UNSIGNED,
             retries={"total_max_attempts": 1},
             connect_timeout=CONNECT_TIMEOUT_S,
-            read_timeout=timeout_s(wiring.spec),
-            max_pool_connections=wiring.concurrency,
+            read_timeout=None,
+            max_pool_connections=config.concurrency,
             tcp_keepalive=True,
             tcp_keepalive_idle=KEEPALIVE_S,
         ),
     )
 
     def add_key(request: Any, **_: object) -> None:
-        request.headers["Authorization"] = f"Bearer {wiring.key}"
+        request.headers["Authorization"] = f"Bearer {config.key}"
 
-    if not wiring.uses_login:
+    if not config.endpoint.uses_login:
         client.meta.events.register("before-send", add_key)
     client.meta.events.register("after-call", _default_usage)
     return client

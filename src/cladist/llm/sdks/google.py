@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import google.auth
 from google.auth.exceptions import GoogleAuthError, TransportError
@@ -14,7 +15,7 @@ from pydantic_ai.providers.google_cloud import GoogleCloudProvider
 from pydantic_ai.settings import ModelSettings
 
 from cladist.core.errors import InputError
-from cladist.llm.sdks import Wiring
+from cladist.llm.sdks import ClientConfig
 
 _LOG_IN = (
     "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS. "
@@ -22,8 +23,15 @@ _LOG_IN = (
 )
 
 
-class _LoggedInModel(GoogleModel):
+class _GeminiModel(GoogleModel):
     """Reports a token that cannot be renewed as pydantic-ai reports other failures."""
+
+    async def _build_content_and_config(self, *args: Any, **kwargs: Any) -> Any:
+        contents, config = await super()._build_content_and_config(*args, **kwargs)
+        if config.get("max_output_tokens"):
+            # The SDK would go on in further requests, each of which pays for the prompt again.
+            config["automatic_continuation"] = False
+        return contents, config
 
     async def request(
         self,
@@ -34,21 +42,21 @@ class _LoggedInModel(GoogleModel):
         try:
             return await super().request(messages, model_settings, model_request_parameters)
         except GoogleAuthError as error:
-            passing = isinstance(error, TransportError) or error.retryable
-            kind = ModelConnectionError if passing else ModelAuthenticationError
-            raise kind(self.model_name, str(error)) from error
+            if isinstance(error, TransportError) or error.retryable:
+                raise ModelConnectionError(self.model_name, str(error), phase="connect") from error
+            raise ModelAuthenticationError(self.model_name, str(error)) from error
 
 
-def build(wiring: Wiring) -> Model:
-    name = wiring.spec.model
-    if wiring.spec.provider == "vertex" and wiring.uses_login:
-        return _LoggedInModel(name, provider=_log_in(wiring), settings=wiring.options())
-    kind = GoogleProvider if wiring.spec.provider == "gemini" else GoogleCloudProvider
-    provider = kind(api_key=wiring.key, base_url=wiring.endpoint.url, http_client=wiring.http)
-    return GoogleModel(name, provider=provider, settings=wiring.options())
+def build(config: ClientConfig) -> Model:
+    name = config.spec.model
+    if config.spec.provider == "vertex" and config.endpoint.uses_login:
+        return _GeminiModel(name, provider=_log_in(config), settings=config.options())
+    kind = GoogleProvider if config.spec.provider == "gemini" else GoogleCloudProvider
+    provider = kind(api_key=config.key, base_url=config.endpoint.url, http_client=config.http)
+    return _GeminiModel(name, provider=provider, settings=config.options())
 
 
-def _log_in(wiring: Wiring) -> GoogleCloudProvider:
+def _log_in(config: ClientConfig) -> GoogleCloudProvider:
     gcloud = Path(os.environ.get("CLOUDSDK_CONFIG") or Path.home() / ".config" / "gcloud")
     # With none of these, google-auth would probe the metadata address unasked.
     if not (
@@ -56,18 +64,18 @@ def _log_in(wiring: Wiring) -> GoogleCloudProvider:
         or os.environ.get("GCE_METADATA_HOST")
         or (gcloud / "application_default_credentials.json").is_file()
     ):
-        raise InputError(f"{wiring.spec.name} needs Google Cloud credentials. {_LOG_IN}")
+        raise InputError(f"{config.spec.name} needs Google Cloud credentials. {_LOG_IN}")
     try:
         credentials, project = google.auth.default()
     except GoogleAuthError as error:
-        raise InputError(f"{wiring.spec.name} cannot log in: {error.args[0]} {_LOG_IN}") from None
+        raise InputError(f"{config.spec.name} cannot log in: {error.args[0]} {_LOG_IN}") from None
     project = os.environ.get("GOOGLE_CLOUD_PROJECT") or project
     if not project:
-        raise InputError(f"{wiring.spec.name} needs a project: set GOOGLE_CLOUD_PROJECT.")
+        raise InputError(f"{config.spec.name} needs a project: set GOOGLE_CLOUD_PROJECT.")
     return GoogleCloudProvider(
         credentials=credentials,
         project=project,
         location=os.environ.get("GOOGLE_CLOUD_LOCATION") or "global",
-        base_url=wiring.endpoint.url,
-        http_client=wiring.http,
+        base_url=config.endpoint.url,
+        http_client=config.http,
     )

@@ -5,63 +5,106 @@ from typing import Any, cast
 
 from openai import AsyncAzureOpenAI, AsyncOpenAI, omit
 from openai.types.chat import ChatCompletion
+from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.models import Model
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
+from pydantic_ai.models.openai._errors import status_error
 from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterModelSettings
 from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers import Provider
 from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-from cladist.llm.providers import PROVIDERS
-from cladist.llm.sdks import Wiring
+from cladist.llm.providers import is_openai
+from cladist.llm.sdks import ClientConfig
 
 # By default pydantic-ai cuts <think> sections out of a reply, even from the middle of its code.
 _VERBATIM = OpenAIModelProfile(thinking_tags=("\0<", ">\0"))
+_STATUSES = {
+    "invalid_api_key": 401,
+    "authentication_error": 401,
+    "model_not_found": 404,
+    "insufficient_quota": 429,
+    "rate_limit_exceeded": 429,
+    "rate_limit_error": 429,
+    "context_length_exceeded": 400,
+    "invalid_request_error": 400,
+}
 
 
 class _CompatibleModel(OpenAIChatModel):
     """Keeps a paid reply whose server left out fields that say nothing to us."""
 
     def validate_completion(self, response: ChatCompletion) -> Any:
+        if not response.choices and (error := getattr(response, "error", None)):
+            raise _error_in_body(self.model_name, error)
         response.id, response.object, response.model = "", "chat.completion", self.model_name
         for choice in response.choices or ():
             choice.index, choice.message.role = 0, "assistant"
         if usage := response.usage:
             usage.prompt_tokens = usage.prompt_tokens or 0
-            usage.completion_tokens = usage.completion_tokens or 0
+            # Some gateways count reasoning only in the total.
+            beyond_prompt = (usage.total_tokens or 0) - usage.prompt_tokens
+            usage.completion_tokens = max(usage.completion_tokens or 0, beyond_prompt)
             usage.total_tokens = usage.prompt_tokens + usage.completion_tokens
         return super().validate_completion(response)
 
 
-def build(wiring: Wiring) -> Model:
-    name, provider, url = wiring.spec.model, wiring.spec.provider, wiring.endpoint.url
+def _error_in_body(model_name: str, error: object) -> ModelHTTPError:
+    """Read an upstream error that a gateway passed on inside a 200."""
+    fields = error if isinstance(error, dict) else {"message": error}
+    given = [str(fields.get(name)) for name in ("code", "status", "status_code", "type")]
+    statuses = [int(it) if it.isdecimal() else _STATUSES.get(it, 0) for it in given]
+    return status_error(
+        model_name,
+        "openai",
+        status_code=next((status for status in statuses if 400 <= status < 600), 502),
+        body=fields,
+        code=given[0],
+        error_type=given[3],
+        message=str(fields.get("message")),
+    )
+
+
+def build(config: ClientConfig) -> Model:
+    name, provider, url = config.spec.model, config.spec.provider, config.endpoint.url
     if provider == "azure":
-        return _azure(wiring)
-    client = AsyncOpenAI(base_url=url, **_client_arguments(wiring))
+        return _azure(config)
+    client = AsyncOpenAI(base_url=url, **_client_arguments(config))
     if provider == "openrouter":
+        options = cast(OpenRouterModelSettings, config.options())
+        if (effort := config.spec.reasoning_effort) in ("minimal", "xhigh"):
+            # OpenRouter accepts these two, which pydantic-ai would round to low and high.
+            options["openrouter_reasoning"] = {"effort": effort, "enabled": True}
         return OpenRouterModel(
             name,
             provider=OpenRouterProvider(openai_client=client),
             profile=_VERBATIM,
-            settings=wiring.options() | OpenRouterModelSettings(openrouter_cache_instructions=True),
+            settings=options,
         )
     openai = OpenAIProvider(openai_client=client)
-    if url == PROVIDERS["openai"].url:
+    if is_openai(url):
         # Some of OpenAI's models answer only here.
-        return OpenAIResponsesModel(name, provider=openai, settings=_options(wiring))
+        return _responses_model(config, openai)
     # A name means nothing on such a server, so nothing is inferred from it. The older
     # max_tokens is the limit that all of them heed.
     plain = OpenAIModelProfile(**_VERBATIM, openai_chat_supports_max_completion_tokens=False)
     return _CompatibleModel(
-        name, provider=openai, profile=lambda _: plain, settings=_options(wiring)
+        name, provider=openai, profile=lambda _: plain, settings=_options(config)
     )
 
 
-def _azure(wiring: Wiring) -> Model:
-    url = str(wiring.endpoint.url).rstrip("/")
+def _responses_model(config: ClientConfig, provider: Provider[AsyncOpenAI]) -> Model:
+    # Unless told not to, this API keeps each prompt and reply for 30 days or more.
+    options = _options(config) | OpenAIChatModelSettings(openai_store=False)
+    return OpenAIResponsesModel(config.spec.model, provider=provider, settings=options)
+
+
+def _azure(config: ClientConfig) -> Model:
+    url = str(config.endpoint.url).rstrip("/")
     version = os.environ.get("OPENAI_API_VERSION")
-    arguments = _client_arguments(wiring)
+    arguments = _client_arguments(config)
     if version and not url.endswith("/v1"):
         dated = AsyncAzureOpenAI(azure_endpoint=url, api_version=version, **arguments)
         provider = AzureProvider(openai_client=dated)
@@ -70,27 +113,30 @@ def _azure(wiring: Wiring) -> Model:
             base_url=url if url.endswith("/v1") else f"{url}/openai/v1", **arguments
         )
         provider = AzureProvider(openai_client=cast(AsyncAzureOpenAI, client))
+        profile = provider.model_profile(config.spec.model) or {}
+        if profile.get("openai_chat_function_tools_require_reasoning_off"):
+            return _responses_model(config, provider)
     return OpenAIChatModel(
-        wiring.spec.model, provider=provider, profile=_VERBATIM, settings=_options(wiring)
+        config.spec.model, provider=provider, profile=_VERBATIM, settings=_options(config)
     )
 
 
-def _client_arguments(wiring: Wiring) -> dict[str, Any]:
-    headers = wiring.header_overrides("OPENAI_CUSTOM_HEADERS", omit)
-    if wiring.spec.provider != "openai" or wiring.endpoint.from_settings:
+def _client_arguments(config: ClientConfig) -> dict[str, Any]:
+    headers = config.header_overrides("OPENAI_CUSTOM_HEADERS", omit)
+    if config.spec.provider != "openai" or config.endpoint.from_settings:
         headers |= {"OpenAI-Organization": omit, "OpenAI-Project": omit}
     return {
-        "api_key": wiring.key,
-        "http_client": wiring.http,
-        "timeout": wiring.http.timeout,
+        "api_key": config.key,
+        "http_client": config.http,
+        "timeout": config.http.timeout,
         "max_retries": 0,
         "default_headers": headers,
     }
 
 
-def _options(wiring: Wiring) -> OpenAIChatModelSettings:
-    options = cast(OpenAIChatModelSettings, wiring.options())
-    if effort := wiring.spec.reasoning_effort:
+def _options(config: ClientConfig) -> OpenAIChatModelSettings:
+    options = cast(OpenAIChatModelSettings, config.options())
+    if effort := config.spec.reasoning_effort:
         # The portable form is dropped for a name that pydantic-ai does not know.
         del options["thinking"]
         options["openai_reasoning_effort"] = effort
