@@ -14,11 +14,11 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from cladist.compat.load import load_task
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Job
 from cladist.core.task import Task
 from cladist.evaluate.harness import Harness, open_harness
-from cladist.tasks.load import load_task
 from cladist.tasks.repository.snapshot import with_snapshot
 
 SIZES = (10, 10_000)

@@ -48,7 +48,8 @@ def account(request, tmp_path):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         # The checkout may be closed to other users.
-        shutil.copytree(PACKAGE / "evaluate", folder / "cladist/evaluate")
+        for name in ("evaluate", "sandbox"):
+            shutil.copytree(PACKAGE / name, folder / "cladist" / name)
         shutil.copy(PACKAGE / "__init__.py", folder / "cladist")
         wrapper = folder / "bin/python"
         wrapper.parent.mkdir()

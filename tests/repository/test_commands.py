@@ -6,10 +6,10 @@ import venv
 
 import pytest
 
+from cladist.compat.load import load_task
 from cladist.core.evaluation import Gate, Job
 from cladist.core.home import trees_folder
 from cladist.evaluate.harness import open_harness
-from cladist.tasks.load import load_task
 from cladist.tasks.repository.snapshot import with_snapshot
 from tests.repository.trees import PYTEST, SHOP, SLOW, WRONG, evaluate, flags, state, write_tree
 from tests.runs import ae

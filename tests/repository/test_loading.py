@@ -2,9 +2,9 @@
 
 import pytest
 
+from cladist.compat.load import load_task
 from cladist.core.errors import InputError
 from cladist.source.blocks import bodies
-from cladist.tasks.load import load_task
 from cladist.tasks.repository import snapshot
 from tests.repository.trees import SHOP, write_tree
 

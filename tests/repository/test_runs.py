@@ -94,8 +94,8 @@ def test_a_run_under_way_shows_a_real_failure_and_no_final_patch(tmp_path):
 
     def script(prompt):
         seen.append(ae("results", "patch", "it").err)
-        with stored("it") as ledger:
-            display.update(ledger.experiment(), failures, 0.5)
+        with stored("it") as records:
+            display.update(records.experiment(), failures, 0.5)
         return "Nothing."
 
     run(write_tree(tmp_path), script)
@@ -156,8 +156,8 @@ def test_the_winner_is_trimmed_even_if_the_run_is_killed_meanwhile(tmp_path):
     write_tree(tmp_path)
 
     def trims():
-        with stored("it") as ledger:
-            return [each for each in ledger.history.entries() if each.plan.proposer == "trim"]
+        with stored("it") as records:
+            return [each for each in records.history.entries() if each.plan.proposer == "trim"]
 
     with model_server(in_turn(PADDED)) as server:
         arguments = ["--name=it", "--max-calls=1", *flags(), *model_flags(server)]

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from cladist.compat.load import load_task
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Job
 from cladist.evaluate.harness import open_harness
-from cladist.tasks.load import load_task
 from cladist.worker import bundle
 from cladist.worker.bundle import pack, unpack
 from tests.runs import write_task

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from cladist.core.experiment import Stage
+from cladist.core.experiment import Phase
 from cladist.core.settings import Settings
 from tests.runs import AE, EDITS_ONLY, ae, stored, wait_until, write_task
 from tests.tools import require
@@ -96,8 +96,8 @@ def test_a_run_outlives_a_node_with_the_exact_count_and_resumes(nodes, tmp_path)
     with ae_beside(nodes, "experiment", "resume", "far", "--max-programs=35", **by_uv) as resume:
         assert ending(resume)[0]["programs"] == 35
     assert not list(Path(nodes.variables["RAY_TMPDIR"]).rglob(".env"))
-    with stored("far") as ledger:
-        entries = list(ledger.history.entries(list(Stage)))
+    with stored("far") as records:
+        entries = list(records.history.entries(list(Phase)))
     assert {entry.rejection.reason for entry in entries if entry.rejection} <= {"duplicate"}
     results = [entry.evaluation for entry in entries if entry.evaluation]
     assert len(results) == 35

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,6 +12,7 @@ from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
 from cladist.core.scoring import failure
 from cladist.core.task import Task
+from cladist.evaluate.audit import Auditor
 from cladist.evaluate.child.messages import Order
 from cladist.evaluate.launch import plan_launch
 from cladist.evaluate.report import read_report
@@ -44,6 +46,7 @@ class Harness:
         self._task, self._launch = task, plan_launch(task, private)
         self._sanitizer = Sanitizer(task.settings, self._launch.setup.root)
         self._timing_lock = TimingLock()
+        self._auditor = Auditor(task, self._run)
         self._busy: set[int] = set()
         self._restarting, self._retrying = asyncio.Lock(), asyncio.Lock()
 
@@ -60,8 +63,17 @@ class Harness:
 
         Raise OSError if the disk is full, which is no candidate's fault.
         """
+        return await (
+            self._auditor.evaluate(job) if self._parent.takes_path else self._run(job, {})
+        )
+
+    async def can_isolate(self) -> bool:
+        """Tell whether an isolated job keeps the candidate from the evaluator and its data."""
+        return not self._parent.takes_path or await self._auditor.can_isolate()
+
+    async def _run(self, job: Job, checks: dict[str, Any]) -> Evaluation:
         try:
-            order = self._order(job)
+            order = replace(self._order(job), audit=job.purpose is Purpose.AUDIT, checks=checks)
         except InputError as error:
             return failure(Gate.VALIDATION, str(error))
         with suppress(Lost):

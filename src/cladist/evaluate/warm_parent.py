@@ -27,6 +27,7 @@ class Lost(CladistError):
 class WarmParent:
     tier: str
     has_holdout: bool
+    takes_path: bool
 
     def __init__(self, launch: Launch) -> None:
         self.lost = False
@@ -86,7 +87,7 @@ class WarmParent:
         if "error" in loaded:
             raise InputError(loaded["error"])
         self.tier = "container" if self._launch.in_container else probe["tier"]
-        self.has_holdout = loaded["has_holdout"]
+        self.has_holdout, self.takes_path = loaded["has_holdout"], loaded["takes_path"]
 
     @property
     def last_words(self) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from cladist.sandbox.policy import Policy
 
@@ -42,5 +43,8 @@ class Order:
     seed: int
     objective: str | None
     carried: dict[str, bytes]
+    audit: bool = False
+    checks: dict[str, Any] = field(default_factory=dict)
+    """How a candidate in the ``evaluate(path)`` form is examined."""
     priming: bool = False
     """Only build the initial program, for later candidates to build on."""

@@ -83,7 +83,7 @@ def _warm_parent(orders: int, replies: int, work: Path) -> None:
     frames.receive(fork_server)  # its imports must not run on a candidate's clock
     inherited = processes.open_descriptors() - {orders, replies, fork_server}
     gc.freeze()  # or each child's first collection would copy every page
-    frames.send(replies, {"has_holdout": evaluator.has_holdout})
+    frames.send(replies, {"has_holdout": evaluator.has_holdout, "takes_path": evaluator.takes_path})
     _relay(
         orders,
         replies,
@@ -93,10 +93,10 @@ def _warm_parent(orders: int, replies: int, work: Path) -> None:
 
 def _serve_forks(parent: int, setup: Setup, tier: str) -> None:
     processes.close_others([parent])
-    sees_task = frames.receive(parent)
-    access = plan_access(setup, sees_task=sees_task)
+    takes_path = frames.receive(parent)
+    access = plan_access(setup, sees_task=takes_path and setup.has_suites)
     os.chdir("/")
-    if setup.preload and not sees_task:
+    if setup.preload and not takes_path:
         imports.warm_up(setup.initial)
     gc.freeze()
     frames.send(parent, "warm")
@@ -125,16 +125,14 @@ def _start_watchdog(
     setup, slot = evaluator.setup, work / str(number)
     ours, link = processes.socket_pair()
     launcher, far_end = processes.socket_pair()
-    launches = setup.has_suites or not evaluator.takes_path
-    if launches:
-        processes.hand_over(fork_server, str(slot), [far_end])
+    processes.hand_over(fork_server, str(slot), [far_end])
 
     if setup.builds:
         (slot / BUILT).mkdir(parents=True)
         access = replace(access, write=[*access.write, slot / BUILT])
 
     def serve(own: confinement.Sandbox) -> None:
-        Watchdog(own, evaluator, link, launcher if launches else None, inherited).serve()
+        Watchdog(own, evaluator, link, launcher, inherited).serve()
 
     def watchdog() -> None:
         processes.close_others({*inherited, link, launcher})

@@ -49,7 +49,7 @@ class Watchdog:
         sandbox: Sandbox,
         evaluator: LoadedEvaluator,
         harness: int,
-        launcher: int | None,
+        launcher: int,
         inherited: set[int],
     ) -> None:
         self._sandbox, self._evaluator, self._setup = sandbox, evaluator, evaluator.setup
@@ -91,7 +91,9 @@ class Watchdog:
         report = Recording(_MAX_REPORT_MB * MB)
         control, scorers_control = processes.socket_pair()
         requests, scorers_requests = processes.socket_pair()
-        if self._launcher is not None:
+        apart = not self._evaluator.takes_path or order.checks.get("stand_in")
+        launches = apart or self._setup.has_suites
+        if launches:
             where = {"folder": folder, "main": next(iter(order.files))}
             processes.hand_over(self._launcher, where, [requests, out.writer, err.writer])
         os.close(requests)
@@ -107,7 +109,7 @@ class Watchdog:
         os.close(scorers_requests)
         ending = self._watch(pid, control, out, err, report)
         self._sandbox.clear()
-        if self._launcher is not None:
+        if launches:
             ending["limit"] = frames.receive(self._launcher) or ending.get("limit")
         processes.close(control, scorers_control)
         streams = {"stdout": out.finish(), "stderr": err.finish(), "report": report.finish()}

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
-
-from cladist_adapter import OPTIONS
 
 from cladist.evaluate.child.candidate import Candidate, Invalid
 from cladist.evaluate.child.faults import Failure
 from cladist.evaluate.child.remote import Completed
 from cladist.sandbox.processes import describe_exit
 
+OPTIONS = json.loads(os.environ["CLADIST_PARAMS"])["_adapter"]
 _MOST_RUNS = 5
 _ENOUGH_S = 1.5
 _LEAST_SAMPLES = 30

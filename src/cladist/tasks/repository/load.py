@@ -8,15 +8,15 @@ from typing import Any
 from cladist.core.errors import InputError
 from cladist.core.settings import Settings, merge
 from cladist.core.settings.repository import SPEED, RepositorySettings
-from cladist.core.task import Checkout, Task
+from cladist.core.task import Checkout, Scorer, Task
 from cladist.tasks.files import expand, find, plain_text, read_files, read_text
-from cladist.tasks.formats.reading import adapter
 from cladist.tasks.program import check_markers
 from cladist.tasks.repository import commands
 from cladist.tasks.repository.context import gather_context
 from cladist.tasks.repository.snapshot import Listing, list_tree
 from cladist.tasks.repository.targets import Targets, find_targets, marked
 
+_ADAPTER = Path(__file__).resolve().parents[1] / "adapters" / "cladist_repository.py"
 _MEMORY_SHARE = 0.3
 _SHORT_FILE = 6_000
 _OBJECTIVES = ["combined_score", "score"]
@@ -66,7 +66,7 @@ def load_repository(root: Path, settings: Settings) -> Task:
     return Task(
         name=root.name,
         files=files,
-        scorer=adapter("repository", root, first_metric=True),
+        scorer=Scorer(root=root, script=_ADAPTER, first_metric=True),
         checkout=Checkout(root=root, prefix=_git_prefix(root), imports=_import_roots(root, files)),
         problem=_problem(root, wanted, targets),
         context=context,

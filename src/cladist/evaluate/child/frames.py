@@ -1,1 +1,0 @@
-from cladist.sandbox.frames import *  # noqa: F403
