@@ -1,16 +1,16 @@
 """From what a watchdog saw to an Evaluation. A candidate may have written any of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from itertools import pairwise
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeFloat, ValidationError
+from pydantic import Field, FiniteFloat, NonNegativeFloat, ValidationError
 
 from cladist.core.evaluation import MAX_INSIGHTS, MAX_STAGES, Evaluation, Gate
 from cladist.core.settings.base import Section, Share
 from cladist.evaluate.child.candidate import is_file_name
-from cladist.evaluate.child.results import MAX_METRICS
+from cladist.evaluate.child.results import MAX_INSTANCES, MAX_METRICS
 from cladist.evaluate.sanitizer import Sanitizer
 from cladist.sandbox import frames
 from cladist.sandbox.denials import explain_denial
@@ -24,17 +24,50 @@ class ReportMessage(Section):
 
     model_config = Section.model_config | {"allow_inf_nan": True}
 
+    seal: str | None = None
+    """The same in all of a scorer's messages. A candidate that writes here does not know it."""
     gate: Gate | None = None
     at_s: NonNegativeFloat = 0
     passed: Share | None = None
     invalid: bool = False
     metrics: Annotated[dict[str, float | None], Field(max_length=MAX_METRICS)] | None = None
     stages_left: Annotated[int, Field(ge=0, le=MAX_STAGES)] = 0
+    instances: Annotated[dict[str, FiniteFloat], Field(max_length=MAX_INSTANCES)] | None = None
+    check: str | None = None
+    signs: tuple[str, ...] = ()
+    events: tuple[str, ...] = ()
     cause: tuple[str, str] | None = None
     note: tuple[str, str] | None = None
     artifact: tuple[str, bytes] | None = None
     error: str | None = None
     done: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    """What a scorer tells the audit."""
+
+    signs: tuple[str, ...] = ()
+    """Of tampering."""
+    events: tuple[str, ...] = ()
+    """Of the stand-in."""
+
+
+@dataclass(frozen=True, slots=True)
+class _WithFindings(Evaluation):
+    findings: Findings = Findings()
+
+
+def findings_of(evaluation: Evaluation) -> Findings:
+    return evaluation.findings if isinstance(evaluation, _WithFindings) else Findings()
+
+
+def without_findings(evaluation: Evaluation) -> Evaluation:
+    return Evaluation(**_values(evaluation)) if type(evaluation) is _WithFindings else evaluation
+
+
+def _values(evaluation: Evaluation) -> dict[str, Any]:
+    return {it.name: getattr(evaluation, it.name) for it in fields(Evaluation)}
 
 
 @dataclass

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cladist.evaluate.child import calls
+from cladist.evaluate.child.connection import Handle, RemoteObject
 from cladist.evaluate.child.faults import Failure, Invalid
 from cladist.evaluate.child.messages import Order
 from cladist.evaluate.child.remote import Completed, Remote
@@ -42,11 +44,26 @@ class Candidate:
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Call a function of the main file, or ``"package.module:function"``."""
-        return self._remote.call(name, [(args, kwargs)])[0][0]
+        return self._remote.python.call(calls.PROGRAM, name.encode(), args, kwargs)
 
     def map(self, name: str, argument_tuples: Iterable[Iterable[Any]]) -> list[Any]:
         """Call a function once for each tuple of arguments, in one round trip."""
-        return self._remote.call(name, [(list(args), {}) for args in argument_tuples])[0]
+        python, arguments = self._remote.python, list(map(tuple, argument_tuples))
+        values = python.request(calls.MAP, calls.PROGRAM, name.encode(), arguments)
+        if type(values) is not list or len(values) != len(arguments):
+            raise python.unusable(name.encode(), "the number of values is wrong")
+        return values
+
+    def create(self, name: str, /, *args: Any, **kwargs: Any) -> Handle:
+        """Call a class or a factory, and return a handle to the object that it makes."""
+        python = self._remote.python
+        with python.lock:
+            released, python.released = python.released, []
+            request = args, kwargs, released
+            number = python.request(calls.CREATE, calls.PROGRAM, name.encode(), request)
+        if type(number) is not int or not 0 < number < 2**32:
+            raise python.unusable(name.encode(), "it names no object")
+        return Handle(RemoteObject(python, number, name))
 
     def run(
         self,
@@ -94,7 +111,10 @@ class Candidate:
     def _time_once(self, target: Any, given: Any, check: Callable[[Any, Any], object]) -> float:
         if isinstance(target, str):
             args = given if isinstance(given, tuple) else (given,)
-            (output,), seconds = self._remote.call(target, [(args, {})])
+            python = self._remote.python
+            with python.lock:
+                output = python.call(calls.PROGRAM, target.encode(), args, {})
+                seconds = python.seconds
         else:
             done = self.run(target, stdin=given)
             output = done.stdout_bytes if isinstance(given, bytes) else done.stdout
@@ -130,8 +150,14 @@ class Candidate:
         if not is_file_name(name):
             raise ValueError(f"an artifact needs a plain file name, not {name!r}")
         if not isinstance(data, (bytes, bytearray, str)):
-            data = json.dumps(data, default=lambda array: array.tolist())
+            data = json.dumps(data, default=_as_json)
         self._reporter.tell(artifact=[name, data.encode() if isinstance(data, str) else data])
+
+
+def _as_json(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"save() takes bytes, text, JSON values or arrays, not {value!r:.60}")
+    return value.tolist()
 
 
 def is_refusal(answer: object) -> bool:

@@ -25,6 +25,14 @@ class Failure(Exception):
         self.details = details
 
 
+class Raised(Failure):
+    """An exception of the candidate's, with the name of its nearest built-in class."""
+
+    def __init__(self, message: str, details: str = "", builtin: str = "Exception") -> None:
+        super().__init__(message, details)
+        self.builtin = builtin
+
+
 def headline(error: BaseException) -> str:
     if isinstance(error, (Invalid, Failure)):
         return str(error)

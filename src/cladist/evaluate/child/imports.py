@@ -35,6 +35,15 @@ def load(file: Path) -> ModuleType:
     return module
 
 
+def load_main(main: Path, folder: Path, *, again: bool = False) -> ModuleType:
+    """Return a program's file as a module, in its package if it has one."""
+    name = ".".join(main.relative_to(folder).with_suffix("").parts)
+    if main.parent != folder and (main.parent / "__init__.py").exists():
+        return importlib.import_module(name)
+    loaded = getattr(sys.modules.get(name), "__file__", None) == str(main)
+    return sys.modules[name] if loaded and not again else load(main)
+
+
 def spare_from_bytecode(root: Path) -> None:
     """Write no ``__pycache__`` into the task's folder, but still cache installed packages."""
     write = SourceFileLoader.set_data

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cladist.evaluate.child.connection import Connection
 from cladist.evaluate.child.faults import Failure
 from cladist.sandbox import frames, processes
 from cladist.sandbox.policy import MB
@@ -33,8 +34,8 @@ class Completed:
 class Remote:
     def __init__(self, launcher: int, output_mb: int) -> None:
         self._launcher, self._output_mb = launcher, output_mb
-        self._launching, self._calling = threading.Lock(), threading.Lock()
-        self._runner: tuple[int, int] | None = None
+        self._launching, self._connecting = threading.Lock(), threading.Lock()
+        self._connection: Connection | None = None
 
     def _launch(self, request: object, fds: Sequence[int]) -> int:
         """Return a socket that tells of the process's end. Closing it kills the process."""
@@ -44,40 +45,30 @@ class Remote:
         processes.close(far_end, *fds)
         return status
 
-    def call(self, name: str, calls: Sequence[object]) -> tuple[list[Any], float]:
-        """Return the values of these calls, and the seconds from asking to having the answer."""
-        request = frames.encode([name, calls])
-        with self._calling:
+    def start_python(self) -> tuple[int, Callable[[bool], str]]:
+        """Start a Python process. Return its channel, and a function that ends it."""
+        channel, far_end = processes.socket_pair()
+        status = self._launch(None, [far_end])
+
+        def end(gone: bool) -> str:
             try:
-                frame, seconds = self._exchange(request)
-                reply = frames.decode(frame)
-            except frames.BadFrame as error:
-                self._drop_runner()
-                raise Failure(f"{name}() gave an unusable answer: {error}.") from None
-        if isinstance(reply, dict) and "error" in reply:
-            raise Failure(str(reply["error"]), str(reply.get("details", "")))
-        values = reply.get("values") if isinstance(reply, dict) else None
-        if not isinstance(values, list) or len(values) != len(calls):
-            raise Failure(f"{name}() gave an unusable answer.")
-        return values, seconds
+                return processes.describe_exit(frames.receive(status)["returncode"]) if gone else ""
+            finally:
+                processes.close(channel, status)
 
-    def _exchange(self, request: bytes) -> tuple[bytes, float]:
-        if self._runner is None:
-            channel, far_end = processes.socket_pair()
-            self._runner = channel, self._launch(None, [far_end])
-        channel, status = self._runner
-        started = time.perf_counter()
-        try:
-            frames.write(channel, request)
-            return frames.read(channel), time.perf_counter() - started
-        except processes.GONE:
-            ending = processes.describe_exit(frames.receive(status)["returncode"])
-            self._drop_runner()
-            raise Failure(f"The program {ending} before it answered.") from None
+        return channel, end
 
-    def _drop_runner(self) -> None:
-        processes.close(*self._runner or ())
-        self._runner = None
+    def connect(self) -> Connection:
+        channel, end = self.start_python()
+        return Connection(channel, channel, end)
+
+    @property
+    def python(self) -> Connection:
+        """The process that serves this evaluation. One that has ended is replaced."""
+        with self._connecting:
+            if self._connection is None or not self._connection.open:
+                self._connection = self.connect()
+            return self._connection
 
     def run(
         self, command: Sequence[str], stdin: bytes, timeout_s: float | None, env: Mapping[str, str]

@@ -19,10 +19,12 @@ class Reporter:
         self._started, self._pid = time.monotonic(), os.getpid()
         self._lock = threading.Lock()
         self._notes = 0
+        self._seal = os.urandom(8).hex()
+        self.tell()  # the first message shows the seal, before any candidate has run
 
     def tell(self, **news: object) -> None:
         """Send some of the fields of ``evaluate.report.ReportMessage``."""
-        frame = frames.encode(news)
+        frame = frames.encode({"seal": self._seal, **news})
         if os.getpid() == self._pid:  # a candidate's fork can return here too
             with self._lock:
                 frames.write(self._report, frame)

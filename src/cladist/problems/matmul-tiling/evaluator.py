@@ -89,16 +89,20 @@ def _tilings(program: cladist.Candidate, chosen: list[Triple]) -> list[Triple]:
     return [_checked(shape, answer) for shape, answer in zip(chosen, answers, strict=True)]
 
 
+def _is_count(size: object) -> bool:
+    return (type(size) is int or isinstance(size, np.integer)) and size > 0
+
+
 def _checked(shape: Triple, answer: object) -> Triple:
     """Return tiles that are safe to hand to the kernel, rounded up as it needs them."""
     sizes = answer.tolist() if isinstance(answer, np.ndarray) else answer
     if not (
         isinstance(sizes, list | tuple)
         and len(sizes) == 3
-        and all(type(size) is int and size > 0 for size in sizes)
+        and all(_is_count(size) for size in sizes)
     ):
         raise cladist.Invalid(f"tiles{shape} must be three positive integers, not {answer!r:.80}.")
-    m, n, k = (size + -size % step for size, step in zip(sizes, MULTIPLES, strict=True))
+    m, n, k = (int(size) + -int(size) % step for size, step in zip(sizes, MULTIPLES, strict=True))
     if (floats := m * k + k * n + m * n) > SCRATCH_FLOATS:
         raise cladist.Invalid(
             f"tiles{shape} = {(m, n, k)} needs {floats} floats of scratch memory. "
