@@ -14,7 +14,7 @@ async def test_calls_carry_plain_data_to_one_lasting_process(tmp_path):
             array = np.arange(6).reshape(2, 3).T * 1j
             echoed = program.call("echo", array, (1, None), name=np.float32(2))
             assert echoed[0][0].dtype == array.dtype and (echoed[0][0] == array).all()
-            assert (echoed[0][1], echoed[1]) == ([1, None], {"name": 2})
+            assert (echoed[0][1], echoed[1]) == ((1, None), {"name": 2})
             assert program.map("count", [(1,), (2,)]) == [1, 3]
             return program.call("count", 4)
         """

@@ -14,7 +14,7 @@ from cladist.core.evaluation import Gate
 from tests.tasks.folders import edited, evaluate, load, told
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-TEMPLATES = ["solution", "constructor", "search", "co-evolution"]
+TEMPLATES = ["solution", "constructor", "search", "co-evolution", "object", "callback"]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from cladist.tasks.template import write_template
 
 _TEMPLATE_HELP = (
     "What evolves: the solution as text, a function that constructs it, a search with a time "
-    "budget, or a search that is handed the best solution so far."
+    "budget, a search that is handed the best solution so far, a class whose object the evaluator "
+    "holds, or a function that calls one of the evaluator's."
 )
 
 
@@ -20,7 +21,7 @@ def init(
     /,
     *,
     template: Annotated[
-        Literal["solution", "constructor", "search", "co-evolution"], Parameter(help=_TEMPLATE_HELP)
+        Literal["solution", "constructor", "search", "co-evolution", "object", "callback"], Parameter(help=_TEMPLATE_HELP)
     ] = "constructor",
 ) -> None:
     """Write a new task that runs as it is. No file is overwritten."""

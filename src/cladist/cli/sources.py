@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # a command needs the database's library or the HTTP client, 
     from cladist.store.store import Store
 
 _NEEDS_SERVER = """This command works with a server, and none is set. To have one on this machine:
-  ae serve --model openai:gpt-5             # in another terminal; the model is optional
+  ae serve --model openai:gpt-6.1-sol             # in another terminal; the model is optional
   ae config --server http://127.0.0.1:8080
 Or do it all in one step with no server, also for a task in Google's format:
   ae run FOLDER --max-programs 20"""

@@ -67,6 +67,8 @@ class Task(Section):
     problem: str = ""
     context: dict[str, str] = {}
     """Read-only texts for the prompt, by title, the most useful first."""
+    machine: str = ""
+    """What the model is told of the machine that evaluates: its CPU, compilers and packages."""
     descriptions: dict[str, str] = {}
     """What the program's files are for, by path."""
     starts: tuple[dict[str, str], ...] = ()

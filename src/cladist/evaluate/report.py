@@ -83,8 +83,20 @@ class _Report:
     artifacts: dict[str, bytes] = field(default_factory=dict)
     error: str | None = None
     done: bool = False
+    first: ReportMessage | None = None
+    instances: dict[str, float] = field(default_factory=dict)
+    check: str | None = None
+    findings: Findings = Findings()
 
     def add(self, message: ReportMessage) -> None:
+        self.first = self.first or message
+        if message.seal != self.first.seal:
+            raise frames.BadFrame("the message is not the scorer's")
+        if message.instances is not None:
+            self.instances = message.instances
+        if message.signs or message.events:
+            self.findings = Findings(message.signs, message.events)
+        self.check = message.check or self.check
         if message.gate:
             self.entered[message.gate] = message.at_s
         if message.passed is not None:
@@ -129,7 +141,18 @@ def _gather(ending: Mapping[str, Any]) -> _Report:
 
 
 def read_report(ending: Mapping[str, Any], sanitizer: Sanitizer, *, confined: bool) -> Evaluation:
-    report, folder = _gather(ending), ending["folder"]
+    report = _gather(ending)
+    evaluation = _evaluation(report, ending, sanitizer, confined)
+    if report.findings == Findings():
+        return evaluation
+    findings = Findings(tuple(map(sanitizer.line, report.findings.signs)), report.findings.events)
+    return _WithFindings(**_values(evaluation), findings=findings)
+
+
+def _evaluation(
+    report: _Report, ending: Mapping[str, Any], sanitizer: Sanitizer, confined: bool
+) -> Evaluation:
+    folder, check = ending["folder"], report.check and sanitizer.line(report.check)
     output = [(name, ending[name].decode(errors="replace")) for name in ("stderr", "stdout")]
     said = [*report.causes, *report.notes][: 2 * MAX_INSIGHTS]
     texts = [text for _, text in (*said, *output)]
@@ -144,6 +167,8 @@ def read_report(ending: Mapping[str, Any], sanitizer: Sanitizer, *, confined: bo
             insights=insights,
             timings_s=timings_s,
             artifacts=report.artifacts,
+            instances={sanitizer.label(name): it for name, it in report.instances.items()},
+            check=check,
         )
     gate = Gate.VERIFICATION if report.invalid else list(report.entered)[-1]
     return Evaluation(
@@ -153,4 +178,5 @@ def read_report(ending: Mapping[str, Any], sanitizer: Sanitizer, *, confined: bo
         insights=insights,
         timings_s=timings_s,
         artifacts=report.artifacts,
+        check=check,
     )

@@ -1,4 +1,4 @@
-"""New task folders, one template for each level of abstraction."""
+"""New task folders, one template for each kind of program."""
 
 from pathlib import Path
 

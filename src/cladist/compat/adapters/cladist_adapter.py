@@ -9,6 +9,7 @@ import os
 import re
 import runpy
 import sys
+import traceback
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
@@ -79,6 +80,8 @@ def run_script(script: Path, arguments: list[str], output: Path) -> Any:
     try:
         runpy.run_path(str(script), run_name="__main__")
     except (Exception, SystemExit) as error:
+        if _came_from_the_program(error, script):
+            raise  # it may have written the result itself
         if not output.exists() and not isinstance(error, SystemExit):
             raise
     if output.exists() and not output.stat().st_size:
@@ -86,6 +89,11 @@ def run_script(script: Path, arguments: list[str], output: Path) -> Any:
     if not output.exists():
         raise Failure(f"{script.name} ended without writing {output.name}.")
     return json.loads(output.read_bytes())
+
+
+def _came_from_the_program(error: BaseException, script: Path) -> bool:
+    files = {Path(step.filename) for step in traceback.extract_tb(error.__traceback__)} - {script}
+    return any(file.is_file() and Path.cwd() in file.resolve().parents for file in files)
 
 
 def as_flags(values: Mapping[str, Any]) -> list[str]:

@@ -18,7 +18,7 @@ from typing import Any
 
 from cladist.evaluate.child import imports
 from cladist.evaluate.child.messages import Setup
-from cladist.evaluate.child.screen import Screen
+from cladist.evaluate.child.screen import PRYING_NAMES, Screen
 from cladist.sandbox import frames, processes
 
 Hook = Callable[[Any], Any]
@@ -37,6 +37,8 @@ class Hooks:
     stages: list[Hook]
     thresholds: list[float]
     holdout: Hook | None
+    audit: Hook | None
+    """A repository's, which examines a finalist and says how."""
 
 
 class LoadedEvaluator:
@@ -47,7 +49,7 @@ class LoadedEvaluator:
     stages: int
 
     def __init__(self, setup: Setup) -> None:
-        self.setup, self.screen = setup, Screen(setup.forbidden, setup.initial)
+        self.setup = setup
         self._root = Path(setup.root)
         self._paths = list(dict.fromkeys([str(Path(setup.script).parent), *setup.import_paths]))
         self._hooks: Hooks | None = None
@@ -58,6 +60,8 @@ class LoadedEvaluator:
         if isinstance(outline, str):
             raise Unusable(outline)
         self.takes_path, self.has_holdout, self.stages = outline
+        prying = PRYING_NAMES if self.takes_path and setup.forbidden else ()
+        self.screen = Screen([*setup.forbidden, *prying], setup.initial)
 
     def _preload(self) -> Any:
         """Load it here, and return its outline or why it is unusable."""
@@ -127,7 +131,9 @@ def _load(setup: Setup) -> Hooks:
         stages.append(functions[main])
     hooks = _without_helpers(functions, script) if takes_path else functions
     tests = {name: hook for name, hook in hooks.items() if name.startswith("test_")}
-    return Hooks(takes_path, hooks.get("validate"), tests, stages, thresholds, hooks.get("holdout"))
+    audit = hooks.get("audit") if setup.origin else None
+    validate, holdout = hooks.get("validate"), hooks.get("holdout")
+    return Hooks(takes_path, validate, tests, stages, thresholds, holdout, audit)
 
 
 def _without_helpers(functions: dict[str, Any], script: Path) -> dict[str, Any]:

@@ -16,11 +16,15 @@ from cladist.evaluate.child.faults import Failure, Invalid
 from cladist.evaluate.child.messages import TESTED_SEEDS, Order
 from cladist.evaluate.child.remote import Remote
 from cladist.evaluate.child.reporter import Reporter
-from cladist.evaluate.child.results import Metrics, read_result, stage_score
+from cladist.evaluate.child.results import Metrics, ResultReader, stage_score
 from cladist.evaluate.child.suites import TestResults, run_suites
+from cladist.evaluate.child.stand_in import StandIn
+from cladist.evaluate.child.tampering import CloseWatch, TamperCheck
 from cladist.sandbox import processes
 
 _SHOWN_TESTS = 5
+_MOST_SIGNS = 100
+_APART = "It ran in a process apart from the evaluator's, and only values came back."
 
 
 def run(
@@ -28,18 +32,18 @@ def run(
 ) -> None:
     gates = _Gates(evaluator, order, folder, reporter, launcher)
     try:
-        gates.validate()
-        if not order.priming and gates.verify():
-            gates.evaluate()
+        gates.run()
     except BaseException as error:  # noqa: BLE001 (whatever is raised fails this candidate alone)
         reporter.note("error", faults.trace(error, folder), cause=True)
         reporter.tell(error=faults.headline(error))
     processes.flush()
-    reporter.tell(done=True)
+    reporter.tell(done=True, events=gates.stand_in.events() if gates.stand_in else [])
 
 
 class _Gates:
     _hooks: Hooks
+    stand_in: StandIn | None = None
+    _tampering: TamperCheck | None = None
 
     def __init__(
         self,
@@ -58,6 +62,17 @@ class _Gates:
             else Candidate(order, folder, self._remote, reporter)
         )
 
+    def run(self) -> None:
+        order, evaluator = self._order, self._evaluator
+        if order.audit and not evaluator.setup.origin:
+            self._reporter.tell(metrics={}, check=_APART)
+            return
+        self.validate()
+        if not order.priming and self.verify():
+            self.evaluate()
+            if self._tampering and (signs := self._tampering.signs()):
+                self._reporter.tell(signs=signs[:_MOST_SIGNS])
+
     def _call(self, hook: Hook) -> Any:
         result = hook(self._program)
         return import_module("asyncio").run(result) if inspect.iscoroutine(result) else result
@@ -66,7 +81,15 @@ class _Gates:
         evaluator, files = self._evaluator, self._order.files
         for path, blocks in self._order.blocks.items():
             evaluator.screen.check(path, files[path], blocks)
-        self._hooks = hooks = evaluator.enter(self._folder, files)
+        folder, checks = self._folder, self._order.checks
+        if "stand_in" in checks:
+            self.stand_in = StandIn(self._order, folder, Path(evaluator.setup.root), self._remote)
+            folder = self.stand_in.folder
+            self._program = str(folder / next(iter(files)))
+        self._hooks = hooks = evaluator.enter(folder, files)
+        if evaluator.takes_path and not self.stand_in:
+            sources = [files[path] for path in self._order.blocks]
+            self._tampering = (CloseWatch if "watch" in checks else TamperCheck)(sources)
         if hooks.validate and is_refusal(self._call(hooks.validate)):
             raise Failure("validate() returned False.")
 
@@ -107,21 +130,33 @@ class _Gates:
         self._reporter.enter("evaluation")
         holdout = self._hooks.holdout if self._order.holdout else None
         try:
+            if self._order.audit:
+                check = self._hooks.audit and self._call(self._hooks.audit)
+                self._reporter.tell(metrics={}, check=check if isinstance(check, str) else None)
+                return
             metrics, left = self._cascade([holdout] if holdout else self._hooks.stages)
         except Invalid as error:
             self._reporter.tell(invalid=True, passed=error.credit)
             raise
         self._reporter.tell(metrics=metrics, stages_left=left)
 
+    def _is_initial(self) -> bool:
+        def lines(files: dict[str, str]) -> list[str]:
+            every = (line for name in sorted(files) for line in files[name].splitlines())
+            return [line for line in every if "EVOLVE-BLOCK" not in line]
+
+        return lines(self._order.files) == lines(self._evaluator.setup.initial)
+
     def _cascade(self, stages: list[Hook]) -> tuple[Metrics, int]:
         """Return the metrics, and how many stages the candidate did not reach."""
         merges, objective = self._hooks.takes_path, self._order.objective
         thresholds = chain(self._hooks.thresholds, repeat(-math.inf))
         metrics: Metrics = {}
+        reader = ResultReader(self._reporter, self._is_initial)
         for number, stage in enumerate(stages, start=1):
             left = len(stages) - number
             try:
-                found = read_result(self._call(stage), self._reporter)
+                found = reader.read(self._call(stage))
             except Exception as error:
                 if number == 1 or not merges or isinstance(error, Invalid):
                     raise

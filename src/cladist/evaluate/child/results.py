@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from cladist.evaluate.child.candidate import is_file_name
@@ -20,12 +20,12 @@ WARNING = "warning"
 class ResultReader:
     """Returns the numbers in a result, and reports the rest.
 
-    What is neither a number nor text is shown as text, as other tools' tasks expect. With
-    ``warns``, which is meant for the initial program, a warning says so.
+    What is neither a number nor text is shown as text, as other tools' tasks expect. A warning
+    says so for the initial program, which the user reads, and spares later prompts.
     """
 
-    def __init__(self, reporter: Reporter, *, warns: bool) -> None:
-        self._reporter, self._warns = reporter, warns
+    def __init__(self, reporter: Reporter, is_initial: Callable[[], bool]) -> None:
+        self._reporter, self._is_initial = reporter, is_initial
 
     def read(self, result: Any) -> Metrics:
         if hasattr(result, "metrics"):
@@ -97,7 +97,7 @@ class ResultReader:
             self._warn(f"The bytes under {name!r} are not kept, since that is no file's name.")
 
     def _warn(self, text: str) -> None:
-        if self._warns:
+        if self._is_initial():
             self._reporter.note(WARNING, f"In the evaluator's result, {text[0].lower()}{text[1:]}")
 
 

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from cladist.evaluate.child.faults import Failure
 
+_WORD = re.compile(r"\w+")
 _SCOPES = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_FRAME_ATTRIBUTES = ("f_back", "f_globals", "f_locals", "f_builtins", "tb_frame", "gi_frame")
+PRYING_NAMES = (
+    *_FRAME_ATTRIBUTES,
+    *("inspect.stack", "inspect.currentframe", "inspect.getouterframes", "_current_frames"),
+    *("traceback.extract_stack", "traceback.format_stack", "traceback.walk_stack"),
+    *("gc.get_objects", "gc.get_referrers", "sys.settrace", "sys.setprofile", "sys.modules"),
+    *("__main__", "unittest.mock", "cladist", "cladist_adapter", "evaluator"),
+)
+"""Also forbidden where the candidate shares the scorer's process: they lead into the scorer."""
 
 
 class Screen:
@@ -18,15 +29,16 @@ class Screen:
         for path, text in initial.items():
             if path.endswith(".py"):
                 with suppress(Failure):
-                    self._forbidden -= {name for name, _ in _uses(_parse(path, text), set())}
+                    self._forbidden -= {name for name, _ in _spelled_out(_parse(path, text))}
+        self._last_words = {name.split(".")[-1] for name in self._forbidden}
 
     def check(self, path: str, text: str, blocks: Sequence[Sequence[int]]) -> None:
         """Raise Failure if the file does not compile, or its blocks use a forbidden name."""
         _compile(path, text, 0)
         # Python reads some other letters as ASCII ones, so only plain text can be passed over.
-        if text.isascii() and not any(name.split(".")[-1] in text for name in self._forbidden):
+        if text.isascii() and self._last_words.isdisjoint(_WORD.findall(text)):
             return
-        for name, line in _uses(_parse(path, text), set()):
+        for name, line in _spelled_out(_parse(path, text)):
             if name in self._forbidden and any(first <= line <= last for first, last in blocks):
                 raise Failure(
                     f"{path}, line {line}: evolved code may not use {name} "
@@ -82,6 +94,17 @@ def _defined(scope: ast.AST) -> set[str]:
     return names - aliases  # `eval = eval` defines nothing new
 
 
+def _spelled_out(tree: ast.AST) -> Iterator[tuple[str, int]]:
+    """Yield the names in use, with ``i.stack`` as ``inspect.stack`` after ``import inspect as i``."""
+    imported = (node for node in ast.walk(tree) if isinstance(node, ast.Import))
+    modules = {alias.asname: alias.name for node in imported for alias in node.names}
+    for name, line in _uses(tree, set()):
+        first, dot, rest = name.partition(".")
+        yield name, line
+        if dot and first in modules:
+            yield f"{modules[first]}.{rest}", line
+
+
 def _uses(scope: ast.AST, outer: set[str]) -> Iterator[tuple[str, int]]:
     """Yield each built-in, module and dotted name in use, with its line."""
     own = outer | _defined(scope)
@@ -92,7 +115,7 @@ def _uses(scope: ast.AST, outer: set[str]) -> Iterator[tuple[str, int]]:
             yield node.id, node.lineno
         elif isinstance(node, ast.Attribute):
             line = node.end_lineno or node.lineno
-            if node.attr.startswith("_"):
+            if node.attr.startswith("_") or node.attr in _FRAME_ATTRIBUTES:
                 yield node.attr, line
             if isinstance(node.value, ast.Name):
                 yield f"{node.value.id}.{node.attr}", line

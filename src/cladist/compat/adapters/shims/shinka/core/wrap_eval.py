@@ -66,7 +66,7 @@ def run_shinka_eval(
         error = f"Validation failed: {faults[0]}" if faults else None
         if not math.isfinite(metrics.get("combined_score", 0)):
             error = error or "combined_score is not a finite number."
-    except Exception as fault:  # noqa: BLE001 - the contract makes any exception a result
+    except (Exception, SystemExit) as fault:  # noqa: BLE001 - the contract makes any exception a result
         traceback.print_exc()
         metrics = {"combined_score": 0.0} | (default_metrics_on_error or {})
         error = f"{type(fault).__name__}: {fault}"
