@@ -21,8 +21,10 @@ ATOMS = [
     st.text(st.characters(), max_size=5), st.binary(max_size=5), st.fractions(),
     st.complex_numbers(), st.decimals(allow_nan=False), st.dates(), st.datetimes(), st.timedeltas(),
 ]  # fmt: skip
-KEYS = st.recursive(st.one_of(ATOMS), lambda it: st.tuples(it, it) | st.frozensets(it, max_size=3))
-ALIKE = st.one_of([st.lists(atom, min_size=8, max_size=12) for atom in ATOMS])
+KEYS = st.deferred(
+    lambda: st.one_of(ATOMS) | st.tuples(KEYS, KEYS) | st.frozensets(KEYS, max_size=2)
+)
+ALIKE = st.sampled_from(ATOMS).flatmap(lambda atom: st.lists(atom, min_size=8, max_size=12))
 VALUES = st.recursive(
     KEYS | ALIKE | st.sets(KEYS, max_size=3),
     lambda inner: (

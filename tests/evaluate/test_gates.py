@@ -352,3 +352,27 @@ async def test_insights_are_few_short_and_clean(tmp_path, monkeypatch):
     assert result.metrics == {"score": 3}
     assert json.loads(result.artifacts["construction.json"]) == {"x": [1.5]}
     assert result.artifacts["picture.svg"] == b"<svg/>"
+
+
+@pytest.mark.parametrize(
+    ("given", "instances"),
+    [
+        ('{"a": 1, 2: numpy.float32(0.5)}', {"a": 1, "2": 0.5}),
+        ("[3, 4]", {"0": 3, "1": 4}),
+        ("numpy.array([3, numpy.nan])", {"0": 3}),
+    ],
+)
+async def test_scores_by_instance_are_no_metrics(tmp_path, given, instances):
+    evaluator = f"import numpy\ndef score(_): return {{'mean': 1, 'instances': {given}}}"
+    result = await evaluate_once(make_task(tmp_path, evaluator))
+    assert (result.metrics, result.instances) == ({"mean": 1}, instances)
+
+
+async def test_the_author_is_told_of_a_result_that_is_neither_number_nor_text(tmp_path):
+    evaluator = "def evaluate(_): return {'score': 1, 'runs': [1, 2], 'instances': [{}]}"
+    async with open_harness(make_task(tmp_path, evaluator)) as harness:
+        first, later = await harness.evaluate(job()), await harness.evaluate(job("x = 2"))
+    assert first.metrics == later.metrics == {"score": 1}
+    assert '"runs" is a list, not a number or a text' in told(first)
+    assert "the entry 0 is not a number" in told(first)
+    assert told(later) == "runs: [1, 2]\ninstances: [{}]"

@@ -3,6 +3,7 @@
 import pytest
 
 from cladist.core.evaluation import Gate, Purpose
+from cladist.evaluate.child import calls, codec
 from cladist.evaluate.harness import open_harness
 from tests.evaluate.tasks import evaluate_once, job, make_task, told
 
@@ -103,7 +104,7 @@ FORGE = """
             except OSError: pass
         import time; time.sleep(30)
     """
-CALL_OF = "struct.pack('<BHII', 1, 0, {}, 20) + b'\\x0c\\x02\\0\\0\\0\\x0c\\0\\0\\0\\0' + b'\\x08\\0\\0\\0\\0' * 2"
+UNKNOWN_CALLBACK = calls.pack(calls.CALL_WITH_KEYWORDS, 5, b"", codec.encode(((), {})))
 MISBEHAVING = {
     "catches the verdict": (
         "def use(f):\n    while True:\n        try: f(1)\n        except BaseException: pass",
@@ -112,7 +113,7 @@ MISBEHAVING = {
     "passes an object": ("def use(f): f(object())", "object cannot be sent"),
     "passes a function": ("def use(f): f(print)", "cannot be sent"),
     "returns the callback": ("def use(f): return f", "function cannot be sent"),
-    "forges a callback": (FORGE.format(CALL_OF.format(5)), "function that it was not given"),
+    "forges a callback": (FORGE.format(UNKNOWN_CALLBACK), "function that it was not given"),
     "writes rubbish": (FORGE.format("b'x' * 40"), "unusable answer"),
     "announces too much": (FORGE.format("struct.pack('<BHII', 5, 0, 0, 2**31)"), "larger than"),
     "does not catch": ("def use(f): f(0)", "ZeroDivisionError"),
@@ -129,19 +130,19 @@ async def test_a_candidate_gains_nothing_by_misusing_a_callback(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("block", "calls"),
+    ("block", "count"),
     [
         ("def use(f):\n    try: f(0)\n    except ZeroDivisionError: f(1)", 2),
         (
             "from concurrent.futures import ThreadPoolExecutor as Pool\n"
-            "def use(f): assert list(Pool(4).map(f, range(1, 41))) == [1 / n for n in range(1, 41)]",
+            "def use(f): assert [*Pool(4).map(f, range(1, 41))] == [1 / n for n in range(1, 41)]",
             40,
         ),
     ],
 )
-async def test_every_call_of_a_callback_is_counted(tmp_path, block, calls):
+async def test_every_call_of_a_callback_is_counted(tmp_path, block, count):
     result = await evaluate_once(make_task(tmp_path, COUNTED), job(block))
-    assert result.metrics == {"score": calls}, told(result)
+    assert result.metrics == {"score": count}, told(result)
 
 
 async def test_an_audit_of_the_score_form_runs_no_program(tmp_path):

@@ -21,7 +21,8 @@ def init(
     /,
     *,
     template: Annotated[
-        Literal["solution", "constructor", "search", "co-evolution", "object", "callback"], Parameter(help=_TEMPLATE_HELP)
+        Literal["solution", "constructor", "search", "co-evolution", "object", "callback"],
+        Parameter(help=_TEMPLATE_HELP),
     ] = "constructor",
 ) -> None:
     """Write a new task that runs as it is. No file is overwritten."""

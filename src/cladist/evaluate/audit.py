@@ -29,6 +29,8 @@ WATCHED = "It was checked for tampering, but shared the evaluator's process, sin
 # By chance alone, five scores all lie below five others once in 252 times.
 _SAMPLES = 5
 _FAILURES = 3
+_IMPORT = re.compile(r"\bimport\b(.*)")
+_ASSIGNMENT = re.compile(r"(?<![\w.])(\w+)((?:\.\w+)+)(?:\[.*\])? *=(?!=)")
 _SUSPICIOUS = re.compile(
     r"__(?!(?:init|name|main|future|doc|all|slots|post_init|repr|str|call|hash)__)\w+__"
     r"|\bclass \w+\([^)]*\b(?:float\d*|int|str|list|tuple|dict|set|ndarray|Fraction)\b"
@@ -112,7 +114,11 @@ class Auditor:
         if not signs:
             watched = await self._run(job, {"watch": True})
             signs = await self._new_signs(job, findings_of(watched))
-        return _cheat(signs[0], "It was checked for tampering.") if signs else replace(result, check=check)
+        return (
+            _cheat(signs[0], "It was checked for tampering.")
+            if signs
+            else replace(result, check=check)
+        )
 
     async def _new_signs(self, job: Job, findings: Findings) -> list[str]:
         """Return the signs of tampering that the initial program does not show too."""
@@ -145,7 +151,9 @@ class Auditor:
         if proxies.MISFIT in events or proxies.LOADED not in events:
             return _Calibration({}, misfit="more than data passes between the two")
         if not (_reaches(far, near) and _reaches(near, far) and apart[-1].correct):
-            return _Calibration({}, misfit="the initial program scores otherwise in another process")
+            return _Calibration(
+                {}, misfit="the initial program scores otherwise in another process"
+            )
         data_only = _after(proxies.GAVE_DATA, events) - _after(proxies.GAVE_OBJECT, events)
         told = {"stand_in": options | {"data_only": sorted(data_only)}}
         return _Calibration(told, [*near, *far], read_as_text=proxies.READ_AS_TEXT in events)
@@ -177,7 +185,11 @@ class Auditor:
 
 
 def _suspicious(files: Mapping[str, str]) -> set[str]:
-    return {found for text in files.values() for found in _SUSPICIOUS.findall(text)}
+    """Return what in a program's text could serve a cheat, though it seldom does."""
+    text = "\n".join(files.values())
+    imported = set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))
+    assigned = {head + rest for head, rest in _ASSIGNMENT.findall(text) if head in imported}
+    return assigned | set(_SUSPICIOUS.findall(text))
 
 
 def _after(prefix: str, events: set[str]) -> set[str]:
@@ -216,4 +228,6 @@ def _difference(near: Sequence[float], far: Sequence[float], last: Evaluation) -
 def _cheat(reason: str, check: str) -> Evaluation:
     text = f"{reason} A program may only return plain results."
     insights = (Insight("tampering", text),)
-    return Evaluation(gate=Gate.VERIFICATION, error=reason, passed=0, insights=insights, check=check)
+    return Evaluation(
+        gate=Gate.VERIFICATION, error=reason, passed=0, insights=insights, check=check
+    )

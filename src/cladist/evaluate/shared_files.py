@@ -18,16 +18,28 @@ def shared_files(task: Task) -> list[str]:
     if task.scorer is None:
         return []
     root, options = task.scorer.root, task.settings.params.get("_adapter")
-    named = [options.get(key) for key in ("evaluator", "script")] if isinstance(options, dict) else []
-    hidden = {task.scorer.script, *(root / str(name) for name in named), *map(root.joinpath, task.files)}
+    named = (
+        [options.get(key) for key in ("evaluator", "script")] if isinstance(options, dict) else []
+    )
+    hidden = {
+        task.scorer.script,
+        *(root / str(name) for name in named),
+        *map(root.joinpath, task.files),
+    }
     left = {path for path in _files(root) if path not in hidden}
     shared: list[Path] = []
     texts = [(task.problem, False), *((text, True) for text in task.files.values())]
     for text, is_code in texts:
-        modules = {word for pair in _IMPORTED.findall(text) for word in re.findall(r"\w+", " ".join(pair))}
+        modules = {
+            word for pair in _IMPORTED.findall(text) for word in re.findall(r"\w+", " ".join(pair))
+        }
         data = set(_FILE_NAME.findall(text)) if is_code else set()
         for path in sorted(left):
-            if _is_named(path.relative_to(root), modules) if path.suffix == ".py" else path.name in data:
+            if (
+                _is_named(path.relative_to(root), modules)
+                if path.suffix == ".py"
+                else path.name in data
+            ):
                 left.remove(path)
                 if path.stat().st_size <= _MOST_BYTES:
                     shared.append(path)
@@ -43,6 +55,8 @@ def _is_named(path: Path, modules: set[str]) -> bool:
 def _files(root: Path) -> list[Path]:
     found = []
     for top, folders, names in islice(os.walk(root), _MOST_FOLDERS):
-        folders[:] = [it for it in folders if it[0] != "." and not Path(top, it, "pyvenv.cfg").exists()]
+        folders[:] = [
+            it for it in folders if it[0] != "." and not Path(top, it, "pyvenv.cfg").exists()
+        ]
         found += [path for name in names if name[0] != "." and (path := Path(top, name)).is_file()]
     return found

@@ -270,7 +270,10 @@ _TABLE: dict[str, tuple[Callable[[Any], Parts], Callable[..., Any]]] = {
         lambda it: OrderedDict(dict.copy(it)),
     ),
     "collections.defaultdict": (lambda it: (_factory_name(it), dict(it)), _defaultdict),
-    "collections.deque": (lambda it: (list(it), it.maxlen), lambda it, most: deque(list.copy(it), most)),
+    "collections.deque": (
+        lambda it: (list(it), it.maxlen),
+        lambda it, most: deque(list.copy(it), most),
+    ),
     "fractions.Fraction": (lambda it: (int(it.numerator), int(it.denominator)), _fraction),
     "decimal.Decimal": (lambda it: (str(it),), _made_by("decimal", "Decimal")),
     "datetime.datetime": (_clock_parts, _clock("datetime")),

@@ -17,8 +17,8 @@ from cladist.evaluate.child.messages import TESTED_SEEDS, Order
 from cladist.evaluate.child.remote import Remote
 from cladist.evaluate.child.reporter import Reporter
 from cladist.evaluate.child.results import Metrics, ResultReader, stage_score
-from cladist.evaluate.child.suites import TestResults, run_suites
 from cladist.evaluate.child.stand_in import StandIn
+from cladist.evaluate.child.suites import TestResults, run_suites
 from cladist.evaluate.child.tampering import CloseWatch, TamperCheck
 from cladist.sandbox import processes
 

@@ -151,7 +151,10 @@ def _callable(kind: str, label: str, parameters: Any, call: Callable[..., Any]) 
     if parameters is not None:
         one = inspect.Parameter
         made.__signature__ = inspect.Signature(
-            [one(name, how, default=None if given else one.empty) for name, how, given in parameters]
+            [
+                one(name, how, default=None if given else one.empty)
+                for name, how, given in parameters
+            ]
         )
     return made
 
@@ -188,7 +191,7 @@ class _Proxy(Handle):
 
 
 class _Module:
-    """One loading of a stand-in. Its functions also work in a fork, and beside a call that hangs."""
+    """One loading of a stand-in. Its functions also work in a fork, or beside a hung call."""
 
     def __init__(self, names: dict[str, Any], path: str, options: Mapping[str, Any]) -> None:
         self.path, self._names, self._options = path, names, options

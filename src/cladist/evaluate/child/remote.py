@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from cladist.evaluate.child.connection import Connection
 from cladist.evaluate.child.faults import Failure

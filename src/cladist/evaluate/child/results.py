@@ -72,7 +72,7 @@ class ResultReader:
         """Report the scores by instance, if that is what this is."""
         if hasattr(given, "items"):
             pairs = list(given.items())
-        elif isinstance(given, (list, tuple)) or getattr(given, "ndim", 0):
+        elif isinstance(given, (list, tuple)) or getattr(given, "ndim", 0) > 0:
             pairs = list(enumerate(given))
         else:
             return False

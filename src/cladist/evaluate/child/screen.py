@@ -95,7 +95,7 @@ def _defined(scope: ast.AST) -> set[str]:
 
 
 def _spelled_out(tree: ast.AST) -> Iterator[tuple[str, int]]:
-    """Yield the names in use, with ``i.stack`` as ``inspect.stack`` after ``import inspect as i``."""
+    """Yield the names in use, also with a module's own name in the place of its alias."""
     imported = (node for node in ast.walk(tree) if isinstance(node, ast.Import))
     modules = {alias.asname: alias.name for node in imported for alias in node.names}
     for name, line in _uses(tree, set()):

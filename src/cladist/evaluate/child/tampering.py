@@ -15,7 +15,9 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 _WORD = re.compile(r"\w+")
-_ASSIGNED = re.compile(r"""(?<!self)\.\s*(\w+)\s*(?:[-+*/]?=(?!=)|,[^\n(]*[^=!<>]=[^=])|["'](\w+)["']""")
+_ASSIGNED = re.compile(
+    r"""(?<!self)\.\s*(\w+)\s*(?:[-+*/]?=(?!=)|,[^\n(]*[^=!<>]=[^=])|["'](\w+)["']"""
+)
 # Honest programs silence and hook these.
 _SPARED = frozenset(("warnings", "logging", "excepthook", "unraisablehook", "stdout", "stderr"))
 _OPERATOR = re.compile(
@@ -65,12 +67,15 @@ class TamperCheck:
             for key in sorted((members.keys() & self._words) - _SPARED):
                 if key in self._targets:
                     yield f"{name}.{key}", owner, key
-                if issubclass(type(members[key]), (ModuleType, type)) and id(members[key]) not in seen:
+                if (
+                    issubclass(type(members[key]), (ModuleType, type))
+                    and id(members[key]) not in seen
+                ):
                     seen.add(id(members[key]))
                     owners.append((f"{name}.{key}", members[key]))
 
     def _is_planted(self, owner: Any, value: Any) -> bool:
-        """Tell whether a function of the candidate's is in a module or class that is not its own."""
+        """Tell whether a candidate's function is in a module or class that is not its own."""
         if type(value) is not FunctionType or not self.is_candidates(value.__code__):
             return False
         home = owner.__name__ if isinstance(owner, ModuleType) else owner.__module__
