@@ -16,6 +16,7 @@ from pydantic import (
 
 from cladist.core import symbols
 from cladist.core.errors import InputError
+from cladist.core.manifest import Manifest
 from cladist.core.scoring import choose_objective
 from cladist.core.settings import Settings
 from cladist.core.settings.base import Section
@@ -55,6 +56,7 @@ class Checkout(Section):
     """Its path from the top of the Git repository, which patches need."""
     imports: tuple[str, ...] = ()
     """The folders in it from which the evolving modules are imported."""
+    manifest: Manifest = Manifest()
 
 
 class Task(Section):

@@ -37,8 +37,6 @@ class Hooks:
     stages: list[Hook]
     thresholds: list[float]
     holdout: Hook | None
-    audit: Hook | None
-    """A repository's, which examines a finalist and says how."""
 
 
 class LoadedEvaluator:
@@ -131,9 +129,7 @@ def _load(setup: Setup) -> Hooks:
         stages.append(functions[main])
     hooks = _without_helpers(functions, script) if takes_path else functions
     tests = {name: hook for name, hook in hooks.items() if name.startswith("test_")}
-    audit = hooks.get("audit") if setup.origin else None
-    validate, holdout = hooks.get("validate"), hooks.get("holdout")
-    return Hooks(takes_path, validate, tests, stages, thresholds, holdout, audit)
+    return Hooks(takes_path, hooks.get("validate"), tests, stages, thresholds, hooks.get("holdout"))
 
 
 def _without_helpers(functions: dict[str, Any], script: Path) -> dict[str, Any]:

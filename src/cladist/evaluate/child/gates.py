@@ -63,12 +63,11 @@ class _Gates:
         )
 
     def run(self) -> None:
-        order, evaluator = self._order, self._evaluator
-        if order.audit and not evaluator.setup.origin:
+        if self._order.audit:
             self._reporter.tell(metrics={}, check=_APART)
             return
         self.validate()
-        if not order.priming and self.verify():
+        if not self._order.priming and self.verify():
             self.evaluate()
             if self._tampering and (signs := self._tampering.signs()):
                 self._reporter.tell(signs=signs[:_MOST_SIGNS])
@@ -130,10 +129,6 @@ class _Gates:
         self._reporter.enter("evaluation")
         holdout = self._hooks.holdout if self._order.holdout else None
         try:
-            if self._order.audit:
-                check = self._hooks.audit and self._call(self._hooks.audit)
-                self._reporter.tell(metrics={}, check=check if isinstance(check, str) else None)
-                return
             metrics, left = self._cascade([holdout] if holdout else self._hooks.stages)
         except Invalid as error:
             self._reporter.tell(invalid=True, passed=error.credit)
