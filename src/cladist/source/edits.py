@@ -1,6 +1,8 @@
 """From a model's reply to a child program."""
 
+import re
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 
 from cladist.core.errors import EditError
 from cladist.source.blocks import MAX_PROGRAM_CHARS, MarkerError, find_blocks, has_marker
@@ -9,6 +11,10 @@ from cladist.source.replies import Fence, Hunk, parse_reply
 from cladist.source.rewrites import apply_rewrites
 
 _DIFF_NOTES = ("diff ", "index ", "\\")
+_SHELL_TAGS = {"bash", "sh", "shell", "zsh", "console", "shell-session", "powershell", "cmd", "bat"}
+_OUTPUT_TAGS = {"text", "txt", "plaintext", "output"}
+_MAY_HOLD_SHELL = {"", ".sh", ".bash", ".zsh", ".ps1", ".bat", ".mk", ".txt"}
+_COMMAND = re.compile(r"(?:\$ |\./|(?:python[\d.]*|pip3?|bash|sh|node|gcc|g\+\+|cargo|go) [\w./-])")
 
 
 def apply_reply(files: Mapping[str, str], reply: str) -> dict[str, str]:
@@ -25,7 +31,7 @@ def apply_reply(files: Mapping[str, str], reply: str) -> dict[str, str]:
     parsed = parse_reply(reply, files)
     fences = [fence for fence in parsed.fences if any(map(str.strip, fence.lines))]
     diffs = [fence for fence in fences if _is_unified_diff(fence)]
-    code = [fence for fence in fences if not _is_unified_diff(fence)]
+    code = _without_remarks([fence for fence in fences if not _is_unified_diff(fence)], files)
     if parsed.hunks:
         child = apply_hunks(files, parsed.hunks)
     elif diffs and not any(has_marker(line) for fence in code for line in fence.lines):
@@ -43,6 +49,26 @@ def apply_reply(files: Mapping[str, str], reply: str) -> dict[str, str]:
             "no_edit", f"The program would pass {MAX_PROGRAM_CHARS:,} characters. Add less."
         )
     return child
+
+
+def _without_remarks(fences: list[Fence], files: Mapping[str, str]) -> list[Fence]:
+    """Leave out the fences that say how to run the program, or what it prints."""
+    evolving = [PurePosixPath(path) for path, text in files.items() if has_marker(text)]
+    may_be_shell = any(path.suffix in _MAY_HOLD_SHELL for path in evolving)
+
+    def is_claimed(fence: Fence) -> bool:
+        return fence.path in files or any(map(has_marker, fence.lines))
+
+    def is_remark(fence: Fence) -> bool:
+        lines = [line for line in fence.lines if line.strip() and not line.startswith("#")]
+        runs = all(map(_COMMAND.match, lines)) and fence.tag.lower() in ("", *_SHELL_TAGS)
+        if may_be_shell:
+            return runs and any(path.name in line for path in evolving for line in lines)
+        return runs or fence.tag.lower() in _OUTPUT_TAGS
+
+    if not may_be_shell:
+        fences = [it for it in fences if is_claimed(it) or it.tag.lower() not in _SHELL_TAGS]
+    return [it for it in fences if is_claimed(it) or not is_remark(it)] or fences
 
 
 def _is_unified_diff(fence: Fence) -> bool:

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from cladist.core.errors import EditError
 from cladist.source import frozen
 from cladist.source.frozen import key, quote
+from cladist.source.marks import stray_dividers
 from cladist.source.matching import Draft, Finder, Match, keys
-from cladist.source.replies import Hunk, fenced
+from cladist.source.replies import Hunk, fenced, malformed_hunk
 
 _SHOWN_LINES = 30
 
@@ -36,7 +37,19 @@ def _divide(
     later = hunk.dividers[1:]
     found = bisect_left(later, True, key=lambda at: not finder.matches(hunk.lines[:at], scope))
     divider = hunk.dividers[found]
-    return hunk.lines[:divider], hunk.lines[divider + 1 :]
+    search, replace = hunk.lines[:divider], hunk.lines[divider + 1 :]
+    if len(hunk.dividers) - found - 1 <= found:
+        return search, replace  # REPLACE has no more such lines than the code that it replaces.
+    return search, _without_dividers(replace, hunk.lines[divider].rstrip())
+
+
+def _without_dividers(replace: Sequence[str], divider: str) -> Sequence[str]:
+    """Drop a divider that was doubled or that closes the hunk. Any other has no clear meaning."""
+    strays = set(stray_dividers(replace, divider))
+    code = [index for index, line in enumerate(replace) if line.strip() and index not in strays]
+    if any(code[0] < index < code[-1] for index in strays if code):
+        raise malformed_hunk()
+    return [line for index, line in enumerate(replace) if index not in strays]
 
 
 def _place(

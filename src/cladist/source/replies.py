@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from cladist.core.errors import EditError
 from cladist.source.blocks import BOM, END, START, has_marker, split_lines
+from cladist.source.marks import DIVIDER, FENCE, REPLACE, SEARCH
+from cladist.source.reasoning import answer_of
 
 MAX_REPLY_CHARS = 2_000_000
 
@@ -16,10 +18,6 @@ lines copied exactly from the current program
 the lines that replace them
 >>>>>>> REPLACE"""
 
-_SEARCH = re.compile(r"<{5,9} ?SEARCH\s*")
-_DIVIDER = re.compile(r"={5,9}\s*")
-_REPLACE = re.compile(r">{5,9} ?REPLACE\s*")
-_FENCE = re.compile(r"([ \t]*+)(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _LABEL = re.compile(r"(?:file(?: ?name)?|path)[*_]*:", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[\w./\\+@-]*\w\.[A-Za-z][A-Za-z0-9]{0,4}")
 _MAX_NAME_LINE = 400
@@ -52,14 +50,14 @@ class ParsedReply:
 
 def parse_reply(reply: str, paths: Collection[str]) -> ParsedReply:
     """Take a reply apart, or raise ``EditError``. ``paths`` are the program's files."""
-    return _Parser(_answer_lines(reply), paths).parse()
+    return _ReplyParser(_answer_lines(reply), paths).parse()
 
 
 def prose_of(reply: str) -> list[str]:
     """Return the lines that are neither reasoning nor code, as far as the reply can be read."""
     prose: list[str] = []
     with suppress(EditError):
-        parser = _Parser(_answer_lines(reply), ())
+        parser = _ReplyParser(_answer_lines(reply), ())
         prose = parser.prose
         parser.parse()
     return prose
@@ -78,20 +76,10 @@ def _answer_lines(reply: str) -> list[str]:
         raise EditError(
             "no_edit", f"The reply is longer than {MAX_REPLY_CHARS:,} characters. Send less."
         )
-    lines = [line.rstrip("\r\n") for line in split_lines(reply.removeprefix(BOM))]
-    bare = [line.strip() for line in lines]
-    if "</think>" in bare:
-        return lines[bare.index("</think>") + 1 :]
-    if not next(filter(None, bare), "").startswith("<think>"):
-        return lines
-    for index, line in enumerate(bare):
-        closes = line.startswith(("<think>", "</think>")) or line.endswith("</think>")
-        if closes and "</think>" in line:
-            return [line.partition("</think>")[2], *lines[index + 1 :]]
-    raise EditError("truncated", "The reply ended while still reasoning. Think less, then edit.")
+    return answer_of([line.rstrip("\r\n") for line in split_lines(reply.removeprefix(BOM))])
 
 
-class _Parser:
+class _ReplyParser:
     def __init__(self, lines: list[str], paths: Collection[str]) -> None:
         self._paths = paths
         self._rest: Iterator[tuple[int, str]] = enumerate(lines)
@@ -106,12 +94,12 @@ class _Parser:
     def parse(self) -> ParsedReply:
         stray_divider = False
         for index, line in self._rest:
-            if _SEARCH.fullmatch(line):
+            if SEARCH.fullmatch(line):
                 self._parsed.hunks.append(self._hunk())
                 self._above, stray_divider = "", False
                 continue
-            stray_divider = stray_divider or bool(_DIVIDER.fullmatch(line))
-            if stray_divider and _REPLACE.fullmatch(line):
+            stray_divider = stray_divider or bool(DIVIDER.fullmatch(line))
+            if stray_divider and REPLACE.fullmatch(line):
                 raise malformed_hunk()
             if self._fence is None:
                 self._outside_fence(line)
@@ -126,10 +114,10 @@ class _Parser:
         path = _path_on(self._above, self._paths) or (self._fence.path if self._fence else None)
         lines: list[str] = []
         for _, line in self._rest:
-            if _SEARCH.fullmatch(line):
+            if SEARCH.fullmatch(line):
                 break
-            if _REPLACE.fullmatch(line):
-                dividers = [index for index, text in enumerate(lines) if _DIVIDER.fullmatch(text)]
+            if REPLACE.fullmatch(line):
+                dividers = [index for index, text in enumerate(lines) if DIVIDER.fullmatch(text)]
                 if not dividers:
                     raise malformed_hunk()
                 return Hunk(lines, dividers, path)
@@ -143,7 +131,7 @@ class _Parser:
         )
 
     def _outside_fence(self, line: str) -> None:
-        opener = _FENCE.fullmatch(line)
+        opener = FENCE.fullmatch(line)
         if opener is None:
             self.prose.append(line)
             return
@@ -155,7 +143,7 @@ class _Parser:
 
     def _inside_fence(self, fence: Fence, line: str, in_block: bool) -> None:
         """Models rarely lengthen a fence around code that holds fences, so nesting is followed."""
-        found = None if in_block else _FENCE.fullmatch(line)
+        found = None if in_block else FENCE.fullmatch(line)
         if found and found[2].startswith(self._ticks) and len(found[1]) < len(self._indent) + 4:
             if found[3].strip():
                 self._nested += 1
@@ -179,7 +167,7 @@ def malformed_hunk() -> EditError:
 
 def _lines_in_blocks(lines: Sequence[str]) -> set[int]:
     """Return the lines between an evolve block's markers, where a fence is part of the code."""
-    if any(map(_SEARCH.fullmatch, lines)):
+    if any(map(SEARCH.fullmatch, lines)):
         return set()
     inside: set[int] = set()
     start = None

@@ -7,6 +7,7 @@ from cladist.core.errors import EditError
 from cladist.source import frozen
 from cladist.source.blocks import END, START, find_blocks, has_marker, line_ending, split_lines
 from cladist.source.frozen import key, quote
+from cladist.source.marks import REPLACE, stray_dividers
 from cladist.source.replies import Fence, malformed_hunk
 
 _LIKE_A_HUNK = re.compile(r"\s*+<{3,}+\s*+SEARCH\b", re.IGNORECASE)
@@ -25,15 +26,20 @@ def apply_rewrites(files: Mapping[str, str], fences: Sequence[Fence]) -> dict[st
         raise frozen.outside_block("The program has no block.")
     for fence in marked or bare:
         _require_evolving(fence, files)
-    if any(_LIKE_A_HUNK.match(line) for fence in marked or bare for line in fence.lines):
-        own = (line for text in evolving.values() for line in split_lines(text))
-        if not any(map(_LIKE_A_HUNK.match, own)):
-            raise malformed_hunk()
+    if any(_has_hunk_marks(fence.lines) for fence in marked or bare) and not any(
+        _has_hunk_marks(split_lines(text)) for text in evolving.values()
+    ):
+        raise malformed_hunk()
     changed = _from_marked(marked, evolving) if marked else _from_bare(bare, evolving)
     for fence in bare:
         if fence.path in evolving and fence.path not in changed:
             raise EditError("bad_markers", f"{fence.path} came without markers. {_WITH_MARKERS}")
     return {**files, **changed}
+
+
+def _has_hunk_marks(lines: Sequence[str]) -> bool:
+    marked = any(_LIKE_A_HUNK.match(line) or REPLACE.fullmatch(line) for line in lines)
+    return marked or bool(stray_dividers(lines))
 
 
 def _require_evolving(fence: Fence, files: Mapping[str, str]) -> None:
