@@ -189,10 +189,10 @@ async def test_a_silent_connection_is_kept_alive(dialect, server, monkeypatch):
 
 
 @only("compatible")
-async def test_the_environments_proxy_is_used(dialect, server, monkeypatch):
+async def test_the_environments_proxy_is_used_and_kept_alive(dialect, server, monkeypatch):
     with http_server(server.respond) as proxy:
         monkeypatch.setenv("HTTP_PROXY", proxy.origin)
-        await ask(dialect.name)
+        await test_a_silent_connection_is_kept_alive(dialect, server, monkeypatch)
     assert [request.path for request in proxy.requests] == [f"{server.origin}/chat/completions"]
 
 

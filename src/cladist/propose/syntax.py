@@ -18,7 +18,7 @@ _CLOSED_FIELDS = ("slice", "annotation", "returns", "decorator_list", "iter", "f
 _SIMPLE_STATEMENTS = (ast.Assign, ast.AugAssign, ast.Expr, ast.Break, ast.Continue)
 
 
-class Backend(NamedTuple):
+class NumericExpression(NamedTuple):
     """An expression whose value is probably a number, or an array of numbers."""
 
     node: ast.expr
@@ -41,7 +41,7 @@ class Module:
         self.lines = split_lines(text)
         self._starts = [0, *accumulate(map(len, self.lines))]
         self._blocks = blocks_in(self.lines)
-        self.sites: list[Backend] = []
+        self.sites: list[NumericExpression] = []
         self.comparisons: list[ast.Compare] = []
         self.statements: list[tuple[ast.stmt, list[ast.stmt]]] = []
         """Each with the body that holds it."""
@@ -72,7 +72,7 @@ class Module:
         if isinstance(node, ast.Compare):
             self.comparisons.append(node)
         if isinstance(node, ast.expr) and _is_numeric(node, parent):
-            self.sites.append(Backend(node, parent, scope))
+            self.sites.append(NumericExpression(node, parent, scope))
         elif isinstance(node, _SIMPLE_STATEMENTS) and not _is_docstring(node):
             body = getattr(parent, "body", [])
             if node in body and not self.lines[node.lineno - 1][: node.col_offset].strip():
@@ -97,7 +97,7 @@ def parameters(scope: Scope) -> list[str]:
     return [argument.arg for argument in arguments if argument.arg not in ("self", "cls")]
 
 
-def unbound_at(site: Backend) -> set[str]:
+def unbound_at(site: NumericExpression) -> set[str]:
     """Return the scope's own names that have no value yet where the site stands."""
     early, late = set(parameters(site.scope)), set[str]()
     for node in ast.walk(site.scope):

@@ -1,5 +1,7 @@
 """One module for each vendor's SDK, imported on first use. Each has a ``Build`` named ``build``."""
 
+import itertools
+import math
 import os
 import socket
 import sys
@@ -8,7 +10,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
-from urllib.request import proxy_bypass
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 from anyio.to_thread import current_default_thread_limiter
@@ -22,6 +25,7 @@ from cladist.llm.providers import PROVIDERS, Endpoint
 
 CONNECT_TIMEOUT_S = 20.0
 KEEPALIVE_S = 60
+_CALLS_PER_POOL = 4
 _NO_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
 
 
@@ -73,21 +77,41 @@ async def connect(spec: ModelSpec, endpoint: Endpoint, concurrency: int) -> Asyn
         # boto3 blocks a thread for each call, and there are 40 by default.
         threads = current_default_thread_limiter()
         threads.total_tokens = max(threads.total_tokens, 2 * concurrency)
-    async with _http_client(endpoint) as http:
+    async with _http_client(endpoint, concurrency) as http:
         model = build(ClientConfig(spec, endpoint, http, concurrency))
         _check_reasoning(spec, model)
         yield model
 
 
-def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
+class _SmallPools(httpx2.AsyncBaseTransport):
+    """Takes turns among small pools, since httpx goes through a whole pool on each request."""
+
+    def __init__(self, concurrency: int) -> None:
+        trust = httpx2.create_ssl_context()
+        self._pools = [
+            httpx2.AsyncHTTPTransport(verify=trust, limits=_NO_LIMITS)
+            for _ in range(math.ceil(concurrency / _CALLS_PER_POOL))
+        ]
+        self._turns = itertools.cycle(self._pools)
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        return await next(self._turns).handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for pool in self._pools:
+            await pool.aclose()
+
+
+def _http_client(endpoint: Endpoint, concurrency: int) -> httpx2.AsyncClient:
     # Given a transport, httpx leaves the environment's proxies alone.
-    direct = endpoint.url and proxy_bypass(httpx2.URL(endpoint.url).host)
+    direct = not getproxies().keys() - {"no"}
+    direct = direct or bool(endpoint.url and proxy_bypass(urlsplit(endpoint.url).netloc))
     try:
         return httpx2.AsyncClient(
             # A try is timed by our own clock, which knows when the machine slept.
             timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT_S),
             limits=_NO_LIMITS,
-            transport=httpx2.AsyncHTTPTransport(limits=_NO_LIMITS) if direct else None,
+            transport=_SmallPools(concurrency) if direct else None,
             follow_redirects=False,
             event_hooks={"request": [_watch_connections]},
         )

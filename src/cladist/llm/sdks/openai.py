@@ -11,7 +11,6 @@ from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, 
 from pydantic_ai.models.openai._errors import status_error
 from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterModelSettings
 from pydantic_ai.profiles.openai import OpenAIModelProfile
-from pydantic_ai.providers import Provider
 from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openrouter import OpenRouterProvider
@@ -85,20 +84,16 @@ def build(config: ClientConfig) -> Model:
         )
     openai = OpenAIProvider(openai_client=client)
     if is_openai(url):
-        # Some of OpenAI's models answer only here.
-        return _responses_model(config, openai)
+        # Some of OpenAI's models answer only here. Unless told not to, it keeps each prompt
+        # and reply for 30 days or more.
+        stateless = _options(config) | OpenAIChatModelSettings(openai_store=False)
+        return OpenAIResponsesModel(name, provider=openai, settings=stateless)
     # A name means nothing on such a server, so nothing is inferred from it. The older
     # max_tokens is the limit that all of them heed.
     plain = OpenAIModelProfile(**_VERBATIM, openai_chat_supports_max_completion_tokens=False)
     return _CompatibleModel(
         name, provider=openai, profile=lambda _: plain, settings=_options(config)
     )
-
-
-def _responses_model(config: ClientConfig, provider: Provider[AsyncOpenAI]) -> Model:
-    # Unless told not to, this API keeps each prompt and reply for 30 days or more.
-    options = _options(config) | OpenAIChatModelSettings(openai_store=False)
-    return OpenAIResponsesModel(config.spec.model, provider=provider, settings=options)
 
 
 def _azure(config: ClientConfig) -> Model:
@@ -113,10 +108,7 @@ def _azure(config: ClientConfig) -> Model:
             base_url=url if url.endswith("/v1") else f"{url}/openai/v1", **arguments
         )
         provider = AzureProvider(openai_client=cast(AsyncAzureOpenAI, client))
-        profile = provider.model_profile(config.spec.model) or {}
-        if profile.get("openai_chat_function_tools_require_reasoning_off"):
-            return _responses_model(config, provider)
-    return OpenAIChatModel(
+    return _CompatibleModel(
         config.spec.model, provider=provider, profile=_VERBATIM, settings=_options(config)
     )
 
