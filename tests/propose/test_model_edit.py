@@ -68,7 +68,9 @@ async def test_a_clear_reply_in_the_other_form_is_accepted(form, reply):
 async def test_a_repair_continues_the_conversation_and_says_why():
     first = "Summary: Double it.\n" + MISS
     result, [(_, asked), (purpose, again)] = await propose(first, "Sorry about that.\n" + GOOD)
-    assert result == Proposal(CHILD, "Double it.")
+    assert result.files == CHILD
+    assert result.description.startswith("Add `")
+    assert (await propose(first, "Summary: Halve it.\n" + GOOD))[0].description == "Halve it."
     assert (purpose, again.system) == ("repair", asked.system)
     assert again.turns[:2] == (asked.turns[0], Reply(first.strip()))
     assert "No block has the line `rate = 9`" in again.turns[2]

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from cladist.core.attempts import Advice, Brief, Note, Plan, Program, Rejected
+from cladist.core.attempts import Advice, Brief, Note, Plan, Program
 from cladist.core.evaluation import Evaluation
 from cladist.core.models import Reply
 from cladist.core.settings import Settings
@@ -53,9 +53,9 @@ async def test_a_flood_of_notes_is_cut():
     assert all(len(note.text) < 1300 for note in advice.notes)
 
 
-async def test_an_edit_in_place_of_notes_is_used_and_chatter_is_refused():
+async def test_an_edit_in_place_of_notes_is_used_and_chatter_is_no_rejection():
     assert "VALUE = 2" in (await propose(EDIT))[0].files["a.py"]
-    assert isinstance((await propose("I have no thoughts."))[0], Rejected)
+    assert (await propose("I have no thoughts."))[0] == Advice(())
 
 
 async def test_the_planner_sees_the_history_after_the_prefix_that_edits_share():

@@ -40,17 +40,22 @@ class ModelEdit:
                 again = await ask(self.prompts.repair(prompt, said, result.message), "repair")
             except (OutOfCalls, PromptTooLong):  # the reply may have filled the context
                 return result
-            return read_edit(files, again, result.description)
+            return read_edit(files, again, repairing=result)
         return result
 
 
-def read_edit(files: Mapping[str, str], reply: Reply, earlier: str = "") -> Proposal | Rejected:
-    """Apply and describe a reply. ``earlier`` describes the reply that this one repairs."""
+def read_edit(
+    files: Mapping[str, str], reply: Reply, repairing: Rejected | None = None
+) -> Proposal | Rejected:
+    """Apply and describe a reply. A program is described only by the reply that made it."""
+    earlier = repairing.description if repairing else ""
     if reply.finish == "filtered":
         return Rejected("filtered", "The provider's safety filter blocked the reply.", earlier)
     skipped = {"", *files}
     prose = [line for line in prose_of(reply.text) if line.strip(" \t*`") not in skipped]
-    description = _summary(prose) or earlier or _first_sentence(prose)
+    # A repair opens with an apology more often than with what it does.
+    own = _summary(prose) or ("" if repairing else _first_sentence(prose))
+    description = own or earlier
     if reply.finish == "length":
         message = "The reply was cut off at the output limit. Reason less, and make a smaller edit."
         return Rejected("truncated", message, description)
@@ -60,7 +65,7 @@ def read_edit(files: Mapping[str, str], reply: Reply, earlier: str = "") -> Prop
         child = apply_reply(files, reply.text)
     except EditError as error:
         return Rejected(error.reason, str(error), description)
-    return Proposal(child, description or _describe_change(files, child))
+    return Proposal(child, own or _describe_change(files, child))
 
 
 def _summary(prose: list[str]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from random import Random
 
-from cladist.core.attempts import Advice, Brief, Note, Proposal, Rejected
+from cladist.core.attempts import Advice, Brief, Note, Proposal
 from cladist.core.models import Prompt
 from cladist.core.protocols import Ask
 from cladist.propose import prompt_parts as parts
@@ -45,13 +45,14 @@ class Planner:
     def __init__(self, prompts: PromptBuilder) -> None:
         self._prompts = prompts
 
-    async def propose(self, brief: Brief, ask: Ask, rng: Random) -> Proposal | Rejected | Advice:
+    async def propose(self, brief: Brief, ask: Ask, rng: Random) -> Proposal | Advice:
         kinds = brief.plan.detail["kinds"]
         reply = await ask(Prompt(self._prompts.system, (self._request(brief, kinds),)), "plan")
         if notes := _read_notes(reply.text, kinds):
             return Advice(notes)
         # The call is paid for, so an edit that came in place of notes is as good as any other.
-        return read_edit(brief.parent.files, reply)
+        edit = read_edit(brief.parent.files, reply)
+        return edit if isinstance(edit, Proposal) else Advice(())
 
     def _request(self, brief: Brief, kinds: Sequence[str]) -> str:
         best, objective = brief.parent, brief.objective
@@ -71,9 +72,11 @@ class Planner:
         room = self._prompts.max_tokens - tokens("\n".join([self._prompts.system, *head, task]))
         optional = {
             "Its output": parts.insights_of(best.evaluation, _INSIGHT_TOKENS),
+            "Its weakest instances": parts.weak_instances(best, None),
             "Latest attempts": _attempts(brief),
             "Earlier notes": _earlier(brief),
         }
+        optional = {title: items for title, items in optional.items() if items}
         middle = [
             section(title, fitting(items, room // len(optional) - tokens(title) - 5), "\n")
             for title, items in optional.items()

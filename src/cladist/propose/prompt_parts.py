@@ -1,6 +1,7 @@
 """Programs and results as a model reads them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
@@ -14,7 +15,12 @@ from cladist.source.replies import fenced
 # Tokenizers give about 4 bytes a token for prose, and fewer for code.
 _BYTES_PER_TOKEN = 3
 _CUT = "\n[cut for length]\n"
-_MAX_METRICS = 16
+_MAX_METRICS = 32
+_WEAK_INSTANCES = 8
+_FOLDERS = re.compile(
+    r"(?<![\w.:/~)\]-])/(?:home|Users|root|tmp|private|var|opt|usr|srv|mnt|media|data|work\w*|nix)/"
+    r"(?:[^\s/\"']++/)*+"
+)
 
 
 def tokens(text: str) -> int:
@@ -121,7 +127,26 @@ def outcome_line(program: Program, objective: str | None) -> str:
     failed = f"failed {evaluation.gate.value}"
     if evaluation.gate is Gate.VERIFICATION and evaluation.passed > 0:
         failed += f" ({min(evaluation.passed, 0.99):.0%} passed)"
-    return f"{failed}: {one_line(evaluation.error)}" if evaluation.error else failed
+    error = one_line(without_folders(evaluation.error or ""))
+    return f"{failed}: {error}" if error else failed
+
+
+def without_folders(text: str) -> str:
+    """Cut absolute paths to their last part. The user's folders are no business of a model."""
+    return _FOLDERS.sub("", text)
+
+
+def weak_instances(program: Program, leader: Program | None) -> list[str]:
+    """Return list items for where it is furthest behind the leader, else for its lowest scores."""
+    scores = program.evaluation.instances if program.evaluation else {}
+    best = leader.evaluation.instances if leader and leader.evaluation else {}
+    behind = {name: best[name] - it for name, it in scores.items() if best.get(name, it) > it}
+    order = sorted(scores, key=lambda name: (-behind.get(name, 0), scores[name], name))
+    return [
+        f"- {one_line(name, 60)} = {scores[name]:.6g}"
+        + (f" (the best program has {best[name]:.6g})" if name in behind else "")
+        for name in order[:_WEAK_INSTANCES]
+    ]
 
 
 def insights_of(evaluation: Evaluation | None, max_tokens: int) -> list[str]:
@@ -152,7 +177,7 @@ def fitting(items: Sequence[str], room: int) -> list[str]:
 
 
 def _insight(insight: Insight, max_tokens: int) -> str:
-    text = clip(insight.text.strip("\r\n").replace("\0", ""), max_tokens)
+    text = clip(without_folders(insight.text).strip("\r\n").replace("\0", ""), max_tokens)
     return f"[{one_line(insight.label, 60) or 'output'}]\n{fenced(text)}"
 
 

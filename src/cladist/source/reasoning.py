@@ -27,7 +27,7 @@ _ANSWER_ENDS = (
     *("<|return|>", "<|end|>", "<|im_end|>", "<turn|>", "<end_of_turn>"),
     *("</answer>", "<|end_of_box|>"),
 )
-_QUOTES = ("'", '"')
+_QUOTES = ("'", '"', "`")
 
 
 def answer_of(lines: Sequence[str]) -> list[str]:
@@ -36,30 +36,32 @@ def answer_of(lines: Sequence[str]) -> list[str]:
     A chat template often opens the reasoning itself, so a closing tag alone counts too. A tag
     that is quoted, or stands in a complete hunk or fence, is text.
     """
-    pieces = [piece for line in lines for piece in _split_at_closers(line)]
+    text = "\n".join(lines)
+    if _OPENER.search(text) or _CLOSER.search(text) or _BARE_ANALYSIS.match(text):
+        pieces = [piece for line in lines for piece in _split_at_closers(line)]
+        if start := _answer_start(pieces):
+            text = "".join(part + ending for part, ending in pieces[start:])[:-1].lstrip(" \t")
+    return _unwrapped(text).split("\n")
+
+
+def _answer_start(pieces: Sequence[tuple[str, str]]) -> int:
     texts = [_ANSWER_START.sub("", text) for text, _ in pieces]
     first = next(filter(None, map(str.strip, texts)), "")
-    closers = [index for index, (text, _) in enumerate(pieces) if _CLOSER.fullmatch(text)]
-    openers = [index for index, text in enumerate(texts) if _OPENER.match(text.lstrip())]
     leading = bool(_OPENER.match(first) or _BARE_ANALYSIS.match(first))
-    start = 0
-    if closers or openers or leading:
-        in_code = _in_code(texts)
-        ends = [i for i in closers if not in_code[i] and not _is_mention(pieces, i)]
-        # A draft that was left unfinished can make the real tag look like code.
-        ends = ends or (closers[:1] if leading else [])
-        edits = [i for i, text in enumerate(texts) if SEARCH.fullmatch(text) or FENCE.match(text)]
-        before_an_edit = [index for index in ends if edits and index < edits[-1]]
-        start = (before_an_edit[-1] if before_an_edit else ends[0]) + 1 if ends else 0
-        last_end = ends[-1] if ends else -1
-        if (leading and not ends) or any(i > last_end and not in_code[i] for i in openers):
-            raise EditError(
-                "truncated", "The reply ended while still reasoning. Think less, then edit."
-            )
-    answer = "".join(text + ending for text, ending in pieces[start:]).rstrip("\n")
-    if start:
-        answer = answer.lstrip(" \t")
-    return _unwrapped(answer).split("\n")
+    in_code = _in_code(texts)
+    closers = [index for index, text in enumerate(texts) if _CLOSER.fullmatch(text)]
+    ends = [index for index in closers if not (in_code[index] or _is_mention(pieces, index))]
+    # A draft that was left unfinished can make the real tag look like code.
+    ends = ends or (closers[:1] if leading else [])
+    after = range(ends[-1] + 1 if ends else 0, len(texts))
+    reopened = any(_OPENER.match(texts[index].lstrip()) and not in_code[index] for index in after)
+    if reopened or (leading and not ends):
+        raise EditError(
+            "truncated", "The reply ended while still reasoning. Think less, then edit."
+        )
+    edits = [i for i, text in enumerate(texts) if SEARCH.fullmatch(text) or FENCE.match(text)]
+    before_an_edit = [index for index in ends if edits and index < edits[-1]]
+    return (before_an_edit[-1] if before_an_edit else ends[0]) + 1 if ends else 0
 
 
 def _split_at_closers(line: str) -> Iterator[tuple[str, str]]:
@@ -70,7 +72,7 @@ def _split_at_closers(line: str) -> Iterator[tuple[str, str]]:
     paired_from = opener.start() if opener and line[: opener.start()].strip() else len(line)
     for tag in _CLOSER.finditer(line, 0, paired_from):
         before, after = line[max(tag.start() - 1, 0) : tag.start()], line[tag.end() : tag.end() + 1]
-        if not (before == after and before in (*_QUOTES, "`") and line[tag.end() :][:3] != "```"):
+        if not (before == after and before in _QUOTES and not line.startswith("```", tag.end())):
             yield from ((line[at : tag.start()], ""), (tag[0], ""))
             at = tag.end()
     yield line[at:], "\n"
