@@ -3,11 +3,13 @@
 import ast
 import builtins
 import inspect
+import io
 import pickle
 import re
 import sys
 import sysconfig
 import textwrap
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -17,16 +19,23 @@ from cladist.core.errors import InputError
 from cladist.tasks.excerpt import used_names
 from cladist.tasks.files import read_files
 from cladist.tasks.needs import with_needs
+from cladist.tasks.notebook import cell_source
 
 # Annotations then need nothing carried.
 _FUTURE = "from __future__ import annotations"
+_UNPICKLE = """def _unpickle(data):
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name):
+            return globals()[name]
+
+    return Unpickler(io.BytesIO(data)).load()"""
 _MAX_VALUE_CHARS = 200_000
 
 
 class Carrier:
     """Collects the imports, values and helpers that a function uses."""
 
-    def __init__(self, function: FunctionType) -> None:
+    def __init__(self, function: FunctionType | type) -> None:
         self.name = function.__name__.replace("<lambda>", "scorer")
         self.modules: dict[str, Path] = {}
         """The user's own modules that it imports, by the path that they need beside it."""
@@ -45,7 +54,7 @@ class Carrier:
         source = _source(name, value)
         scope = vars(sys.modules[value.__module__]) if isinstance(value, type) else _scope(value)
         for used in sorted(used_names(f"{_FUTURE}\n{source}")):
-            if used in scope and not used.startswith("__"):
+            if used in scope and not (used.startswith("__") or _is_builtin(used, scope[used])):
                 self._carry(used, scope[used], name)
                 if isinstance(scope[used], ModuleType) and scope[used].__name__ == used:
                     self._import_submodules(used, source)
@@ -118,20 +127,48 @@ class Carrier:
             self._imports.add("import numpy")
             text = f"numpy.array({items}, dtype={str(value.dtype)!r})"
         if text is None:
+            pickler = _Pickler(data := io.BytesIO(), (self._home, "__main__"))
             try:
-                data = pickle.dumps(value)
+                pickler.dump(value)
             except (pickle.PicklingError, TypeError, AttributeError):
-                data = None
-            if data is None or b"__main__" in data or self._home.encode() in data:
                 raise InputError(
                     f"{user} uses {name}, a {type(value).__name__} that cannot be carried to "
                     f"another process. {cure}"
-                )
+                ) from None
+            for needed in pickler.needed:
+                self._carry(needed.__name__, needed, user)
             self._imports.add("import pickle")
-            text = f"pickle.loads({data!r})  # {value!r:.60}".splitlines()[0]
+            if pickler.needed and _UNPICKLE not in self._statements:
+                self._imports.add("import io")
+                self._statements.append(_UNPICKLE)
+            load = "_unpickle" if pickler.needed else "pickle.loads"
+            text = f"{load}({data.getvalue()!r})  # {value!r:.60}".splitlines()[0]
         if len(text) > _MAX_VALUE_CHARS:
             raise InputError(f"{user} uses {name}, which is too large to write as code. {cure}")
         return text
+
+
+def _is_builtin(name: str, value: object) -> bool:
+    """IPython puts its own wrapper of ``open`` among a notebook's names."""
+    builtin = getattr(builtins, name, None)
+    return builtin is not None and inspect.isroutine(value) and inspect.unwrap(value) is builtin
+
+
+class _Pickler(pickle.Pickler):
+    """Notes the user's own classes and functions that a value needs."""
+
+    def __init__(self, file: io.BytesIO, homes: Collection[str]) -> None:
+        super().__init__(file)
+        self._homes = homes
+        self.needed: list[FunctionType | type] = []
+
+    def persistent_id(self, value: object) -> str | None:
+        if isinstance(value, FunctionType | type) and value.__module__ in self._homes:
+            if not value.__qualname__.isidentifier():
+                raise pickle.PicklingError(value.__qualname__)
+            self.needed.append(value)
+            return value.__name__
+        return None
 
 
 def _literal(value: object) -> str | None:
@@ -168,10 +205,13 @@ def _source(name: str, value: FunctionType | type) -> str:
             return f"{name} = {_lambda_source(name, value)}"
         source = inspect.getsource(value).rstrip()
     except (OSError, TypeError):
-        raise InputError(
-            f"The source of {name} cannot be found. Define it in a file "
-            "(a function can also be in a notebook's cell)."
-        ) from None
+        source = cell_source(value) or ""
+        if not source:
+            raise InputError(
+                f"The source of {name} cannot be found. Define it in a file or a notebook's cell."
+            ) from None
+        if value.__name__ == "<lambda>":
+            return f"{name} = {source}"
     if not source[0].isspace():
         return source
     [node] = ast.parse(f"if True:\n{source}").body[0].body  # type: ignore[attr-defined]

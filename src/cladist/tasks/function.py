@@ -1,4 +1,4 @@
-"""A task from a Python function and a function that scores it."""
+"""A task from a Python function or class, and a function that scores it."""
 
 import inspect
 import shutil
@@ -26,7 +26,7 @@ import cladist
 
 
 def score(program: cladist.Candidate):
-    candidate = partial(program.call, {name!r})
+    candidate = partial(program.{method}, {name!r})
     for member in ("params", "seed", "carried", "note", "save"):
         setattr(candidate, member, getattr(program, member))
     try:
@@ -34,7 +34,7 @@ def score(program: cladist.Candidate):
     except AssertionError as error:
         raise cladist.Invalid(str(error) or "An assertion of the scorer failed.") from error
 '''
-_PROBLEM = """Improve the function `{name}`, and keep its name and parameters. \
+_PROBLEM = """Improve the {kind} `{name}`, and keep its name and parameters. \
 This function receives it and returns its score, which is maximised:
 
 ```python
@@ -51,7 +51,9 @@ def function_task(
     base: Settings,
 ) -> Task:
     """Write an ordinary task into a new or empty folder, and load it."""
-    target, judge = _plain(function, "The function to evolve"), _plain(scorer, "The scorer")
+    target = function if isinstance(function, type) else _plain(function, "The function to evolve")
+    judge = _plain(scorer, "The scorer")
+    kind, method = ("class", "create") if isinstance(target, type) else ("function", "call")
     name = target.__name__
     if name == "<lambda>":
         raise InputError("A lambda has no lines to evolve. Define the function with def.")
@@ -60,8 +62,8 @@ def function_task(
     files = {
         _PROGRAM: program.module(source),
         _SCORING: scoring.module(scoring.main),
-        "evaluator.py": _EVALUATOR.format(scorer=scoring.name, name=name),
-        "problem.md": _PROBLEM.format(name=name, scorer=scoring.main),
+        "evaluator.py": _EVALUATOR.format(scorer=scoring.name, name=name, method=method),
+        "problem.md": _PROBLEM.format(kind=kind, name=name, scorer=scoring.main),
         "cladist.toml": f'[program]\nfiles = ["{_PROGRAM}"]\n',
     }
     if folder.exists() and any(folder.iterdir()):

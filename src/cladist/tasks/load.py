@@ -32,8 +32,10 @@ class Reading:
     settings: dict[str, Any] = field(default_factory=dict)
     """Changes, laid out as in ``cladist.toml``. Never a model, an endpoint or a budget."""
     notices: Sequence[str] = ()
-    config: str = ""
-    """The config file that was read."""
+    sources: Sequence[Path] = ()
+    """The evaluator, config and driver that were read."""
+    problem_fault: str = ""
+    """Why a problem statement that the task names could not be read."""
 
 
 def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings = DEFAULTS) -> Task:
@@ -71,6 +73,7 @@ def load_folder(
 
     starts = settings.program.starts or found.starts
     problem = find(root, "problem.md")
+    unstated = _unstated(reading, settings, root) if imported and not problem else []
     return Task(
         name=root.name,
         files=files,
@@ -82,6 +85,7 @@ def load_folder(
         unmarked=unmarked,
         notices=(
             *reading.notices,
+            *unstated,
             *_new_params(configured, settings),
             *(f"{name} has no markers, so all of it evolves." for name in unmarked),
             *(f"{name} is a further initial program." for name in starts if found.starts == starts),
@@ -92,6 +96,18 @@ def load_folder(
         ),
         settings=settings,
     )
+
+
+def _unstated(reading: Reading, settings: Settings, root: Path) -> list[str]:
+    """Say so if a model would not be told the problem, and refuse to pay if the task has one."""
+    cure = f"Write the problem in {root / 'problem.md'}."
+    if reading.problem_fault and settings.models:
+        raise InputError(f"{reading.problem_fault} {cure}")
+    if reading.problem_fault:
+        return [f"Warning: {reading.problem_fault} {cure}"]
+    if reading.problem.strip():
+        return []
+    return [f"Warning: no problem statement was found, so a model sees only the code. {cure}"]
 
 
 def _new_params(configured: Settings, settings: Settings) -> list[str]:

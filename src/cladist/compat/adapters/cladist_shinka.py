@@ -33,7 +33,10 @@ def evaluate(program_path: str) -> dict[str, Any]:
     metrics = json.loads(written.read_bytes()) if written.exists() else {}
     # `private` is never read, since every metric may reach a prompt.
     public = metrics.get("public") or {}
+    public = public if isinstance(public, dict) else {"public": public}
     numbers = {name: value for name, value in public.items() if isinstance(value, (int, float))}
+    if isinstance(public.get("instances"), (dict, list)):
+        numbers["instances"] = public["instances"]
     texts = {name: str(value) for name, value in public.items() if name not in numbers}
     if OPTIONS["feedback"] and metrics.get("text_feedback"):
         texts["feedback"] = str(metrics["text_feedback"])

@@ -4,6 +4,7 @@ import ast
 import re
 from pathlib import Path
 
+from cladist.compat.formats.naming import Statement, coded_statement
 from cladist.compat.formats.reading import adapter, recognised
 from cladist.compat.formats.script import Script, entries
 from cladist.core.errors import InputError
@@ -46,12 +47,14 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
         notices.append(
             f"{relative(root, script)} was read, not run. Its models and run settings are ignored."
         )
+    statement = _statement(root, driver)
     return Reading(
         scorer=adapter("google_callback", root, first_metric=True),
         files=files,
-        problem=_problem(root, driver),
+        problem=statement.text,
+        problem_fault=statement.fault,
         settings={"params": {"_adapter": options}},
-        notices=notices,
+        notices=[*notices, *statement.notices],
     )
 
 
@@ -113,7 +116,8 @@ def _seed(root: Path, home: Path, driver: Script | None) -> tuple[dict[str, str]
             continue
         places = (folder / path for folder in (home, root / "src", root))
         found = next((place for place in places if place.is_file() and place != driver.path), None)
-        if "EVOLVE-BLOCK-START" in (inline := driver.text(entry["content"])):
+        inline = driver.text(entry["content"])
+        if "EVOLVE-BLOCK-START" in inline and not driver.files_read:
             name = relative(root, inside(root, path))
             files[name], paths[name] = inline, path
         elif found := found or (None if files else usual):
@@ -133,8 +137,12 @@ def _seed_metric(driver: Script) -> str:
     return ""
 
 
-def _problem(root: Path, driver: Script | None) -> str:
-    if driver and (text := driver.first("problem_description", "problemDescription")):
-        return text
+def _statement(root: Path, driver: Script | None) -> Statement:
+    keys = ("problem_description", "problemDescription")
+    coded = (
+        next(filter(None, (coded_statement(driver, key) for key in keys)), None) if driver else None
+    )
+    if coded and not coded.fault:
+        return coded
     path = find(root, "instructions.md", "problem_description.md")
-    return read_text(root, path) if path else ""
+    return Statement(read_text(root, path)) if path else coded or Statement()

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from cladist.core.errors import InputError
+from cladist.core.settings import Settings, merge
 from cladist.core.task import Scorer
 from cladist.tasks.files import read_text, relative
 
@@ -66,6 +67,23 @@ def choose_config(
         return configs[0] if configs else Config(), []
     others = ", ".join(config.name for config in configs[1:])
     return configs[0], [f"To use another config, give its path as the task: {others}."]
+
+
+def accepted(changes: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Return the imported settings that ours can take, and a notice of each other one."""
+    kept: dict[str, Any] = {}
+    notices = []
+    for name, value in changes.items():
+        for key, inner in value.items() if isinstance(value, dict) else [(None, value)]:
+            change = {name: {key: inner} if key else inner}
+            try:
+                Settings().updated(change, "the config")
+            except InputError:
+                dotted = f"{name}.{key}" if key else name
+                notices.append(f"Warning: {dotted} cannot be {inner!r:.60}, so it has its default.")
+            else:
+                kept = merge(kept, change)
+    return kept, notices
 
 
 def adapter(name: str, root: Path, *, first_metric: bool = False) -> Scorer:
