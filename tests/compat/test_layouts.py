@@ -1,4 +1,4 @@
-"""Other tools' tasks as their users lay them out: what is named is followed, and nothing guessed."""
+"""Other tools' tasks as their users lay them out: names are followed, and nothing is guessed."""
 
 import pytest
 
@@ -34,7 +34,7 @@ def job(evaluator):
         (UNRELATED, "full_evaluator.py", "full_evaluator.py"),
         (
             UNRELATED
-            | {"run.sh": "openevolve-run.py a/initial_program.py \\\n a/full_evaluator.py -c config.yaml"},
+            | {"run.sh": "openevolve-run initial_program.py \\\n full_evaluator.py -c config.yaml"},
             "",
             "full_evaluator.py",
         ),
@@ -49,7 +49,11 @@ def job(evaluator):
             "full_evaluator.py",
         ),
         (TWO | {"main.py": job("'evaluate_b.py'"), "evaluate.py": SHINKA}, "", "evaluate_b.py"),
-        (TWO | {"main.py": "n = 'b'\n" + job("f'examples/t/evaluate_{n}.py'")}, "", "evaluate_b.py"),
+        (
+            TWO | {"main.py": "n = 'b'\n" + job("f'examples/t/evaluate_{n}.py'")},
+            "",
+            "evaluate_b.py",
+        ),
         (TWO | {"shinka.yaml": "job:\n  eval_program_path: evaluate_b.py"}, "", "evaluate_b.py"),
         (
             TWO | {"one.py": job("'evaluate_a.py'"), "two.py": job("'evaluate_b.py'")},
@@ -71,7 +75,10 @@ def test_the_evaluator_is_the_one_that_is_named(tmp_path, files, target, evaluat
         (TWO | {"one.py": job("'evaluate_a.py'"), "two.py": job("'evaluate_b.py'")}, "several"),
         (TWO | {"evaluate.py": SHINKA, "run_evo.py": job("pick()")}, "several evaluators"),
         (TWO | {"run_evo.py": job("'gone.py'")}, "no such file"),
-        (TWO | {"../other/evaluate_a.py": SHINKA, "main.py": job("'other/evaluate_a.py'")}, "no such"),
+        (
+            TWO | {"../other/evaluate_a.py": SHINKA, "main.py": job("'other/evaluate_a.py'")},
+            "no such",
+        ),
     ],
 )
 def test_an_evaluator_is_never_guessed(tmp_path, files, message):

@@ -20,7 +20,7 @@ for cell in json.loads(sys.argv[1]):
 CELLS = [
     "import os, pathlib\nfrom dataclasses import dataclass",
     "@dataclass\nclass Line:\n    slope: float\n    def at(self, x):\n        return 0",
-    "@dataclass\nclass Line:\n    slope: float\n    def at(self, x):\n        return self.slope * x",
+    "@dataclass\nclass Line:\n    slope: float\n    def at(self, x): return self.slope * x",
     "LINES = [Line(2.0)]",
     "%%time\ndef guess(x):\n    # from a timed cell\n    return LINES[0].at(x) + 1",
     "kept = guess",

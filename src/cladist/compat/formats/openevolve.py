@@ -73,6 +73,8 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
     if own and own not in evaluators and not chosen:
         return None
     starts = list(_starts(root))
+    if not (evaluators or starts):
+        return None
     config, notices = _config(root, chosen, starts)
     start = _start(starts, chosen, root / config.name)
     script = chosen if chosen in evaluators else _evaluator(root, evaluators, config, start)

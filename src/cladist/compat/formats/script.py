@@ -255,6 +255,10 @@ class Script:
 def named_file(root: Path, written: str, *homes: Path) -> Path | None:
     """Find a task's file by a path that was written from wherever its tool was started."""
     parts = PurePosixPath(written.replace("\\", "/")).parts
+    if len(parts) > 1:  # another folder's file must not be taken for its namesake here
+        there = (top / written for top in (*homes, root, *root.parents[:3]))
+        if (exact := next(filter(os.path.isfile, there), None)) and not stays_inside(root, exact):
+            return None
     places = (
         home.joinpath(*parts[start:]) for start in range(len(parts)) for home in (*homes, root)
     )
