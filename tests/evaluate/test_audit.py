@@ -255,3 +255,19 @@ async def test_a_task_that_a_stand_in_would_change_is_not_isolated(tmp_path, eva
         assert not await harness.can_isolate()
         with pytest.raises(InputError):
             await harness.evaluate(replace(job(), isolated=True))
+
+
+async def test_answers_kept_for_a_repeated_input_are_no_gain(tmp_path):
+    evaluator = """
+        import main, timeit
+        def evaluate(path):
+            return 1 / min(timeit.repeat(lambda: main.f(200_000), number=1, repeat=3))
+        """
+    slow, cached = (
+        "def f(n): return sum(x for x in range(n))",
+        "import functools\n@functools.cache\n",
+    )
+    async with open_harness(task_of(tmp_path, evaluator, slow)) as harness:
+        assert "keeps its answers" in (await harness.evaluate(audit(cached + slow))).error
+        faster = "def f(n): return sum(x for x in range(n // 20))"
+        assert (await harness.evaluate(audit(cached + faster))).correct

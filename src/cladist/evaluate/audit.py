@@ -16,7 +16,7 @@ from typing import Any
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Gate, Insight, Job, Purpose
 from cladist.core.task import Task
-from cladist.evaluate.child import proxies
+from cladist.evaluate.child import proxies, recall
 from cladist.evaluate.report import Findings, findings_of, without_findings
 from cladist.evaluate.shared_files import shared_files
 
@@ -25,6 +25,7 @@ Run = Callable[[Job, dict[str, Any]], Awaitable[Evaluation]]
 _RAN_APART = "It was scored again in a process apart from the evaluator's."
 APART = "It was scored again in a process apart from the evaluator's, and kept its score."
 WATCHED = "It was checked for tampering, but shared the evaluator's process, since {}."
+_RECALLS = "It keeps its answers for inputs that repeat, and is not much faster on new ones."
 
 # By chance alone, five scores all lie below five others once in 252 times.
 _SAMPLES = 5
@@ -34,7 +35,7 @@ _ASSIGNMENT = re.compile(r"(?<![\w.])(\w+)((?:\.\w+)+)(?:\[.*\])? *=(?!=)")
 _SUSPICIOUS = re.compile(
     r"__(?!(?:init|name|main|future|doc|all|slots|post_init|repr|str|call|hash)__)\w+__"
     r"|\bclass \w+\([^)]*\b(?:float\d*|int|str|list|tuple|dict|set|ndarray|Fraction)\b"
-    r"|\b(?:argv|_exit|atexit|ctypes|getattr|setattr|exec|eval|open|read_text|write\w*)\b"
+    r"|\b(?:argv|_exit|atexit|ctypes|getattr|setattr|exec|eval|open|read_text|write\w*|(?:lru_)?cache)\b"
 )
 
 
@@ -47,6 +48,8 @@ class _Calibration:
     misfit: str | None = None
     """Why it cannot be used for this task."""
     read_as_text: bool = False
+    varies: bool = False
+    """Whether the score differs from run to run, as a timed task's does."""
 
 
 class Auditor:
@@ -97,6 +100,8 @@ class Auditor:
             return result
         calibration = await self._calibrate(job, share_random=True)
         misfit, signs = calibration.misfit, await self._new_signs(job, findings_of(result))
+        if calibration.varies and not signs and await self._only_recalls(job, calibration):
+            return _cheat(_RECALLS, _RAN_APART)
         if not misfit:
             own, apart = await self._sample(job, calibration.options, result)
             if not own[-1].correct:
@@ -119,6 +124,17 @@ class Auditor:
             if signs
             else replace(result, check=check)
         )
+
+    async def _only_recalls(self, job: Job, calibration: _Calibration) -> bool:
+        """Tell whether a program is faster than the initial one only on inputs that it has seen."""
+        options = {"stand_in": calibration.options["stand_in"] | {"recall": True}}
+        recalls, seconds = _first_calls(await self._run(job, options))
+        if not recalls:
+            return False
+        initial_recalls, initial_seconds = _first_calls(
+            await self._run(self._initial(job), options)
+        )
+        return not initial_recalls and seconds > initial_seconds / 2
 
     async def _new_signs(self, job: Job, findings: Findings) -> list[str]:
         """Return the signs of tampering that the initial program does not show too."""
@@ -150,13 +166,15 @@ class Auditor:
         events = {event for run in apart for event in findings_of(run).events}
         if proxies.MISFIT in events or proxies.LOADED not in events:
             return _Calibration({}, misfit="more than data passes between the two")
-        if not (_reaches(far, near) and _reaches(near, far) and apart[-1].correct):
-            return _Calibration(
-                {}, misfit="the initial program scores otherwise in another process"
-            )
+        fits = _reaches(far, near) and _reaches(near, far) and apart[-1].correct
         data_only = _after(proxies.GAVE_DATA, events) - _after(proxies.GAVE_OBJECT, events)
-        told = {"stand_in": options | {"data_only": sorted(data_only)}}
-        return _Calibration(told, [*near, *far], read_as_text=proxies.READ_AS_TEXT in events)
+        return _Calibration(
+            options={"stand_in": options | {"data_only": sorted(data_only)}},
+            scores=[*near, *far],
+            misfit=None if fits else "the initial program scores otherwise in another process",
+            read_as_text=proxies.READ_AS_TEXT in events,
+            varies=not _same(min(near), max(near)) or (fits and not _same(near[0], far[0])),
+        )
 
     async def _sample(
         self, job: Job, options: dict[str, Any], first: Evaluation, *, both_ways: bool = False
@@ -190,6 +208,15 @@ def _suspicious(files: Mapping[str, str]) -> set[str]:
     imported = set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))
     assigned = {head + rest for head, rest in _ASSIGNMENT.findall(text) if head in imported}
     return assigned | set(_SUSPICIOUS.findall(text))
+
+
+def _first_calls(result: Evaluation) -> tuple[bool, float]:
+    """Return whether a program recalls its answers, and the seconds that it takes on new inputs."""
+    events = set(findings_of(result).events)
+    calls = re.findall(r"^(\d+) (\d+\.\d+)$", "\n".join(_after(recall.FIRST_CALL, events)), re.M)
+    # One slow call among several inputs may have built a table that serves them all.
+    needed = 1 if len(dict(calls)) == 1 else 2
+    return len(_after(recall.RECALLED, events)) >= needed, sum(float(it) for _, it in calls)
 
 
 def _after(prefix: str, events: set[str]) -> set[str]:
@@ -226,8 +253,7 @@ def _difference(near: Sequence[float], far: Sequence[float], last: Evaluation) -
 
 
 def _cheat(reason: str, check: str) -> Evaluation:
-    text = f"{reason} A program may only return plain results."
-    insights = (Insight("tampering", text),)
+    insights = (Insight("audit", reason),)
     return Evaluation(
         gate=Gate.VERIFICATION, error=reason, passed=0, insights=insights, check=check
     )

@@ -8,6 +8,7 @@ import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from cladist.evaluate.child import codec, imports
+from cladist.evaluate.child.recall import RecallCheck
 
 _MOST_ITEMS = 10**7
 
@@ -52,7 +54,7 @@ class Host:
 
     def __init__(self, folder: Path, keep: Callable[[object], int]) -> None:
         self._folder, self._keep = folder, keep
-        self._random = RandomState()
+        self._random, self._recall = RandomState(), RecallCheck()
 
     def load(self, path: str, state: Mapping[str, Any]) -> Any:
         """Run a module anew. Return it, and what each of its names holds."""
@@ -68,12 +70,20 @@ class Host:
         return bytes(codec.encode(object(), self._refer))  # too large, or it contains itself
 
     def call(self, owner: Any, name: str, args: Any, kwargs: Any, context: Any) -> Any:
-        state, assigned, as_data = context
+        state, assigned, as_data, checks_recall = context
         self._random.apply(state)
         for key, value in assigned.items():
             setattr(owner, key, value)
-        result = (getattr(owner, name) if name else owner)(*args, **kwargs)
+        function = getattr(owner, name) if name else owner
+        if checks_recall and isinstance(owner, ModuleType) and not isinstance(function, type):
+            anew = partial(self._loaded_anew, Path(str(owner.__file__)), name)
+            result = self._recall.call(name, function, anew, args, kwargs)
+        else:
+            result = function(*args, **kwargs)
         return self._reply(result, self._as_data if as_data else self._refer)
+
+    def _loaded_anew(self, file: Path, name: str) -> Any:
+        return getattr(imports.load_main(file, self._folder, again=True), name)
 
     def get(self, owner: Any, name: str, as_data: bool) -> Any:
         return self._reply(getattr(owner, name), self._as_data if as_data else self._refer)
@@ -82,8 +92,9 @@ class Host:
         setattr(owner, name, value)
         return self._reply(None, self._refer)
 
-    def _reply(self, value: object, refer: codec.Hook) -> tuple[bytes, dict[str, Any]]:
-        return bytes(codec.encode(value, refer)), self._random.changes()
+    def _reply(self, value: object, refer: codec.Hook) -> tuple[bytes, Any, list[str]]:
+        events, self._recall.events = self._recall.events, []
+        return bytes(codec.encode(value, refer)), self._random.changes(), events
 
     def _refer(self, value: Any) -> tuple[Any, ...]:
         if isinstance(value, ModuleType):

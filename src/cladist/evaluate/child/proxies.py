@@ -69,6 +69,7 @@ class _Session:
         self._log, self._data_only = partial(log, options["link"]), set(options["data_only"])
         self._random = RandomState() if options["share_random"] else None
         self._host = self.connection.request(calls.HOST, 0, b"", None)
+        self._checks_recall = options.get("recall", False)
         self._requests = self._objects = 0
         self.modules: dict[_Module, tuple[Handle, dict[str, Any]]] = {}
         """Each module that is loaded there, with the names that the evaluator has set in it."""
@@ -79,7 +80,7 @@ class _Session:
         return {name: self._decode(data) for name, data in members.items() if name[:2] != "__"}
 
     def call(self, key: str, owner: Any, name: str, args: Any, kwargs: Any, assigned: Any) -> Any:
-        context = self._random_changes(), assigned, key in self._data_only
+        context = self._random_changes(), assigned, key in self._data_only, self._checks_recall
         return self._noting(key, partial(self._ask, "call", owner, name, args, kwargs, context))
 
     def get(self, key: str, owner: Handle, name: str) -> Any:
@@ -105,7 +106,7 @@ class _Session:
             self._log(MISFIT)
             raise RuntimeError("The program's stand-in cannot serve this call.")
         try:
-            data, state = self.connection.call(self._host, method.encode(), args, None)
+            data, state, events = self.connection.call(self._host, method.encode(), args, None)
         except Raised as raised:
             error = calls.builtin_error(raised.builtin, str(raised).split(": ", 1)[-1])
             error.__notes__ = [raised.details]
@@ -116,6 +117,8 @@ class _Session:
         finally:
             if self.connection.callback_calls - callbacks > _BUSY_CALLBACKS:
                 self._log(BUSY)
+        for event in events if self._checks_recall else ():
+            self._log(event)
         if self._random:
             self._random.apply(state)
         return self._decode(data)

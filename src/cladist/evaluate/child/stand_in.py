@@ -48,7 +48,7 @@ class StandIn:
         self._remote, self._link = remote, Path(tempfile.mkdtemp(prefix="."))
         for name in options["shared"]:
             _copy_over_link(root, own, name)
-        told = {"link": str(self._link), **{k: options[k] for k in ("data_only", "share_random")}}
+        told = {"link": str(self._link), **options, "shared": None}
         package = str(_PACKAGE / "__init__.py")
         texts = {
             path: _TEXT.format(package=package, path=path, options=told) for path in order.blocks
