@@ -7,7 +7,7 @@ from cladist.core.errors import OutOfCalls, PromptTooLong
 from cladist.core.models import Reply
 from cladist.core.settings import Settings
 from cladist.core.task import Task
-from cladist.propose.model_edit import ModelEdit
+from cladist.propose.model_edit import EditProposer
 from cladist.propose.prompt_parts import tokens
 from tests.source.programs import block, fence, hunk
 
@@ -32,7 +32,7 @@ async def propose(*replies, **prompt):
 
     task = Task(name="t", files=PARENT, settings=Settings(prompt=prompt))
     brief = Brief(Plan("edit"), Program(0, PARENT))
-    return await ModelEdit(task).propose(brief, ask, Random(0)), calls
+    return await EditProposer(task).propose(brief, ask, Random(0)), calls
 
 
 @pytest.mark.parametrize(

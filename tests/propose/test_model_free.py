@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from cladist.core.attempts import Brief, Plan, Program, Rejected
-from cladist.propose.mutate import Mutate
-from cladist.propose.tune import Tune
+from cladist.propose.mutate import MutationProposer
+from cladist.propose.tune import TuningProposer
 from cladist.source.blocks import bodies, with_bodies
 
 SOURCE = '''\
@@ -39,7 +39,7 @@ def block(body):
 async def mutate(text, seed, *donors):
     others = tuple(Program(1, {"a.py": donor}) for donor in donors)
     brief = Brief(Plan("mutate"), Program(0, {"a.py": text, "b.txt": "1 + 1"}), None, others)
-    return await Mutate().propose(brief, None, Random(seed))
+    return await MutationProposer().propose(brief, None, Random(seed))
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,9 @@ async def test_a_block_with_nothing_to_change_is_refused(body):
 
 async def tune(body, **detail):
     plan = Plan("tune", detail={"first": 0, "floats": [], "integers": [], "step": 0.1} | detail)
-    return await Tune().propose(Brief(plan, Program(0, {"a.py": block(body)})), None, Random(0))
+    return await TuningProposer().propose(
+        Brief(plan, Program(0, {"a.py": block(body)})), None, Random(0)
+    )
 
 
 async def test_offsets_fall_on_the_numbers_that_the_plan_names():

@@ -13,16 +13,16 @@ from cladist.core.evaluation import Evaluation, Gate, Insight
 from cladist.core.scoring import PENALTY, failure, judge
 from cladist.core.settings import Settings
 from cladist.core.task import Scorer, Task
-from cladist.propose import prompt_system
 from cladist.propose.prompt import PromptBuilder
 from cladist.propose.prompt_parts import tokens
-from cladist.propose.prompt_templates import ASK_FOR, CROSSOVER, FORMS, GOAL, MEND
+from cladist.propose.prompt_templates import ASK_FOR, FORMS, GOAL, MEND
 from cladist.source.replies import parse_reply
 from tests.source.programs import block
 
 BODY = "".join(f"step_{n} = {n}\n" for n in range(20))
 LONG = BODY * 20
 SCORER = Scorer(root=Path(), script=Path("evaluator.py"))
+CROSSOVER = "Combine the current program with alternative 1"
 
 
 def files_with(body):
@@ -86,16 +86,13 @@ def test_the_system_part_holds_all_that_is_fixed():
     assert prompts.build(full_brief(), Random(1)).system == prompts.system
 
 
-def test_the_model_is_told_what_python_code_cannot_use(monkeypatch):
+def test_the_model_is_told_what_python_code_cannot_use():
     def system(files=None, **evaluation):
         fields = {"scorer": SCORER, "files": files or files_with(BODY)}
         return builder(changes={"evaluation": evaluation}, fields=fields).system
 
-    monkeypatch.setattr(prompt_system, "_POPULAR_PACKAGES", ("numpy", "no_such_package"))
-    assert "may not use: os.system.\n- Not installed: no_such_package." in system(
-        forbidden_names=["os.system"]
-    )
-    assert "Not installed" not in system(python="python3")
+    assert "may not use: os.system.\n" in system(forbidden_names=["os.system"])
+    assert "re.compile, is allowed" in system()
     assert "may not use" not in system({"a.c": block(BODY)})
 
 
@@ -243,7 +240,7 @@ def test_a_flood_of_output_is_cut_in_the_middle():
     text = request(builder(), program(insights=(Insight("log", f"first{'é' * 10**6}last"),)))
     assert "first" in text
     assert "last" in text
-    assert len(text) < 3_000
+    assert len(text) < 9_000
 
 
 def test_five_thousand_lines_are_shown_whole_or_refused_with_the_cure():
@@ -295,3 +292,11 @@ def test_phrasings_are_drawn_by_weight():
 def test_a_bad_template_is_refused_before_any_call(prompt, message):
     with pytest.raises(InputError, match=message):
         builder(**prompt)
+
+
+def test_the_users_folders_stay_out_of_a_prompt():
+    trace = Insight("traceback", 'File "/home/ada/secret-project/evaluator.py", line 3: a /b/ c')
+    crash = judge(failure(Gate.EVALUATION, "No /Users/ada/data/x.csv", trace), "gain")
+    text = request(builder(), replace(program(), evaluation=crash))
+    assert 'File "evaluator.py", line 3: a /b/ c' in text
+    assert "No x.csv" in text

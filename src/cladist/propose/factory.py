@@ -2,16 +2,20 @@
 
 from cladist.core.protocols import Proposer
 from cladist.core.task import Task
-from cladist.propose.model_edit import ModelEdit
-from cladist.propose.mutate import Mutate
+from cladist.propose.model_edit import EditProposer
+from cladist.propose.mutate import MutationProposer
 from cladist.propose.planning import Planner
-from cladist.propose.tune import Tune
+from cladist.propose.tune import TuningProposer
 
 
 def build_proposers(task: Task) -> dict[str, Proposer]:
     """Return the proposers by the name that plans use."""
-    proposers: dict[str, Proposer] = {"tune": Tune(), "mutate": Mutate(), "crossover": Mutate()}
+    proposers: dict[str, Proposer] = {
+        "tune": TuningProposer(),
+        "mutate": MutationProposer(),
+        "crossover": MutationProposer(),
+    }
     if task.settings.models:
-        edit = ModelEdit(task)
+        edit = EditProposer(task)
         proposers |= {"edit": edit, "plan": Planner(edit.prompts)}
     return proposers

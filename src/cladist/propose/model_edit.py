@@ -22,7 +22,7 @@ _SUMMARY = re.compile(
 )
 
 
-class ModelEdit:
+class EditProposer:
     """One call for an edit, and one more if the reply cannot be applied."""
 
     def __init__(self, task: Task) -> None:

@@ -175,7 +175,7 @@ _MUTATIONS: Mapping[_Change, float] = {
 _CROSSINGS: Mapping[_Change, float] = {Mutation.replace: 2, Mutation.add_term: 1}
 
 
-class Mutate:
+class MutationProposer:
     """One random change to the parent. With an inspiration, a graft of one of its expressions."""
 
     async def propose(self, brief: Brief, ask: Ask, rng: Random) -> Proposal | Rejected:

@@ -104,8 +104,10 @@ class PromptBuilder:
         again, opening = brief.plan.detail.get("again"), brief.plan.detail.get("opening")
         advice, ideas = _notes(brief, "advice"), _notes(brief, "idea")
         directions = [
-            "" if opening is None else words.OPENINGS[opening % len(words.OPENINGS)],
-            words.CROSSOVER if crossing else "",
+            ""
+            if opening is None
+            else words.FIRST_APPROACHES[opening % len(words.FIRST_APPROACHES)],
+            words.CROSSOVER.format(partner="alternative 1") if crossing else "",
             words.MEND if failed and operator == "repair" else "",
             "\n".join([words.IDEA_AGAIN if again else words.IDEA, *ideas]) if ideas else "",
         ]

@@ -1,7 +1,6 @@
 """The part of the prompt that stays the same for a whole run."""
 
 import json
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from cladist.core.errors import InputError
@@ -17,8 +16,6 @@ HEADING_TOKENS = 25
 MIN_PART_TOKENS = 200
 
 _PARAMS_TOKENS = 1_000
-# Models import these unasked, and each such miss wastes a call.
-_POPULAR_PACKAGES = ("scipy", "numba", "sklearn", "pandas", "sympy", "networkx", "jax", "torch")
 
 
 class FixedPart(NamedTuple):
@@ -31,11 +28,12 @@ class FixedPart(NamedTuple):
 
 def fixed_part(task: Task, templates: words.Templates) -> FixedPart:
     """Fit the system text to the budget, or raise ``InputError`` if no request could follow it."""
+    rules = section("Rules", map(bullet, _rules(task)), "\n")
     values = {
         "problem": _problem(task),
         "context": "",
         "frozen": "",
-        "rules": section("Rules", map(bullet, _rules(task)), "\n"),
+        "rules": "\n\n".join(filter(None, [rules, section("The machine", [task.machine])])),
         "format": _format(task),
     }
     blocks = tokens(parts.blocks_of(task.files))
@@ -60,24 +58,28 @@ def fixed_part(task: Task, templates: words.Templates) -> FixedPart:
     return FixedPart(templates.system(values), limit, [notice] if cut else [])
 
 
-class _Text(NamedTuple):
+class _Background(NamedTuple):
     placeholder: str
     title: str
     body: str
 
 
-def _background(task: Task) -> list[_Text]:
+def _background(task: Task) -> list[_Background]:
     """Return the code around the blocks, then the context, then the files without blocks."""
     files = parts.frozen_of(task.files) if task.settings.prompt.full_program else {}
-    frozen = [_Text("frozen", path, text) for path, text in files.items()]
+    frozen = [_Background("frozen", path, text) for path, text in files.items()]
     return [
         *(it for it in frozen if has_marker(task.files[it.title])),
-        *(_Text("context", title, text) for title, text in task.context.items() if text.strip()),
+        *(
+            _Background("context", title, text)
+            for title, text in task.context.items()
+            if text.strip()
+        ),
         *(it for it in frozen if not has_marker(task.files[it.title])),
     ]
 
 
-def _share(texts: list[_Text], room: int) -> tuple[dict[str, list[str]], list[str]]:
+def _share(texts: list[_Background], room: int) -> tuple[dict[str, list[str]], list[str]]:
     """Return what is shown, by placeholder, and the titles of the texts that were cut."""
     shown: dict[str, list[str]] = {"frozen": [], "context": []}
     cut = []
@@ -120,12 +122,14 @@ def _rules(task: Task) -> list[str]:
 def _harness_rules(task: Task) -> list[str]:
     limits = task.settings.evaluation
     rules = [f"A whole evaluation must stay within {limits.timeout:g} s and {limits.memory_mb} MB."]
-    if any(path.endswith(".py") and has_marker(text) for path, text in task.files.items()):
-        if limits.forbidden_names:
-            rules.append(f"New code may not use: {', '.join(limits.forbidden_names)}.")
-        ours = limits.python is None and task.settings.sandbox.image is None
-        if ours and (absent := [name for name in _POPULAR_PACKAGES if not find_spec(name)]):
-            rules.append(f"Not installed: {', '.join(absent)}.")
+    python = any(path.endswith(".py") and has_marker(text) for path, text in task.files.items())
+    if python and (names := limits.forbidden_names):
+        allowed = " A method of the same name, such as re.compile, is allowed."
+        rules.append(f"New code may not use: {', '.join(names)}.{allowed * ('compile' in names)}")
+    if python and not task.checkout:
+        rules.append(words.PLAIN_VALUES)
+    if build := task.settings.repository.build:
+        rules.append(f"Each version is built with `{build}`.")
     return rules
 
 

@@ -49,6 +49,7 @@ ONLY_BLOCKS = (
     f"Only the code between {START} and {END} lines can change. Put any new import or helper "
     "there, and keep the names and signatures that the rest relies on."
 )
+PLAIN_VALUES = "Return plain values, and do not patch modules or inspect the stack."
 TUNING = (
     "Constants may be tuned for you afterwards, the more so the quicker the program runs. Mark "
     "each one worth tuning with a trailing comment, as in `decay = 0.9  # tune: 0.5..0.99` (write "
@@ -56,8 +57,9 @@ TUNING = (
 )
 
 SUMMARY = (
-    "Reason first if that helps. Then write one line, `Summary: <what changes, specifically>`, "
-    "and the edit. Never shorten code with a comment such as `... rest unchanged`."
+    "First reason about the results and what limits them. Then write one line, "
+    "`Summary: <what changes, specifically>`, and the edit. "
+    "Never shorten code with a comment such as `... rest unchanged`."
 )
 FORMS = {
     "diff": (
@@ -79,7 +81,7 @@ ASK_FOR = {
     "either": "Reply with the summary line and hunks, or a rewrite if most of the code changes.",
 }
 
-OPENINGS = (
+FIRST_APPROACHES = (
     "Use the strongest method that you know for this kind of problem, even if it replaces most "
     "of the current code.",
     "Try a different family of methods from the current program's, one that could beat it.",
@@ -87,7 +89,7 @@ OPENINGS = (
     "Borrow a method from another field, one that an expert here would not think of first.",
 )
 CROSSOVER = (
-    "Combine the current program with alternative 1: find what each does better, and write one "
+    "Combine the current program with {partner}: find what each does better, and write one "
     "program that has both strengths."
 )
 MEND = (

@@ -5,13 +5,13 @@ from random import Random
 
 from cladist.core.attempts import Brief, Proposal, Rejected
 from cladist.core.protocols import Ask
-from cladist.source.literals import Literal, find_literals, moved, with_values
+from cladist.source.literals import NumberLiteral, find_literals, moved, with_values
 
 _SHOWN = 3
 _ASSIGNED = re.compile(r"(?:^|[\s(;.])([^\W\d]\w*)(?:: *\w+)? *:?= *\Z")
 
 
-class Tune:
+class TuningProposer:
     """``floats`` holds an offset for each real number from the ``first`` on, wrapping around.
 
     ``integers`` holds pairs of an index and an offset, and ``step`` the size of the latest move.
@@ -40,7 +40,7 @@ class Tune:
         return Proposal(with_values(files, values), description)
 
 
-def _move(text: str, literal: Literal, value: float) -> str:
+def _move(text: str, literal: NumberLiteral, value: float) -> str:
     """Describe one change, by name where the number is assigned to one."""
     assigned = _ASSIGNED.search(text, max(literal.start - 60, 0), literal.start)
     name = f"{assigned[1]} from " if assigned else ""

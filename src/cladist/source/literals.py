@@ -22,7 +22,7 @@ _INDEX = re.compile(r"[\w)\]]\[-?$")
 _MOST_ON_A_LINE = 100
 
 
-class Literal(NamedTuple):
+class NumberLiteral(NamedTuple):
     path: str
     start: int
     end: int
@@ -47,7 +47,7 @@ def block_tokens(text: str) -> Iterator[re.Match[str]]:
         yield from _tokens(sign).finditer(text, offsets[start], offsets[end])
 
 
-def find_literals(files: Mapping[str, str]) -> list[Literal]:
+def find_literals(files: Mapping[str, str]) -> list[NumberLiteral]:
     """Return the numbers to tune: those that a comment marks, or all of them if none is marked."""
     found = [
         literal
@@ -57,7 +57,7 @@ def find_literals(files: Mapping[str, str]) -> list[Literal]:
     return [literal for literal in found if literal.bounds] or found
 
 
-def moved(literal: Literal, offset: float, resolution: float = 0.01) -> float:
+def moved(literal: NumberLiteral, offset: float, resolution: float = 0.01) -> float:
     """Return the value at an offset, where 1 is about the number's own size or its range."""
     if not offset:
         return literal.value
@@ -76,7 +76,7 @@ def moved(literal: Literal, offset: float, resolution: float = 0.01) -> float:
     return min(max(round(min(max(value, low), high), digits), low), high)
 
 
-def with_values(files: Mapping[str, str], values: Mapping[Literal, float]) -> dict[str, str]:
+def with_values(files: Mapping[str, str], values: Mapping[NumberLiteral, float]) -> dict[str, str]:
     """Return the program with other values for some of its literals."""
     pieces: dict[str, list[str]] = {path: [] for path in files}
     done = dict.fromkeys(files, 0)
@@ -108,8 +108,8 @@ def _tokens(sign: str) -> re.Pattern[str]:
     )
 
 
-def _literals(path: str, text: str, tokens: Iterator[re.Match[str]]) -> list[Literal]:
-    found: list[Literal] = []
+def _literals(path: str, text: str, tokens: Iterator[re.Match[str]]) -> list[NumberLiteral]:
+    found: list[NumberLiteral] = []
     line_start = searched = 0
     for token in tokens:
         if token.lastgroup == "number" and (literal := _literal(path, text, token)):
@@ -124,7 +124,7 @@ def _literals(path: str, text: str, tokens: Iterator[re.Match[str]]) -> list[Lit
     return found
 
 
-def _literal(path: str, text: str, token: re.Match[str]) -> Literal | None:
+def _literal(path: str, text: str, token: re.Match[str]) -> NumberLiteral | None:
     start, end = token.span("number")
     digits = token["number"]
     whole = digits.isdigit()
@@ -137,10 +137,10 @@ def _literal(path: str, text: str, token: re.Match[str]) -> Literal | None:
         return None
     if before.endswith("-") and _OWN_SIGN.search(before):
         start -= 1
-    return Literal(path, start, end, float(text[start:end]), whole)
+    return NumberLiteral(path, start, end, float(text[start:end]), whole)
 
 
-def _mark(found: list[Literal], on_line: list[int], low: str, high: str) -> None:
+def _mark(found: list[NumberLiteral], on_line: list[int], low: str, high: str) -> None:
     """Give a range to the line's first unmarked number that lies in it, or else to its first."""
     bottom, top = sorted((float(low), float(high)))
     free = [at for at in on_line if found[at].bounds is None]
@@ -151,7 +151,7 @@ def _mark(found: list[Literal], on_line: list[int], low: str, high: str) -> None
     found[at] = found[at]._replace(bounds=(bottom, top), whole=found[at].whole and not real)
 
 
-def _moved_whole(literal: Literal, offset: float) -> float:
+def _moved_whole(literal: NumberLiteral, offset: float) -> float:
     value = int(literal.value)
     low, high = literal.bounds or (value, value)
     sign = 1 if offset > 0 else -1
