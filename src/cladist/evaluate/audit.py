@@ -78,8 +78,9 @@ class Auditor:
 
     async def can_isolate(self) -> bool:
         """Tell whether every evaluation can use the stand-in."""
-        if self._task.settings.evaluation.pytest or self._task.settings.evaluation.test_command:
-            return False  # they run beside the candidate, and read the task's folder
+        settings = self._task.settings
+        if settings.evaluation.pytest or settings.evaluation.test_command or settings.sandbox.read:
+            return False  # the candidate's processes could read the evaluator's files too
         job = Job(self._task.files, objective=self._task.settings.objective)
         calibration = await self._calibrate(job, share_random=False)
         # Rules about the program's text would be applied to the stand-in's.

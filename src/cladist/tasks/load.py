@@ -57,7 +57,10 @@ def load_folder(
     reading = imported or Reading(_own_scorer(root), files={})
     settings = with_changes(base, reading.settings, f"the config of {root}", root)
     configured = with_config(settings, root)
+    read = [*settings.sandbox.read, *own.sandbox.read]  # the user's paths add to the format's
     settings = with_options(configured, overrides)
+    if imported and read:
+        settings = settings.updated({"sandbox": {"read": list(dict.fromkeys(read))}}, str(root))
     context = read_files(root, expand(root, settings.program.context, "program.context"), "context")
 
     if reading.files and not settings.program.files:

@@ -41,6 +41,7 @@ def evaluate(program_path: str) -> dict[str, Any]:
     if OPTIONS["feedback"] and metrics.get("text_feedback"):
         texts["feedback"] = str(metrics["text_feedback"])
     if not verdict.get("correct"):
-        reject(str(verdict.get("error") or "The evaluator found the program incorrect."), texts)
+        reasons = (value for name, value in verdict.items() if name != "correct" and value)
+        reject(str(next(reasons, "The evaluator found the program incorrect.")), texts)
     score = {"combined_score": metrics.get("combined_score")}
     return score | numbers | score | {"artifacts": texts}

@@ -17,7 +17,15 @@ from cladist.compat.formats.naming import (
     partner,
     sources,
 )
-from cladist.compat.formats.reading import Config, accepted, adapter, choose_config, recognised
+from cladist.compat.formats.neighbours import neighbours
+from cladist.compat.formats.reading import (
+    Config,
+    accepted,
+    adapter,
+    choose_config,
+    may_read,
+    recognised,
+)
 from cladist.compat.formats.script import Script, named_file
 from cladist.core.errors import InputError
 from cladist.tasks.discover import main_file
@@ -90,7 +98,9 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
     main = (start and start.program) or partner(script, matching(root, "initial*"))
     main = main or main_file(root, *_STEMS)
     program = [relative(root, main)] if main else []
-    settings, refused = accepted(_settings(config, [0.3, 0.6] if sky else [0.5, 0.75, 0.9]))
+    outside = neighbours(root, filter(None, [script, main]))
+    changes = _settings(config, [0.3, 0.6] if sky else [0.5, 0.75, 0.9])
+    settings, refused = accepted(changes | {"sandbox": {"read": outside or None}})
     driver = Script(root, start.source) if start and start.source.suffix == ".py" else None
     statement = _statement(root, config, driver)
     tool = "a SkyDiscover" if sky else "an OpenEvolve"
@@ -107,6 +117,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
             *statement.notices,
             *refused,
             *config.ignored(_USED),
+            *map(may_read, outside),
         ],
     )
 

@@ -96,5 +96,9 @@ def adapter(name: str, root: Path, *, first_metric: bool = False) -> Scorer:
     )
 
 
+def may_read(path: str) -> str:
+    return f"The evaluator may read {path}, which the task names."
+
+
 def recognised(tool: str, *parts: str) -> str:
     return f"Recognised {tool} task: {', '.join(filter(None, parts))}."

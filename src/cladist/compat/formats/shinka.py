@@ -14,11 +14,13 @@ from cladist.compat.formats.naming import (
     partner,
     sources,
 )
+from cladist.compat.formats.neighbours import neighbours
 from cladist.compat.formats.reading import (
     Config,
     accepted,
     adapter,
     choose_config,
+    may_read,
     read_config,
     recognised,
 )
@@ -63,6 +65,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
     script = script or only_evaluator(root, evaluators)
 
     arguments, outside = _arguments(root, get("extra_cmd_args") or {})
+    outside += neighbours(root, [script, main])
     options = {
         "evaluator": relative(root, script),
         "arguments": arguments,
@@ -96,7 +99,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
             *statement.notices,
             *refused,
             *config.ignored([f"{section}.{key}" for section in _SECTIONS for key in _USED]),
-            *(f"The evaluator may read {path}, which is one of its arguments." for path in outside),
+            *map(may_read, outside),
         ],
     )
 
