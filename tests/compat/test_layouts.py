@@ -162,11 +162,11 @@ async def test_a_program_that_writes_shinkas_results_itself_fails(tmp_path):
 async def test_an_evaluator_reads_what_it_names_beside_its_folder_and_no_more(tmp_path):
     evaluator = (
         "import sys\nfrom pathlib import Path\nTOP = Path(__file__).parents[2]\n"
-        "sys.path.insert(0, str(TOP))\n"
+        "sys.path.insert(0, str(TOP))\nKEY = TOP / 'api_key.txt'\n"
         "def evaluate(path):\n    from common.sizes import SIZE\n"
         "    return SIZE * int((TOP / 'data' / 'n.txt').read_text())\n"
     )
-    write(tmp_path, {"common/sizes.py": "SIZE = 2", "data/n.txt": "4", "data/other.txt": ""})
+    write(tmp_path, {"common/sizes.py": "SIZE = 2", "data/n.txt": "4", "api_key.txt": ""})
     root = write(tmp_path / "tasks/one", configured("x: 1", {"evaluator.py": evaluator}))
     task = load_task(root, {"sandbox": {"read": ["/usr"]}})
     named = {str(tmp_path / "common"), str(tmp_path / "data/n.txt"), "/usr"}

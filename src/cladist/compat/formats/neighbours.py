@@ -13,16 +13,21 @@ from cladist.tasks.files import read_text, stays_inside
 
 _LOOKS_UP = re.compile(r"""["'/]\.\.["'/]|\.parents\b|\.parent\.parent|dirname\((?!__file__\))""")
 _PLAIN = re.compile(r"\w[\w.-]{0,99}(/\w[\w.-]{0,99}){0,9}")
+_CREDENTIAL = re.compile(
+    r"secret|credential|passw|token|(?<![a-z])(api)?keys?(?![a-z])|\.(pem|env)$", re.I
+)
 _LEVELS = 3
 
 
 def neighbours(root: Path, scripts: Iterable[Path]) -> list[str]:
-    """Return what scripts that look above their folder name there. Hidden files never count."""
+    """Return what scripts that look above their folder name there. Keys and hidden files aside."""
     home = Path.home().resolve()
     tops = [it for it in islice(root.parents, _LEVELS) if not home.is_relative_to(it)]
     found: list[Path] = []
     for name in dict.fromkeys(name for script in scripts for name in _names(root, script)):
-        if _PLAIN.fullmatch(name) and not os.path.lexists(root / name):
+        if _PLAIN.fullmatch(name) and not (
+            _CREDENTIAL.search(name) or os.path.lexists(root / name)
+        ):
             there = (top / name for top in tops if len(top.parts) > 2 and (top / name).exists())
             path = next(there, None)
             if path and not root.is_relative_to(path) and stays_inside(path.parent, path):
