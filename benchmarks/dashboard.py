@@ -70,7 +70,7 @@ def attempts(count: int) -> Iterator[dict[str, Any]]:
             **rows.evaluation_columns(judge(result, "score")),
             "number": number,
             "sequence": number + 1,
-            "stage": "COMPLETED",
+            "phase": "COMPLETED",
             "trial": False,
             "created_at": number,
             "description": f"{' '.join(rng.sample(WORDS, 4))} by {rng.random():.6f}",
@@ -85,9 +85,9 @@ def attempts(count: int) -> Iterator[dict[str, Any]]:
 
 
 def build(store: Store, name: str, count: int) -> None:
-    ledger = store.create(Task(name="made up", files=FILES), nickname=name)
-    ledger.attempts.add(Proposal(FILES, "The initial program"), Evaluation({"score": 1.0}))
-    made, mine = list(attempts(count)), {"experiment": ledger.id}
+    records = store.create(Task(name="made up", files=FILES), nickname=name)
+    records.attempts.add(Proposal(FILES, "The initial program"), Evaluation({"score": 1.0}))
+    made, mine = list(attempts(count)), {"experiment": records.id}
     call = mine | {"step": 0, "purpose": "edit", "system": "system", "finish": "stop"}
     call |= {"input_tokens": 4000, "output_tokens": 1000, "cached_tokens": 0, "cost_usd": 0.01}
     call |= {"turns": pack([CODE, "A reply."], Packer(FILES).primer)}
@@ -108,7 +108,7 @@ def build(store: Store, name: str, count: int) -> None:
             [call | {"attempt": each["number"], "model": each["model"]} for each in made],
         )
         connection.execute(schema.texts.insert(), mine | {"name": "system", "packed": pack("Hi.")})
-        connection.execute(schema.experiments.update().filter_by(id=ledger.id), totals)
+        connection.execute(schema.experiments.update().filter_by(id=records.id), totals)
 
 
 def load(client: httpx2.Client, view: str, name: str, count: int, round: int = 0) -> float:

@@ -19,10 +19,10 @@ from cladist.core.models import Reply
 from cladist.core.settings import Settings
 from cladist.core.settings.rubric import Rubric
 from cladist.engine.grading import with_reply
-from cladist.evaluate.child import frames
-from cladist.evaluate.insights import Editor
-from cladist.evaluate.verdict import read_verdict
+from cladist.evaluate.report import read_report
+from cladist.evaluate.sanitizer import Sanitizer
 from cladist.propose.model_edit import read_edit
+from cladist.sandbox import frames
 from cladist.source.blocks import END, START, check_program
 from cladist.source.fingerprint import fingerprint
 from cladist.source.literals import find_literals, with_values
@@ -131,7 +131,7 @@ def report(unit: str, size: int) -> Work:
     news = [{"note": [f"n{n}", text]} for n in range(10)] + [{"error": text, "done": True}]
     ending = {"report": b"".join(map(frames.encode, news)), "stdout": text.encode(), "stderr": b""}
     ending |= {"code": 0, "wall_s": 1.0, "folder": "/tmp/candidate"}
-    return partial(read_verdict, ending, Editor(Settings(), "/task"), confined=True)
+    return partial(read_report, ending, Sanitizer(Settings(), "/task"), confined=True)
 
 
 def request(unit: str, size: int) -> Work:

@@ -10,7 +10,7 @@ from cladist.core.attempts import (
     INITIAL,
     Advice,
     Brief,
-    Opening,
+    Capacity,
     Outcome,
     Plan,
     Program,
@@ -46,9 +46,9 @@ class Simulation:
             plans = [plan for _, plan, _ in pending]
             called = len(self.curve) + sum(plan.model is not None for plan in plans)
             free = sum(plan.model is not None for plan in plans) < self.in_flight
-            opening = Opening(free and called < self.budget, True, plans, called / self.budget)
+            capacity = Capacity(free and called < self.budget, True, plans, called / self.budget)
             rng = Random(f"{self.seed}:{number + 1}")
-            plan = self.strategy.select(rng, opening) if len(plans) < self.in_flight else None
+            plan = self.strategy.select(rng, capacity) if len(plans) < self.in_flight else None
             if plan:
                 number += 1
                 pending.append((number, plan, rng))

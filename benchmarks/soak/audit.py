@@ -9,7 +9,7 @@ from typing import Any
 
 from model import ACTS, Sent
 
-from cladist.core.experiment import Entry, Stage
+from cladist.core.experiment import Entry, Phase
 from cladist.store.store import Store
 
 
@@ -19,25 +19,25 @@ def audit(
     """Yield each thing that is wrong."""
     counts, used, tokens = Counter(programs=1), set(), 0
     with Store(str(store)) as opened:
-        ledger = opened.find(summary["experiment"])
-        for entry in ledger.history.entries(list(Stage)):
-            replies = [call.reply for call in ledger.calls.of(entry.number)]
+        records = opened.find(summary["experiment"])
+        for entry in records.history.entries(list(Phase)):
+            replies = [call.reply for call in records.calls.of(entry.number)]
             for reply in replies:
                 if reply.input_tokens in used or reply.text != sent[reply.input_tokens - 1].text:
                     yield f"Reply {reply.input_tokens} is stored twice, or is not what was sent."
                 used.add(reply.input_tokens)
                 tokens += reply.input_tokens
             if not replies:
-                counts["trials"] += entry.number > 0 and entry.stage is Stage.COMPLETED
+                counts["trials"] += entry.number > 0 and entry.phase is Phase.COMPLETED
                 continue
             last = sent[replies[-1].input_tokens - 1]
             counts["model_calls"] += len(replies)
             counts["programs" if last.kind in ACTS else "rejected"] += 1
             counts["failed"] += last.kind in ACTS and ACTS[last.kind][1] is not None
             if not _is_right(entry, last):
-                found = entry.evaluation or entry.rejection or entry.stage
+                found = entry.evaluation or entry.rejection or entry.phase
                 yield f"Attempt {entry.number} was sent {last.kind!r}, and has {found!r:.500}."
-        if (total := ledger.experiment().input_tokens) != tokens:
+        if (total := records.experiment().input_tokens) != tokens:
             yield f"The experiment counts {total} input tokens, and its calls have {tokens}."
 
     for name, count in counts.items():

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from cladist.compat.load import load_task
 from cladist.core.errors import InputError
 from cladist.core.home import home, store_location, user_settings
 from cladist.core.settings.flags import FLAGS, changes_from
@@ -22,7 +23,6 @@ from cladist.runner.starts import with_earlier_best
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
 from cladist.tasks.function import function_source, function_task, is_function_task
-from cladist.tasks.load import load_task
 
 Target = str | os.PathLike[str] | Callable[..., Any]
 _ONLY_AT_THE_START = {
@@ -144,9 +144,9 @@ def _nickname(experiment: str | Result) -> str:
     return experiment.experiment if isinstance(experiment, Result) else experiment
 
 
-def _result(ledger: ExperimentStore) -> Result:
-    result = result_of(ledger)
-    if result.files and is_function_task(ledger.task()):
+def _result(records: ExperimentStore) -> Result:
+    result = result_of(records)
+    if result.files and is_function_task(records.task()):
         return replace(result, source=function_source(result.files))
     return result
 

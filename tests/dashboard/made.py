@@ -25,35 +25,35 @@ def scored(score, **more):
 
 
 class Making:
-    def __init__(self, ledger):
-        self.ledger = ledger
+    def __init__(self, records):
+        self.records = records
 
     def attempt(self, result, parent=0, text="A change", *, code=None, plan=None, reply=None):
         """Store an evaluation, a rejection or advice, after one paid call."""
-        ledger, number = self.ledger, self.ledger.experiment().attempts
+        records, number = self.records, self.records.experiment().attempts
         plan = plan or Plan("edit", parent, model="small", detail={"operator": "diff"})
-        assert ledger.attempts.reserve(number, plan, trial=False)
+        assert records.attempts.reserve(number, plan, trial=False)
         reply = reply or Reply("A reply.", "stop", 70, 30, 0, 0.25)
-        ledger.calls.save(Call(number, "edit", plan.model, Prompt(text, (text,)), reply), 0)
+        records.calls.save(Call(number, "edit", plan.model, Prompt(text, (text,)), reply), 0)
         if not isinstance(result, Evaluation):
-            ledger.attempts.record(number, result)
+            records.attempts.record(number, result)
             return
-        ledger.attempts.record(number, Proposal(code or files(number), text))
-        with ledger.scope.change() as change:
+        records.attempts.record(number, Proposal(code or files(number), text))
+        with records.scope.change() as change:
             change.accept(change.attempt(number), result)
 
 
 @contextmanager
 def making(store, name, first, *, title="A task", code=None, stop=DONE, **options):
     code = code or files(0)
-    ledger = store.create(Task(name=title, files=code), nickname=name, **options)
-    ledger.attempts.add(Proposal(code, "The initial program"), first)
-    ledger.claim()
-    ledger.start("start", list(State))
-    yield Making(ledger)
+    records = store.create(Task(name=title, files=code), nickname=name, **options)
+    records.attempts.add(Proposal(code, "The initial program"), first)
+    records.claim()
+    records.start("start", list(State))
+    yield Making(records)
     if stop:
-        ledger.stop(stop)
-    ledger.release()
+        records.stop(stop)
+    records.release()
 
 
 def climb(store, name="climb", **options):
@@ -68,8 +68,8 @@ def climb(store, name="climb", **options):
         two = files(6) | {"lib/extra.py": "EXTRA = 1\n"}
         it.attempt(scored(20, speed=3), 4, "Prune the heap", code=two)
         it.attempt(Rejected("no_edit", "The reply has no edit."), 6)
-        it.ledger.save_confirmation(Confirmation(6, Gain(10, 19, 8, 10, 6, held_out=True)))
-    return it.ledger
+        it.records.save_confirmation(Confirmation(6, Gain(10, 19, 8, 10, 6, held_out=True)))
+    return it.records
 
 
 def trap(kind):
@@ -107,8 +107,8 @@ def planted(store):
         it.attempt(failure(Gate.VERIFICATION, trap("error")), 1)
         it.attempt(Rejected("not_found", trap("refusal")), 1)
         it.attempt(Advice((Note("idea", trap("idea")),)), plan=Plan("plan", 1, model="small"))
-        it.ledger.add_hint(trap("hint"))
-    return it.ledger
+        it.records.add_hint(trap("hint"))
+    return it.records
 
 
 @dataclass

@@ -29,7 +29,7 @@ def test_without_the_link_a_local_user_can_look_and_not_act(site):
         for control in ("stop", "resume", "hint"):
             sent = guest.post(f"/experiments/guarded/{control}", data={"text": "A hint"})
             assert sent.status_code == 403
-        assert (it.ledger.experiment().state, it.ledger.experiment().hints) == (State.RUNNING, ())
+        assert (it.records.experiment().state, it.records.experiment().hints) == (State.RUNNING, ())
 
 
 @pytest.mark.parametrize(

@@ -105,9 +105,9 @@ def test_markup_stays_text_in_every_view_and_none_is_too_wide_for_a_phone(page):
 
 
 def test_markup_stays_text_in_the_report_and_the_notebook(browser, site, tmp_path):
-    ledger = site.store.find("planted")
-    notebook = '<meta charset="utf-8"><p id="own">Own</p>' + result_of(ledger)._repr_html_()
-    for name, html in (("report", html_report(ledger, trap("notes"))), ("notebook", notebook)):
+    records = site.store.find("planted")
+    notebook = '<meta charset="utf-8"><p id="own">Own</p>' + result_of(records)._repr_html_()
+    for name, html in (("report", html_report(records, trap("notes"))), ("notebook", notebook)):
         file = tmp_path / f"{name}.html"
         file.write_text(html, encoding="utf-8")
         with watched(browser, file.as_uri(), offline=True) as page:
@@ -142,7 +142,7 @@ def test_a_page_of_another_origin_cannot_use_the_controls(browser, site, tmp_pat
         with page.expect_response("**/stop") as answer:
             page.get_by_role("button").click()
         assert answer.value.status == 403
-        assert it.ledger.experiment().state is State.RUNNING
+        assert it.records.experiment().state is State.RUNNING
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(page):
@@ -162,7 +162,7 @@ def test_experiments_without_a_gain_explain_themselves(page, site):
     store.create(Task(name="Empty", files={}), nickname="empty")
     with making(store, "lucky", scored(1)) as it:
         it.attempt(scored(2))
-        it.ledger.save_confirmation(Confirmation(None, Gain(1, 1.1, -0.2, 0.4, 16, False)))
+        it.records.save_confirmation(Confirmation(None, Gain(1, 1.1, -0.2, 0.4, 16, False)))
     with making(store, "paused", scored(1), stop=Stop(State.PAUSED, "outage", "No route.")) as it:
         it.attempt(CRASH)
     with making(store, "dead", CRASH, stop=None):

@@ -27,12 +27,12 @@ from tests.dashboard.made import CRASH, climb, making, scored
 from tests.runs import wait_until
 
 
-def digest_of(ledger):
-    return Digest(ledger, Settings().search).reach(ledger.experiment().sequence)
+def digest_of(records):
+    return Digest(records, Settings().search).reach(records.experiment().sequence)
 
 
-def chart_of(ledger):
-    return curve_chart([curve_of(ledger, ledger.experiment())], "programs")
+def chart_of(records):
+    return curve_chart([curve_of(records, records.experiment())], "programs")
 
 
 @pytest.fixture(scope="module")
@@ -46,18 +46,18 @@ def crowd(tmp_path_factory):
                 parent, score = rng.choice(list(scores)), rng.randrange(number // 9 + 2)
                 it.attempt(CRASH if number % 7 == 0 else scored(score), parent)
                 scores |= {} if number % 7 == 0 else {number: score}
-        yield it.ledger, scores
+        yield it.records, scores
 
 
 def test_story_spend_and_failures_add_up_on_both_databases(store_url):
     with Store(store_url) as store:
-        ledger = climb(store)
-        steps = [(step.program.number, step.gain) for step in story(ledger, 6, 9)]
+        records = climb(store)
+        steps = [(step.program.number, step.gain) for step in story(records, 6, 9)]
         assert steps == [(0, None), (1, 2), (4, 3), (6, 5)]
-        assert [step.gain for step in story(ledger, 6, 2)] == [3, 5]
-        assert [dot.number for dot in chart_of(ledger).series[0].dots] == [0, 1, 4, 6]
-        assert Subject(ledger, ledger.experiment()).status == "completed"
-        digest = digest_of(ledger)
+        assert [step.gain for step in story(records, 6, 2)] == [3, 5]
+        assert [dot.number for dot in chart_of(records).series[0].dots] == [0, 1, 4, 6]
+        assert Subject(records, records.experiment()).status == "completed"
+        digest = digest_of(records)
     small = Tally(attempts=6, correct=3, beat_parent=2, led=2, calls=6, tokens=600, cost_usd=1.5)
     assert digest.models == {"small": small, "large": Tally(1, 1, 1, 1, 1, 100, 0.25)}
     assert digest.operators["edit: diff"] == small
@@ -88,49 +88,49 @@ def test_the_table_finds(store, wanted, numbers):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_pages_hold_each_program_once_in_order_with_failures_last(crowd, sign, monkeypatch):
     monkeypatch.setattr(table, "_FIRST_CAPACITY", 8)
-    ledger, scores = crowd
-    rows = digest_of(ledger).table
+    records, scores = crowd
+    rows = digest_of(records).table
     pages = [rows.page(rows.matching(Filter()), "score", sign < 0, index) for index in range(7)]
     expected = sorted(range(300), key=lambda it: sign * scores[it] if it in scores else math.inf)
     assert [number for page in pages for number in page] == expected
 
 
 def test_the_cells_are_those_of_the_search(crowd):
-    ledger, _ = crowd
+    records, _ = crowd
     strategy = build_strategy(Settings().updated({"models": [{"name": "openai:small"}]}, "a test"))
-    for plan, outcome in ledger.attempts.news(0).outcomes:
+    for plan, outcome in records.attempts.news(0).outcomes:
         strategy.population.observe(plan, outcome)
     theirs = [[it.number for it in each.grid.elites] for each in strategy.population.islands]
     assert [
-        [it.number for it in each.elites] for each in archive.islands(digest_of(ledger))
+        [it.number for it in each.elites] for each in archive.islands(digest_of(records))
     ] == theirs
 
 
 def test_no_two_programs_of_the_tree_overlap_and_each_hangs_from_its_parent(crowd):
-    ledger, _ = crowd
-    trunk = [step.program.number for step in story(ledger, 299, 20)]
-    nodes = lay_out(digest_of(ledger), trunk)
+    records, _ = crowd
+    trunk = [step.program.number for step in story(records, 299, 20)]
+    nodes = lay_out(digest_of(records), trunk)
     places = {(node.column, node.row): node.number for node in nodes}
     assert len(places) == len(set(places.values())) == len(nodes) == 120
     assert [places[column, 0] for column in range(len(trunk))] == trunk
     for node in nodes[1:]:
-        parent = ledger.history.entry(node.number).plan.parent
+        parent = records.history.entry(node.number).plan.parent
         assert places[node.column - 1, node.parent_row] == parent
 
 
 def test_a_long_curve_is_thinned_and_keeps_both_ends(crowd, monkeypatch):
-    ledger, _ = crowd
+    records, _ = crowd
     monkeypatch.setattr(survey, "_SAMPLE", 10)
-    marks = curve_of(ledger, ledger.experiment()).marks
-    leaders = [entry.number for entry in ledger.history.leaders()]
+    marks = curve_of(records, records.experiment()).marks
+    leaders = [entry.number for entry in records.history.leaders()]
     assert [mark.number for mark in marks if mark.led] == leaders
     assert len(marks) <= len(leaders) + 10
 
 
 async def test_a_long_history_is_read_in_the_background(crowd, monkeypatch):
-    ledger, _ = crowd
+    records, _ = crowd
     monkeypatch.setattr(reader, "_WAITED_FOR", 10)
-    one, subject = reader.Reader(), Subject(ledger, ledger.experiment())
+    one, subject = reader.Reader(), Subject(records, records.experiment())
     digest = await one.digest(subject)
     assert digest.seen > 0
     await asyncio.to_thread(wait_until, lambda: digest.seen == 300)
@@ -152,7 +152,7 @@ def test_no_penalty_flattens_the_chart(store, first):
     with making(store, "steep", first) as it:
         for result in (scored(0.6), CRASH, scored(-1e6), scored(0.9)):
             it.attempt(result)
-    chart = chart_of(it.ledger)
+    chart = chart_of(it.records)
     assert 0.4 < chart.y.low < 0.6 and 0.9 < chart.y.high < 1
     assert chart.failures
 

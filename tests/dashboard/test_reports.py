@@ -110,7 +110,7 @@ def test_no_cell_is_a_formula_or_acts_on_a_terminal(store, separator):
 
 def test_json_lines_keep_text_exactly(tmp_path):
     lines = written(tmp_path, "export", "planted", "-o", "all.jsonl").decode().splitlines()
-    records = [json.loads(line) for line in lines]
-    assert records == ae("results", "export", "planted", "--json").json
-    assert records[1]["insights"] == [{"label": trap("label"), "text": trap("insight")}]
-    assert trap("code") in "".join(records[1]["files"].values())
+    rows = [json.loads(line) for line in lines]
+    assert rows == ae("results", "export", "planted", "--json").json
+    assert rows[1]["insights"] == [{"label": trap("label"), "text": trap("insight")}]
+    assert trap("code") in "".join(rows[1]["files"].values())

@@ -7,7 +7,7 @@ import pytest
 
 from cladist.core.attempts import Plan
 from cladist.core.evaluation import Evaluation
-from cladist.core.experiment import Entry, Stage
+from cladist.core.experiment import Entry, Phase
 from cladist.engine.confirm import Jury
 from tests.runs import SERIAL, ae, counting, evolve, in_turn, rewrite, write_task
 
@@ -50,7 +50,7 @@ async def test_the_jury_errs_in_under_2_of_100_verdicts(gain, least, most):
     def entry(number, score):
         result = Evaluation({"score": score}, score=score)
         return Entry(
-            number, Stage.COMPLETED, Plan("edit"), False, 0, "", {}, None, result, None, (), 0, 0,
+            number, Phase.COMPLETED, Plan("edit"), False, 0, "", {}, None, result, None, (), 0, 0,
             False, None,
         )  # fmt: skip
 

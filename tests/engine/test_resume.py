@@ -9,7 +9,7 @@ import threading
 import pytest
 
 import cladist
-from cladist.core.experiment import Stage
+from cladist.core.experiment import Phase
 from cladist.store.attempts import Attempts
 from tests.llm.server import model_server
 from tests.runs import (
@@ -36,8 +36,8 @@ def task(tmp_path):
 
 
 def history(name):
-    with stored(name) as ledger:
-        return list(ledger.history.entries(list(Stage)))
+    with stored(name) as records:
+        return list(records.history.entries(list(Phase)))
 
 
 def gated(script, free):
@@ -66,7 +66,7 @@ def test_sigkill_loses_only_the_calls_in_flight(task):
 
     entries = history("x")
     assert (summary["programs"], summary["model_calls"], summary["failed"]) == (70, 69, 0)
-    assert [entry.stage for entry in entries] == [Stage.COMPLETED] * 70
+    assert [entry.phase for entry in entries] == [Phase.COMPLETED] * 70
     assert len({entry.evaluation.score for entry in entries}) == 70
     assert len(server.requests) - 69 <= len(kills) * CONCURRENCY
 
@@ -163,7 +163,7 @@ def test_a_serial_run_repeats_even_across_a_resume(task):
             flags += [*model_flags(server)[:4], "--name", name]
             if ae("run", task, *flags).code:
                 assert ae("experiment", "resume", name).code == 0
-        return [(entry.plan, entry.files, entry.stage) for entry in history(name)]
+        return [(entry.plan, entry.files, entry.phase) for entry in history(name)]
 
     calls = iter(range(10**6))
     whole = run("a", 5, script)

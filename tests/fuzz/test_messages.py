@@ -13,9 +13,9 @@ from cladist.core.attempts import Proposal
 from cladist.core.settings import Settings
 from cladist.core.task import Task
 from cladist.core.text import printable
-from cladist.evaluate.child import frames
-from cladist.evaluate.insights import MAX_TEXT, Editor
-from cladist.evaluate.verdict import read_verdict
+from cladist.evaluate.report import read_report
+from cladist.evaluate.sanitizer import MAX_TEXT, Sanitizer
+from cladist.sandbox import frames
 from cladist.store.store import Store
 from tests.fuzz.damage import damaged
 from tests.source.programs import block
@@ -38,7 +38,7 @@ NEWS = [
     {"artifact": ["a.bin", {"\0": [0, 2]}]},
     {"error": "It went wrong."},
 ]
-EDITOR = Editor(Settings(), "/task")
+EDITOR = Sanitizer(Settings(), "/task")
 
 
 def framed(text):
@@ -69,7 +69,7 @@ def ledger(tmp_path_factory):
 def test_any_report_gives_a_result_that_can_be_shown_and_stored(ledger, texts, rest, output):
     report = b"".join(map(framed, [json.dumps(NEWS[2]), *texts, '{"done": true}'])) + rest
     ending = {"report": report, "stdout": output, "stderr": b"", "code": 0, "wall_s": 1.0}
-    result = read_verdict(ending | {"folder": "/tmp/a"}, EDITOR, confined=True)
+    result = read_report(ending | {"folder": "/tmp/a"}, EDITOR, confined=True)
     said = [text for it in result.insights for text in (it.label, it.text)]
     for text in [*said, result.error or "", *result.metrics, *result.artifacts]:
         assert printable(text) == text

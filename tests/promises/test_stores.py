@@ -76,9 +76,9 @@ def write_fixture(folder):
     ae("experiment", "hint", "old", "Stay positive.")
     with Store(str(folder / "cladist.db")) as store:
         Tokens(store).create(Grant(Role.WORKER, "team"), "a label")
-        task = (ledger := store.find("old")).task()
+        task = (records := store.find("old")).task()
         anywhere = task.scorer.model_copy(update={"root": Path(), "script": Path("evaluator.py")})
-        ledger.save_task(task.model_copy(update={"scorer": anywhere}))
+        records.save_task(task.model_copy(update={"scorer": anywhere}))
     (HERE / f"format-{FORMATS[-1]}.json").write_text(json.dumps(look(), indent=1) + "\n")
     with closing(sqlite3.connect(folder / "cladist.db")) as database:
         database.execute("VACUUM")

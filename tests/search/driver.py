@@ -5,7 +5,7 @@ from collections import Counter, deque
 from dataclasses import replace
 from random import Random
 
-from cladist.core.attempts import INITIAL, Opening, Outcome, Plan
+from cladist.core.attempts import INITIAL, Capacity, Outcome, Plan
 from cladist.core.scoring import Rank
 from cladist.core.settings import Settings
 from cladist.search.factory import build_strategy
@@ -50,9 +50,9 @@ class Driver:
     def run(self, attempts, answer, in_flight=1, can_call=True, progress=0.0):
         pending, end = deque(), self.count + attempts
         while True:
-            opening = Opening(can_call, True, [plan for _, plan in pending], progress)
+            capacity = Capacity(can_call, True, [plan for _, plan in pending], progress)
             room = len(pending) < in_flight and self.count < end
-            if room and (plan := self.strategy.select(self.rng, opening)):
+            if room and (plan := self.strategy.select(self.rng, capacity)):
                 stored = replace(plan, detail=json.loads(json.dumps(plan.detail, allow_nan=False)))
                 pending.append((self.count, stored))
                 self.count += 1

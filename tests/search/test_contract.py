@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from cladist.core.attempts import Opening, Outcome
+from cladist.core.attempts import Capacity, Outcome
 from cladist.core.scoring import Rank
 from cladist.search.factory import build_strategy
 from tests.search.driver import Driver, notes_for, scored, settings
@@ -43,7 +43,7 @@ def anything(seed, scale=1.0, shift=0.0):
 
 
 def choices(strategy):
-    return [strategy.select(Random(seed), Opening(seed % 2 == 0, True)) for seed in range(40)]
+    return [strategy.select(Random(seed), Capacity(seed % 2 == 0, True)) for seed in range(40)]
 
 
 @every_strategy
@@ -94,12 +94,12 @@ def test_only_ranked_programs_and_a_failed_seed_breed(chosen):
 
 @every_strategy
 def test_no_plan_starts_that_the_opening_forbids(chosen):
-    assert build_strategy(chosen).select(Random(0), Opening(True, True)) is None
+    assert build_strategy(chosen).select(Random(0), Capacity(True, True)) is None
     strategy = Driver(chosen, scored(0.0, TRAITS)).run(20, anything(7)).strategy
     for rng in map(Random, range(20)):
-        assert strategy.select(rng, Opening(False, False)) is None
-        assert not getattr(strategy.select(rng, Opening(False, True)), "model", None)
-        assert getattr(strategy.select(rng, Opening(True, False)), "model", True)
+        assert strategy.select(rng, Capacity(False, False)) is None
+        assert not getattr(strategy.select(rng, Capacity(False, True)), "model", None)
+        assert getattr(strategy.select(rng, Capacity(True, False)), "model", True)
 
 
 def test_with_no_model_and_nothing_to_change_there_is_no_plan():

@@ -28,8 +28,8 @@ def test_a_parallel_run_uses_every_island_migrates_and_keeps_each_cells_best(tmp
         workers=2,
         settings={"search": search},
     )
-    with stored(result.experiment) as ledger:
-        strategy, history = build_strategy(ledger.task().settings), list(outcomes_of(ledger))
+    with stored(result.experiment) as records:
+        strategy, history = build_strategy(records.task().settings), list(outcomes_of(records))
     for plan, outcome in history:
         strategy.observe(plan, outcome)
 

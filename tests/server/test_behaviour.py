@@ -126,10 +126,10 @@ def test_all_of_a_harness_evaluation_is_kept_and_its_penalty_is_shown(api, runni
     shown = api.get(leased["name"])["evaluation"]
     assert shown["scores"] == scored(q=-0.25e12)["scores"]
     assert [each["text"] for each in shown["insights"]["insights"]] == [sent.error, "it broke"]
-    ledger, number = running.service.store.find_program(leased["name"])
-    kept = ledger.history.entry(number).evaluation
+    records, number = running.service.store.find_program(leased["name"])
+    kept = records.history.entry(number).evaluation
     assert (kept.gate, kept.passed, kept.stages_left) == (Gate.VERIFICATION, 0.75, 1)
-    assert (kept.timings_s, ledger.history.artifacts(number)) == (sent.timings_s, sent.artifacts)
+    assert (kept.timings_s, records.history.artifacts(number)) == (sent.timings_s, sent.artifacts)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from cladist.core.errors import InputError
-from cladist.core.experiment import Stage
+from cladist.core.experiment import Phase
 from cladist.core.models import Reply
 from cladist.report.words import stop_cause
 from cladist.server import supervisor
@@ -44,7 +44,7 @@ def models(*entries):
 
 
 def history(running, name):
-    return list(running.service.store.find(name).history.entries([Stage.COMPLETED]))[1:]
+    return list(running.service.store.find(name).history.entries([Phase.COMPLETED]))[1:]
 
 
 def test_weights_fix_each_models_share_and_options_reach_it(served):
@@ -140,8 +140,8 @@ def test_a_refusal_fails_the_experiment_without_showing_the_operators_side(
         mended.set()
         api.call("ResumeExperiment", name=name)
         assert api.finish(name)["state"] == "COMPLETED"
-        ledger = running.service.store.find(name)
-        stored = [ledger.task(), history(running, name), [ledger.calls.of(n) for n in range(5)]]
+        records = running.service.store.find(name)
+        stored = [records.task(), history(running, name), [records.calls.of(n) for n in range(5)]]
     for shown in (json.dumps(failed).lower(), repr(stored).lower()):
         assert "private" not in shown
         assert "127.0.0.1" not in shown

@@ -145,14 +145,14 @@ def test_a_deleted_experiment_loses_its_engine(tmp_path):
 def test_a_local_run_is_read_and_left_alone(tmp_path):
     with server(tmp_path / "store.db") as running:
         api, files = Rest(running), {"main.py": SEED}
-        ledger = running.service.store.create(Task(name="Mine", files=files))
-        ledger.attempts.add(Proposal(files, "first"), Evaluation({"score": 1.0}))
-        ledger.attempts.add(Proposal(files, "queued"))
-        ledger.start("start", [State.CREATED])
-        name = ledger.experiment().name
+        records = running.service.store.create(Task(name="Mine", files=files))
+        records.attempts.add(Proposal(files, "first"), Evaluation({"score": 1.0}))
+        records.attempts.add(Proposal(files, "queued"))
+        records.start("start", [State.CREATED])
+        name = records.experiment().name
         api.lease(api.running())
 
-        assert ledger.id not in running.service.supervisor.owned
+        assert records.id not in running.service.supervisor.owned
         assert api.get(name)["config"]["title"] == "Mine"
         assert len(api.programs(name)) == 1
         assert api.acquire(name) == []

@@ -25,17 +25,17 @@ def scoring(score, **more):
     return Evaluation({"score": score}, **more)
 
 
-def propose(ledger, value, *, trial=False):
-    number = ledger.experiment().attempts
-    assert ledger.attempts.reserve(number, Plan("edit", 0, model="m"), trial=trial)
-    ledger.attempts.record(number, Proposal(program(value), f"Set {value}"), trial=trial)
+def propose(records, value, *, trial=False):
+    number = records.experiment().attempts
+    assert records.attempts.reserve(number, Plan("edit", 0, model="m"), trial=trial)
+    records.attempts.record(number, Proposal(program(value), f"Set {value}"), trial=trial)
     return number
 
 
-def evaluate(ledger, value, evaluation, *, trial=False):
-    number = propose(ledger, value, trial=trial)
-    [lease] = ledger.jobs.lease(1, 60)
-    ledger.jobs.complete(number, lease.token, evaluation)
+def evaluate(records, value, evaluation, *, trial=False):
+    number = propose(records, value, trial=trial)
+    [lease] = records.jobs.lease(1, 60)
+    records.jobs.complete(number, lease.token, evaluation)
     return number
 
 
@@ -51,10 +51,10 @@ def store(store_url, clock):
 
 
 @pytest.fixture
-def ledger(store):
+def records(store):
     """A running experiment that we own, whose initial program scores -10."""
-    ledger = store.create(Task(name="task", files=program(0)), nickname="first")
-    ledger.attempts.add(Proposal(program(0), "initial"), scoring(-10))
-    assert ledger.claim()
-    ledger.start("start", [State.CREATED])
-    return ledger
+    records = store.create(Task(name="task", files=program(0)), nickname="first")
+    records.attempts.add(Proposal(program(0), "initial"), scoring(-10))
+    assert records.claim()
+    records.start("start", [State.CREATED])
+    return records

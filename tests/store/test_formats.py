@@ -50,28 +50,28 @@ def shape(store):
     return found, "added" in columns
 
 
-def test_a_migration_keeps_every_row_and_the_cascades(store_url, ledger, upgrade):
-    number = evaluate(ledger, 5, scoring(5))
+def test_a_migration_keeps_every_row_and_the_cascades(store_url, records, upgrade):
+    number = evaluate(records, 5, scoring(5))
     upgrade()
     with Store(store_url) as newer:
         assert shape(newer) == ("next", True)
         assert newer.find("first").history.entry(number).files == program(5)
-        newer.delete(ledger.id)
+        newer.delete(records.id)
         with newer.database.read() as connection:
             assert connection.scalar(sa.text("SELECT count(*) FROM attempts")) == 0
 
 
-def test_a_migration_that_fails_changes_nothing(store_url, store, ledger, upgrade):
+def test_a_migration_that_fails_changes_nothing(store_url, store, records, upgrade):
     upgrade(f"{REVISION}    raise KeyboardInterrupt\n")
     with pytest.raises(KeyboardInterrupt):
         Store(store_url)
     assert shape(store) == (NOW, False)
-    assert ledger.history.entry(0).files == program(0)
+    assert records.history.entry(0).files == program(0)
 
 
 @on_sqlite
-def test_the_older_release_opens_the_backup(store_url, ledger, upgrade, tmp_path, monkeypatch):
-    number = evaluate(ledger, 5, scoring(5))  # so far, only in the write-ahead log
+def test_the_older_release_opens_the_backup(store_url, records, upgrade, tmp_path, monkeypatch):
+    number = evaluate(records, 5, scoring(5))  # so far, only in the write-ahead log
     backups = tmp_path / "store.db-backups"
     assert not backups.exists()
     upgrade()
@@ -79,7 +79,7 @@ def test_the_older_release_opens_the_backup(store_url, ledger, upgrade, tmp_path
         list(threads.map(lambda url: Store(url).close(), [store_url] * 3))
     [backup] = backups.iterdir()
     assert backup.name == f"format-{NOW}.db"
-    assert backups in ledger.scope.database.files  # which no candidate may read
+    assert backups in records.scope.database.files  # which no candidate may read
 
     monkeypatch.setattr(migrations, "FORMATS", migrations.FORMATS[:-1])
     with Store(str(backup)) as older:

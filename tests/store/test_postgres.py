@@ -57,10 +57,10 @@ def test_no_message_shows_the_password(url, tmp_path):
 def test_writers_take_turns_whatever_the_default_isolation(postgres_url, monkeypatch):
     monkeypatch.setenv("PGOPTIONS", "-c default_transaction_isolation=serializable")
     with Store(postgres_url) as store, ThreadPoolExecutor(4) as threads:
-        ledger = store.create(Task(name="task", files=program(0)))
+        records = store.create(Task(name="task", files=program(0)))
         added = [Proposal(program(value), "") for value in range(20)]
-        list(threads.map(lambda it: ledger.attempts.add(it, scoring(1)), added))
-        assert ledger.experiment().programs == 20
+        list(threads.map(lambda it: records.attempts.add(it, scoring(1)), added))
+        assert records.experiment().programs == 20
 
 
 def test_a_lock_outlasts_the_servers_patience_with_idle_sessions(postgres_url, monkeypatch):

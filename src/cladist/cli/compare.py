@@ -17,6 +17,7 @@ from cladist.cli.options import (
     changes,
 )
 from cladist.cli.sources import open_store
+from cladist.compat.load import load_task
 from cladist.core.errors import InputError
 from cladist.core.home import user_settings
 from cladist.core.settings import merge
@@ -27,7 +28,6 @@ from cladist.report.words import counted, dollars, number
 from cladist.runner.compare import Axis, Point, Run, median_interval, scores_against
 from cladist.runner.compare import compare as run_variants
 from cladist.runner.foreground import run_in_foreground
-from cladist.tasks.load import load_task
 
 _STRATEGIES: tuple[str, ...] = get_args(StrategyName)
 _TITLES: Mapping[Axis, str] = {

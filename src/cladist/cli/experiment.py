@@ -6,9 +6,9 @@ from cyclopts import App, Parameter
 
 from cladist.cli import output
 from cladist.cli.describe import experiments_text, summary_text
-from cladist.cli.google import ON_A_SERVER, ListFlags
 from cladist.cli.options import ExperimentName
 from cladist.cli.sources import open_catalog
+from cladist.compat.flags import ON_A_SERVER, ListFlags
 
 app = App(name="experiment", help="List, resume, steer, stop and delete experiments.")
 app.command("cladist.cli.run:resume", name="resume", help="Continue an experiment.")

@@ -8,26 +8,7 @@ from cyclopts import App, Parameter
 
 from cladist.cli import output
 from cladist.cli.sources import connect
-from cladist.compat.flags import (
-    ON_A_SERVER,
-    Backend,
-    ListFlags,
-    Parent,
-    Score,
-    check_backend,
-    program_reference,
-)
 from cladist.core.errors import InputError
-
-__all__ = [
-    "ON_A_SERVER",
-    "Backend",
-    "ListFlags",
-    "Parent",
-    "Score",
-    "check_backend",
-    "program_reference",
-]
 
 Shell = Literal["bash", "zsh", "fish"]
 

@@ -8,17 +8,17 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from cladist.cli import output
-from cladist.cli.google import Score, program_reference
 from cladist.cli.options import ExperimentName
 from cladist.cli.sources import connect
 from cladist.client.bodies import files_of, number_of, program_body, submission_body
 from cladist.client.catalog import RemoteCatalog
 from cladist.client.connection import Connection
 from cladist.client.profiles import write_secret
+from cladist.compat.flags import Score, program_reference
+from cladist.compat.formats.google_script import program_files
 from cladist.core.errors import InputError
 from cladist.core.home import home
 from cladist.report.folder import write_program
-from cladist.tasks.formats.google_script import program_files
 from cladist.wire.resources import Json, score_list
 
 

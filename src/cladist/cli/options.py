@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from cladist.compat.load import load_task
 from cladist.core.errors import InputError
 from cladist.core.home import user_settings
 from cladist.core.settings import merge
 from cladist.core.settings.flags import FLAGS, changes_from, nested
 from cladist.core.task import Task
 from cladist.llm.spec import parse_spec
-from cladist.tasks.load import load_task
 
 TaskName = Annotated[str, Parameter(help="A task's folder, a repository or a built-in problem.")]
 ExperimentName = Annotated[str, Parameter(help="An experiment's nickname, id or full name.")]

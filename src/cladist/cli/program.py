@@ -7,9 +7,9 @@ from cyclopts import App, Parameter
 
 from cladist.cli import output
 from cladist.cli.describe import insights_text, program_text, programs_text
-from cladist.cli.google import ON_A_SERVER, ListFlags, Parent, program_reference
 from cladist.cli.options import ExperimentName, ProgramName
 from cladist.cli.sources import is_remote, open_catalog, open_store
+from cladist.compat.flags import ON_A_SERVER, ListFlags, Parent, program_reference
 from cladist.core.errors import InputError
 from cladist.report.folder import write_program
 
@@ -110,6 +110,6 @@ def add(experiment: ExperimentName, path: Path, /) -> None:
             f"ae program submit {experiment} --program-dir FOLDER --score SCORE"
         )
     with open_store() as store, open_catalog() as catalog:
-        ledger = store.find(experiment)
-        found = catalog.program(f"{ledger.id}-{add_program(ledger, path)}")
+        records = store.find(experiment)
+        found = catalog.program(f"{records.id}-{add_program(records, path)}")
     output.result(found, f"{found['nickname']} is queued for evaluation.")

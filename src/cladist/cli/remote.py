@@ -10,13 +10,13 @@ from cyclopts import Parameter
 from cladist.cli import output
 from cladist.cli.context import context
 from cladist.cli.describe import summary_text
-from cladist.cli.google import Score
 from cladist.cli.leases import scored, script_program
 from cladist.cli.options import ExperimentName, ModelFlags, changes, task_from
 from cladist.cli.sources import connect
 from cladist.client.bodies import model_list, program_body
 from cladist.client.catalog import RemoteCatalog
 from cladist.client.connection import Connection
+from cladist.compat.flags import Score
 from cladist.core.errors import InputError, WrongState
 from cladist.core.settings import Settings
 from cladist.engine.control import Control

@@ -80,9 +80,9 @@ def apply(experiment: ExperimentName, /) -> None:
             "For an experiment in this machine's store, add --server none"
         )
     with open_store() as store:
-        ledger = store.find(experiment)
-        paths = list(map(str, apply_best(ledger)))
-        if ledger.experiment().verdict == "unconfirmed":
+        records = store.find(experiment)
+        paths = list(map(str, apply_best(records)))
+        if records.experiment().verdict == "unconfirmed":
             output.note(
                 f"The gain is unconfirmed. To confirm it: ae experiment resume {experiment}"
             )

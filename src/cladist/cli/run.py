@@ -84,8 +84,8 @@ def resume(
         return remote.resume(experiment, models, budget, evaluation)
     wanted = changes(models, budget, evaluation)
     with open_store(inline=True) as store:
-        ledger = store.find(experiment)
-        return _attend(lambda control: runs.resume(ledger, wanted, control))
+        records = store.find(experiment)
+        return _attend(lambda control: runs.resume(records, wanted, control))
 
 
 def _attend(work: Callable[[Control], Coroutine[Any, Any, ExperimentStore]]) -> int:
@@ -93,15 +93,15 @@ def _attend(work: Callable[[Control], Coroutine[Any, Any, ExperimentStore]]) -> 
         warnings.showwarning = lambda message, *_, **__: display.notice(f"Warning: {message}")
         control = Control(display)
         try:
-            ledger = run_in_foreground(work(control), control)
+            records = run_in_foreground(work(control), control)
         except KeyboardInterrupt:
             if display.experiment:
                 display.notice(
                     f"Continue with: {_ae('experiment resume', display.experiment.nickname)}"
                 )
             raise
-    result = result_of(ledger)
-    output.result(result.to_json(), lambda: _closing(result, ledger.task()))
+    result = result_of(records)
+    output.result(result.to_json(), lambda: _closing(result, records.task()))
     if context.json and result.message:
         output.note(result.message)
     return output.exit_code(result.to_json(), interrupted=control.interrupted)

@@ -13,7 +13,6 @@ from cyclopts import Parameter, validators
 
 from cladist.cli import output
 from cladist.cli.describe import summary_text
-from cladist.cli.google import Backend, check_backend
 from cladist.cli.options import (
     EvaluationFlags,
     ExperimentName,
@@ -25,6 +24,8 @@ from cladist.cli.options import (
 )
 from cladist.cli.sources import connect
 from cladist.client.catalog import RemoteCatalog
+from cladist.compat.flags import Backend, check_backend
+from cladist.compat.lone_script import SCRIPT_SETTINGS, with_script
 from cladist.core.errors import InputError
 from cladist.core.home import user_settings
 from cladist.core.settings import merge
@@ -34,7 +35,6 @@ from cladist.report.progress import Lines
 from cladist.runner.foreground import run_in_foreground
 from cladist.runner.working import RemoteWorker, Tally
 from cladist.tasks.config import with_options
-from cladist.tasks.lone_script import SCRIPT_SETTINGS, with_script
 from cladist.tasks.repository.snapshot import with_snapshot
 
 

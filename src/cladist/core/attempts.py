@@ -31,7 +31,7 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
+class Capacity:
     """What the engine could start now."""
 
     can_call: bool

@@ -23,7 +23,7 @@ class State(StrEnum):
     FAILED = "FAILED"
 
 
-class Stage(StrEnum):
+class Phase(StrEnum):
     """Where an attempt stands. The API shows ``HELD`` as ``EVALUATING``, and not the last two."""
 
     GENERATING = "GENERATING"
@@ -150,7 +150,7 @@ class Entry:
     """One attempt in an experiment's history."""
 
     number: int
-    stage: Stage
+    phase: Phase
     plan: Plan
     trial: bool
     created_at: float

@@ -3,7 +3,7 @@
 from random import Random
 from typing import Protocol
 
-from cladist.core.attempts import Advice, Brief, Opening, Outcome, Plan, Proposal, Rejected
+from cladist.core.attempts import Advice, Brief, Capacity, Outcome, Plan, Proposal, Rejected
 from cladist.core.evaluation import Evaluation, Job, Lease
 from cladist.core.models import CallPurpose, Prompt, Quote, Reply
 
@@ -11,8 +11,8 @@ from cladist.core.models import CallPurpose, Prompt, Quote, Reply
 class Strategy(Protocol):
     """Decides what to try next. It does no I/O, and only ``observe`` changes its state."""
 
-    def select(self, rng: Random, opening: Opening) -> Plan | None:
-        """Return a plan that the opening allows, or None to wait for an outcome.
+    def select(self, rng: Random, capacity: Capacity) -> Plan | None:
+        """Return a plan that the capacity allows, or None to wait for an outcome.
 
         The run ends when this returns None with nothing pending.
         """

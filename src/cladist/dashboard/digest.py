@@ -4,7 +4,7 @@ from bisect import insort
 from collections import Counter, defaultdict
 
 from cladist.core.attempts import INITIAL
-from cladist.core.experiment import Stage
+from cladist.core.experiment import Phase
 from cladist.core.settings.search import SearchSettings
 from cladist.dashboard.table import Table
 from cladist.report.tallies import Cause, Tallies
@@ -16,8 +16,8 @@ _CHILDREN_KEPT = 16
 
 
 class Digest(Tallies):
-    def __init__(self, ledger: ExperimentStore, settings: SearchSettings) -> None:
-        super().__init__(ledger)
+    def __init__(self, records: ExperimentStore, settings: SearchSettings) -> None:
+        super().__init__(records)
         self.settings = settings
         self.table = Table()
         # The strategies' populations differ in whom they breed from, and not in their cells.
@@ -30,11 +30,11 @@ class Digest(Tallies):
         super()._add(sketch, cause)
         plan = sketch.plan
         self.table.add(sketch, cause.id if cause else None)
-        if sketch.stage is Stage.COMPLETED and plan.parent is not None:
+        if sketch.phase is Phase.COMPLETED and plan.parent is not None:
             self.offspring[plan.parent] += 1
             best = self.children[plan.parent]
             insort(best, (float("inf") if sketch.score is None else -sketch.score, sketch.number))
             del best[_CHILDREN_KEPT:]
         bred = plan.proposer == INITIAL or (plan.parent or 0) in self.population.members
-        if bred and sketch.stage is not Stage.ADVISED:
+        if bred and sketch.phase is not Phase.ADVISED:
             self.population.observe(plan, sketch.outcome)

@@ -27,7 +27,7 @@ def patch(visit: Visit) -> Response:
 
 def report(visit: Visit, digest: Digest) -> Response:
     subject = visit.subject
-    text = html_report(subject.ledger, tallies=digest)
+    text = html_report(subject.records, tallies=digest)
     return _attachment(f"{subject.experiment.nickname}.html", text.encode())
 
 
@@ -49,7 +49,7 @@ def program(visit: Visit) -> Response:
 
 def artifact(visit: Visit) -> Response:
     name, number = visit.text("name"), entry(visit).number
-    data = visit.subject.ledger.history.artifacts(number).get(name)
+    data = visit.subject.records.history.artifacts(number).get(name)
     if data is None:
         raise NotFound(f"Program {number} has no artifact {name}.")
     if name == PICTURE:

@@ -57,10 +57,10 @@ class LocalResumer:
             raise CladistError(f"Cannot start ae experiment resume: {error}.") from error
         threading.Thread(target=process.wait, daemon=True).start()
 
-        ledger = self._store.open(experiment.id)
+        records = self._store.open(experiment.id)
         while True:
             ended = process.returncode is not None
-            if (await ledger.run(ledger.experiment)).resumed_at != experiment.resumed_at:
+            if (await records.run(records.experiment)).resumed_at != experiment.resumed_at:
                 return
             if ended:
                 said = log.read_text(encoding="utf-8", errors="replace").strip()

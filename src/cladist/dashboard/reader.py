@@ -43,7 +43,7 @@ class Reader:
         id, settings = subject.experiment.id, subject.task.settings.search
         digest = self._digests.pop(id, None)
         if digest is None or digest.settings != settings:
-            digest = Digest(subject.ledger, settings)
+            digest = Digest(subject.records, settings)
         self._digests[id] = digest
         if len(self._digests) > _DIGESTS_KEPT:
             del self._digests[next(iter(self._digests))]

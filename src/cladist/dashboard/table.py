@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from cladist.core.experiment import Stage
+from cladist.core.experiment import Phase
 from cladist.report.tallies import operator_of
 from cladist.store.survey import Sketch
 
@@ -132,9 +132,9 @@ class Table:
 
 
 def status_of(sketch: Sketch) -> str:
-    if sketch.stage is Stage.COMPLETED:
+    if sketch.phase is Phase.COMPLETED:
         return "failed" if sketch.gate else "correct"
-    return "advice" if sketch.stage is Stage.ADVISED else "rejected"
+    return "advice" if sketch.phase is Phase.ADVISED else "rejected"
 
 
 def _words(*texts: str | None) -> set[str]:

@@ -35,20 +35,20 @@ def compare(visit: Visit) -> Values:
     if not 0 < len(names) <= len(COLOURS):
         raise InputError(f"Select 1 to {len(COLOURS)} experiments in the list, to compare them.")
     subjects = [visit.open(name) for name in names]
-    curves = [curve_of(each.ledger, each.experiment) for each in subjects]
+    curves = [curve_of(each.records, each.experiment) for each in subjects]
     return {"rows": list(map(_row, subjects)), "curves": curves}
 
 
 def overview(visit: Visit) -> Values:
-    ledger = visit.subject.ledger
-    answer = answer_of(ledger)
-    steps = story(ledger, answer.best, _OVERVIEW_STEPS) if answer.best else []
+    records = visit.subject.records
+    answer = answer_of(records)
+    steps = story(records, answer.best, _OVERVIEW_STEPS) if answer.best else []
     return {"answer": answer, "steps": steps}
 
 
 def program(visit: Visit) -> Values:
     subject, found = visit.subject, entry(visit)
-    history, saved = subject.ledger.history, subject.task.as_saved
+    history, saved = subject.records.history, subject.task.as_saved
     parent = None if found.plan.parent is None else history.entry(found.plan.parent)
     base = history.entry(0) if visit.text("against") == "initial" else parent
     return {
@@ -57,7 +57,7 @@ def program(visit: Visit) -> Values:
         "base": base,
         "before": saved(base.files) if base else {},
         "files": saved(found.files),
-        "calls": subject.ledger.calls.of(found.number),
+        "calls": subject.records.calls.of(found.number),
         "artifacts": history.artifacts(found.number),
         "best": _best(subject),
         "PICTURE": PICTURE,
@@ -73,7 +73,7 @@ def programs(visit: Visit, digest: Digest) -> Values:
     numbers = digest.table.page(matching, sort, descending, index)
     gains = [None if math.isnan(it) else it for it in digest.table.column("gain")[numbers].tolist()]
     return {
-        "rows": list(zip(Survey(visit.subject.ledger).sketches(numbers), gains, strict=True)),
+        "rows": list(zip(Survey(visit.subject.records).sketches(numbers), gains, strict=True)),
         "wanted": wanted,
         "sort": sort,
         "descending": descending,
@@ -90,9 +90,9 @@ def lineage(visit: Visit, digest: Digest) -> Values:
     focus = visit.whole_number("program")
     if focus is None:
         focus = best or subject.experiment.leader or 0
-    steps = story(subject.ledger, focus, _GENERATIONS)
+    steps = story(subject.records, focus, _GENERATIONS)
     nodes = lay_out(digest, [step.program.number for step in steps]) if steps else []
-    sketches = Survey(subject.ledger).sketches([node.number for node in nodes])
+    sketches = Survey(subject.records).sketches([node.number for node in nodes])
     pairs = list(zip(nodes, sketches, strict=True))
     return {"focus": focus, "best": best, "steps": steps, "nodes": pairs}
 
@@ -124,17 +124,17 @@ def entry(visit: Visit) -> Entry:
     number = visit.whole_number("program")
     if number is None:
         raise NotFound(f"There is no program {visit.params['program']}.")
-    return visit.subject.ledger.history.entry(number)
+    return visit.subject.records.history.entry(number)
 
 
 def _best(subject: Subject) -> int | None:
-    best = subject.ledger.history.best(subject.experiment)
+    best = subject.records.history.best(subject.experiment)
     return best.number if best else None
 
 
 def _row(subject: Subject) -> Values:
-    history, experiment = subject.ledger.history, subject.experiment
-    first = Survey(subject.ledger).sketches([0])
+    history, experiment = subject.records.history, subject.experiment
+    first = Survey(subject.records).sketches([0])
     return {
         "subject": subject,
         "summary": summarise(experiment, history.best(experiment)),

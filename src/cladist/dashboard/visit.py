@@ -50,11 +50,11 @@ class Visit:
 
     def open(self, reference: str) -> "Subject":
         """Open an experiment. One in another project is not found."""
-        ledger = self.store.find(reference)
-        experiment = ledger.experiment()
+        records = self.store.find(reference)
+        experiment = records.experiment()
         if not self.sees(experiment):
             raise NotFound(f"There is no experiment {reference}. See: ae experiment list")
-        return Subject(ledger, experiment)
+        return Subject(records, experiment)
 
     @cached_property
     def subject(self) -> "Subject":
@@ -67,7 +67,7 @@ class Visit:
 
 @dataclass(frozen=True)
 class Subject:
-    ledger: ExperimentStore
+    records: ExperimentStore
     experiment: Experiment
 
     @property
@@ -76,7 +76,7 @@ class Subject:
 
     @cached_property
     def task(self) -> Task:
-        return self.ledger.task()
+        return self.records.task()
 
     @cached_property
     def status(self) -> str:
@@ -84,9 +84,9 @@ class Subject:
         state = self.experiment.state
         if self.experiment.config is not None or state is State.CREATED:
             return state.lower()
-        if Survey(self.ledger).has_owner():
+        if Survey(self.records).has_owner():
             return "stopping" if state is State.PAUSED else state.lower()
-        now = self.ledger.experiment().state  # its owner may have ended it a moment ago
+        now = self.records.experiment().state  # its owner may have ended it a moment ago
         return "halted" if state is now is State.RUNNING else state.lower()
 
     @property

@@ -14,7 +14,7 @@ from random import Random
 from cladist.core.attempts import INITIAL, Plan, Proposal, Rejected
 from cladist.core.errors import ModelOutage, ModelRefused, OutOfCalls
 from cladist.core.evaluation import Evaluation, Purpose
-from cladist.core.experiment import Entry, Experiment, Stage, State, Stop
+from cladist.core.experiment import Entry, Experiment, Phase, State, Stop
 from cladist.engine.confirm import TOP_FINALISTS, Jury, choose_finalists
 from cladist.engine.control import HANDED_OVER, INTERRUPTED, Control, Halted
 from cladist.engine.limits import Limits, Seats, Streak
@@ -36,7 +36,7 @@ class Engine:
 
     def __init__(
         self,
-        ledger: ExperimentStore,
+        records: ExperimentStore,
         experiment: Experiment,
         parts: Parts,
         control: Control,
@@ -45,15 +45,15 @@ class Engine:
         has_holdout: bool = False,
     ) -> None:
         """``workers`` evaluations draw from ``self.queue``. With None, the API's clients do."""
-        self.queue = LocalQueue(ledger, control)
-        self._ledger = ledger
+        self.queue = LocalQueue(records, control)
+        self._records = records
         self._parts = parts
         self._control = control
         self._has_holdout = has_holdout
         self._settings = settings = parts.task.settings
         self._limits = Limits(settings, workers)
-        self._purse = Purse(settings.budget, experiment, parts.models, ledger, control)
-        self._reviewer = Reviewer(settings, ledger, self.queue, self._purse)
+        self._purse = Purse(settings.budget, experiment, parts.models, records, control)
+        self._reviewer = Reviewer(settings, records, self.queue, self._purse)
         self._streak, self._seats = Streak(), Seats()
         self._at_start = self._experiment = experiment
         self._started = self._ticked = time.monotonic()
@@ -99,12 +99,12 @@ class Engine:
                 task.result()
 
     async def _read_news(self) -> None:
-        ledger = self._ledger
+        records = self._records
         if time.monotonic() - self._ticked > _TICK_S:
             self._ticked = time.monotonic()
-            await ledger.run(ledger.tick)
+            await records.run(records.tick)
         while True:
-            news = await ledger.run(ledger.attempts.news, self._observed)
+            news = await records.run(records.attempts.news, self._observed)
             for plan, outcome in news.outcomes:
                 if self._settings.serial:
                     outcome = replace(outcome, model_s=0.0, evaluation_s=0.0)
@@ -127,7 +127,7 @@ class Engine:
 
     def _elapsed_s(self) -> float:
         if self._limits.workers is None:  # the API restarts this clock on every resume
-            return self._ledger.scope.clock() - (self._at_start.resumed_at or 0)
+            return self._records.scope.clock() - (self._at_start.resumed_at or 0)
         return self._at_start.elapsed_s + time.monotonic() - self._started
 
     def _pick_up(self) -> None:
@@ -136,9 +136,9 @@ class Engine:
         for number, attempt in self._unfinished.items():
             if number in self._tasks or number in self._parked:
                 continue
-            if attempt.stage is Stage.HELD:
+            if attempt.phase is Phase.HELD:
                 self._spawn(number, self._reviewer.review(number))
-            elif attempt.stage is Stage.GENERATING:
+            elif attempt.phase is Phase.GENERATING:
                 self._spawn(number, self._generate(number, attempt, resumed=True))
 
     def _count_gradings(self) -> None:
@@ -150,13 +150,13 @@ class Engine:
 
     async def _start_plans(self) -> bool:
         """Start all that the limits allow. Return False if the news turned out to be stale."""
-        ledger = self._ledger
+        records = self._records
         while not self._control.stop and (plan := self._select()):
             number = self._attempts
-            attempt = Unfinished(plan, Stage.GENERATING, self._is_trial(plan))
+            attempt = Unfinished(plan, Phase.GENERATING, self._is_trial(plan))
             if plan.model is not None:
                 self._purse.promised.add(number)
-            if not await ledger.run(ledger.attempts.reserve, number, plan, trial=attempt.trial):
+            if not await records.run(records.attempts.reserve, number, plan, trial=attempt.trial):
                 self._purse.promised.discard(number)
                 return False
             self._attempts += 1
@@ -170,12 +170,12 @@ class Engine:
             return None
         elapsed_s = 0.0 if self._settings.serial else self._elapsed_s()
         seats = self._seats.taken(self._unfinished)
-        opening = self._limits.opening(
+        capacity = self._limits.capacity(
             self._experiment, self._under_way(), self._purse, elapsed_s, seats
         )
-        if not (opening.can_call or opening.can_mutate):
+        if not (capacity.can_call or capacity.can_mutate):
             return None
-        return self._parts.strategy.select(self._rng(self._attempts, "select"), opening)
+        return self._parts.strategy.select(self._rng(self._attempts, "select"), capacity)
 
     def _is_trial(self, plan: Plan) -> bool:
         return plan.model is None and self._limits.has_trials
@@ -210,15 +210,15 @@ class Engine:
         self._parked.add(number)
 
     async def _generate(self, number: int, attempt: Unfinished, *, resumed: bool = False) -> None:
-        ledger, plan, settings = self._ledger, attempt.plan, self._settings
-        stored = await ledger.run(ledger.calls.of, number) if resumed else []
+        records, plan, settings = self._records, attempt.plan, self._settings
+        stored = await records.run(records.calls.of, number) if resumed else []
         if resumed and not stored and not self._may_restart(attempt):
             raise Halted
         ask = Caller(self._purse, number, self._model_for(plan), stored)
-        brief = await ledger.run(ledger.history.brief, plan, self._experiment)
+        brief = await records.run(records.history.brief, plan, self._experiment)
         proposer, started = self._parts.proposers[plan.proposer], time.monotonic()
-        result = await ledger.run(
-            ledger.attempts.record,
+        result = await records.run(
+            records.attempts.record,
             number,
             await proposer.propose(brief, ask, self._rng(number, "propose")),
             trial=attempt.trial,
@@ -244,14 +244,14 @@ class Engine:
         return plan.model if plan.model in models else next(iter(models), None)
 
     async def _confirm(self, stop: Stop) -> Stop:
-        ledger, experiment = self._ledger, self._experiment
+        records, experiment = self._records, self._experiment
         if experiment.verdict != "unconfirmed" or self._control.interrupted:
             return stop
         self._control.watcher.notice("Measuring the best programs again, to confirm the gain.")
-        top = await ledger.run(ledger.history.top, TOP_FINALISTS)
-        finalists = choose_finalists(top, await ledger.run(ledger.history.leaders))
+        top = await records.run(records.history.top, TOP_FINALISTS)
+        finalists = choose_finalists(top, await records.run(records.history.leaders))
         jury = Jury(
-            await ledger.run(ledger.history.entry, 0),
+            await records.run(records.history.entry, 0),
             self._measure,
             count(experiment.sequence * _SEEDS_PER_VERDICT),
             held_out=self._has_holdout,
@@ -261,10 +261,10 @@ class Engine:
             confirmation = await jury.confirm(finalists)
             if self._parts.task.checkout and confirmation.winner:
                 self._control.watcher.notice("Trimming the winner to the edits that matter.")
-                confirmation = await Trimmer(ledger, jury, self._attend).improve(confirmation)
+                confirmation = await Trimmer(records, jury, self._attend).improve(confirmation)
         except Halted:
             return INTERRUPTED
-        await ledger.run(ledger.save_confirmation, confirmation)
+        await records.run(records.save_confirmation, confirmation)
         return stop
 
     async def _attend(self, number: int) -> None:
@@ -274,7 +274,7 @@ class Engine:
         await self._read_news()
         if self._control.interrupted or not self._still_ours():
             raise Halted
-        if number in self._unfinished and self._unfinished[number].stage is Stage.HELD:
+        if number in self._unfinished and self._unfinished[number].phase is Phase.HELD:
             await self._reviewer.review(number)
 
     async def _measure(self, entry: Entry, purpose: Purpose, seed: int) -> Evaluation:
@@ -284,4 +284,4 @@ class Engine:
 
     async def _save(self, stop: Stop) -> None:
         if stop.state is not State.RUNNING and self._still_ours():
-            await self._ledger.run(self._ledger.end_run, stop, self._at_start.resumed_at)
+            await self._records.run(self._records.end_run, stop, self._at_start.resumed_at)

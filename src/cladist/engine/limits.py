@@ -4,8 +4,8 @@ import time
 from collections.abc import Collection, Container
 from dataclasses import dataclass
 
-from cladist.core.attempts import Opening, Rejected
-from cladist.core.experiment import Experiment, Stage, State, Stop
+from cladist.core.attempts import Capacity, Rejected
+from cladist.core.experiment import Experiment, Phase, State, Stop
 from cladist.core.settings import Settings
 from cladist.engine.purse import Purse
 from cladist.store.attempts import Unfinished
@@ -34,19 +34,19 @@ class Limits:
         """Whether model-free candidates are counted apart from the programs."""
         return self.workers is not None and bool(self.settings.models)
 
-    def opening(
+    def capacity(
         self,
         experiment: Experiment,
         unfinished: Collection[Unfinished],
         purse: Purse,
         elapsed_s: float,
         seats: int,
-    ) -> Opening:
+    ) -> Capacity:
         settings, max_programs = self.settings, self.settings.budget.max_programs
         programs = experiment.programs + sum(not each.trial for each in unfinished)
         program_fits = max_programs is None or programs < max_programs
         calling = sum(
-            each.stage is Stage.GENERATING and each.plan.model is not None for each in unfinished
+            each.phase is Phase.GENERATING and each.plan.model is not None for each in unfinished
         )
         if self.workers is None or settings.serial:
             call_room = mutation_room = len(unfinished) < settings.concurrency
@@ -56,7 +56,7 @@ class Limits:
             mutation_room = len(unfinished) - calling < 2 * self.workers
         call_fits = bool(settings.models) and not purse.obstacle(1 + bool(settings.rubrics))
         no_more_calls = bool(settings.models) and not call_fits and not calling
-        return Opening(
+        return Capacity(
             can_call=call_fits and program_fits and call_room,
             can_mutate=settings.search.tune and mutation_room and (self.has_trials or program_fits),
             pending=[each.plan for each in unfinished],

@@ -20,7 +20,7 @@ class Purse:
         budget: Budget,
         experiment: Experiment,
         models: Mapping[str, Model],
-        ledger: ExperimentStore,
+        records: ExperimentStore,
         control: Control,
     ) -> None:
         self.promised: set[int] = set()
@@ -31,7 +31,7 @@ class Purse:
         self._calls = experiment.calls
         self._cost_usd = experiment.known_cost_usd
         self._models = models
-        self._ledger = ledger
+        self._records = records
         self._control = control
 
     def obstacle(self, calls: int = 1) -> str | None:
@@ -65,7 +65,7 @@ class Purse:
             started = time.monotonic()
             reply = await self._models[model].complete(prompt)
             call = Call(attempt, purpose, model, prompt, reply)
-            await self._ledger.run(self._ledger.calls.save, call, time.monotonic() - started)
+            await self._records.run(self._records.calls.save, call, time.monotonic() - started)
         finally:
             self.promised.discard(attempt)
         self._calls += 1

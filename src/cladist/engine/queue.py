@@ -14,8 +14,8 @@ _POLL_S = 1.0
 
 
 class LocalQueue:
-    def __init__(self, ledger: ExperimentStore, control: Control) -> None:
-        self._ledger = ledger
+    def __init__(self, records: ExperimentStore, control: Control) -> None:
+        self._records = records
         self._control = control
         self._closed = False
         self._offered = asyncio.Event()
@@ -35,7 +35,7 @@ class LocalQueue:
         self._submitted.set()
 
     async def acquire(self, count: int) -> list[Lease]:
-        ledger = self._ledger
+        records = self._records
         async with self._turn:
             while not self._closed:
                 if not self._queued:
@@ -44,32 +44,32 @@ class LocalQueue:
                     self._queued = self._queued or math.inf  # a lease may have run out
                     continue
                 expected, self._queued = self._queued, 0
-                if leases := await ledger.run(ledger.jobs.lease, count, _LEASE_S, local=True):
+                if leases := await records.run(records.jobs.lease, count, _LEASE_S, local=True):
                     self._queued += max(0, expected - len(leases))
                     return leases
         return []
 
     async def renew(self, lease: Lease) -> None:
-        await self._ledger.run(self._ledger.jobs.renew, lease.program, lease.token, _LEASE_S)
+        await self._records.run(self._records.jobs.renew, lease.program, lease.token, _LEASE_S)
 
     async def give_back(self, lease: Lease) -> None:
-        await self._ledger.run(self._ledger.jobs.give_back, lease.program, lease.token)
+        await self._records.run(self._records.jobs.give_back, lease.program, lease.token)
         self.offer()
 
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
-        complete = self._ledger.jobs.complete
-        await self._ledger.run(complete, lease.program, lease.token, evaluation, local=True)
+        complete = self._records.jobs.complete
+        await self._records.run(complete, lease.program, lease.token, evaluation, local=True)
         self._control.wake()
         self._submitted.set()
         self._submitted = asyncio.Event()
 
     async def measure(self, program: int, purpose: Purpose, seed: int) -> Evaluation:
         """Have a program measured again. A measurement that is stored is not made twice."""
-        ledger = self._ledger
+        records = self._records
         while not self._closed:
             submitted = self._submitted
             try:
-                if evaluation := await ledger.run(ledger.jobs.request, program, purpose, seed):
+                if evaluation := await records.run(records.jobs.request, program, purpose, seed):
                     return evaluation
             except WrongState:
                 break

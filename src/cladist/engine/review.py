@@ -20,23 +20,23 @@ _NOISY_REPEATS = 4
 
 class Reviewer:
     def __init__(
-        self, settings: Settings, ledger: ExperimentStore, queue: LocalQueue, purse: Purse
+        self, settings: Settings, records: ExperimentStore, queue: LocalQueue, purse: Purse
     ) -> None:
         self._settings = settings
-        self._ledger = ledger
+        self._records = records
         self._queue = queue
         self._purse = purse
 
     async def review(self, number: int) -> None:
         """Settle a held program."""
-        ledger = self._ledger
-        entry = await ledger.run(ledger.history.entry, number)
+        records = self._records
+        entry = await records.run(records.history.entry, number)
         assert entry.evaluation is not None
         evaluation = await self._graded(entry, entry.evaluation)
-        experiment = await ledger.run(ledger.experiment)
-        if experiment.noise != 0 and await ledger.run(ledger.attempts.would_lead, evaluation):
+        experiment = await records.run(records.experiment)
+        if experiment.noise != 0 and await records.run(records.attempts.would_lead, evaluation):
             evaluation = await self._repeated(replace(entry, evaluation=evaluation), experiment)
-        await ledger.run(ledger.attempts.settle, number, evaluation)
+        await records.run(records.attempts.settle, number, evaluation)
 
     async def measure(
         self, entry: Entry, purpose: Purpose, seed: int, objective: str | None
@@ -49,13 +49,13 @@ class Reviewer:
         return judge(evaluation, objective, self._settings.evaluation.penalty)
 
     async def _graded(self, entry: Entry, evaluation: Evaluation) -> Evaluation:
-        ledger, rubrics = self._ledger, self._settings.rubrics
+        records, rubrics = self._records, self._settings.rubrics
         if not rubrics:
             return evaluation
         if entry.trial:  # trials are too many to grade, and change little
-            parent = await ledger.run(ledger.history.entry, entry.plan.parent or 0)
+            parent = await records.run(records.history.entry, entry.plan.parent or 0)
             return with_grades(evaluation, rubrics, (parent.evaluation or evaluation).metrics)
-        calls = await ledger.run(ledger.calls.of, entry.number)
+        calls = await records.run(records.calls.of, entry.number)
         stored = [call for call in calls if call.purpose == "grading"]
         ask = Caller(self._purse, entry.number, next(iter(self._settings.ensemble)), stored)
         text = ""
@@ -78,7 +78,7 @@ class Reviewer:
             if seed == _STEADY_REPEATS and noise.same(*scores):
                 break
         if experiment.noise is None and repeats:
-            await self._ledger.run(self._ledger.save_noise, noise.spread(scores))
+            await self._records.run(self._records.save_noise, noise.spread(scores))
         if noise.same(*scores):
             return first
         # The first score got the program noticed, so it is biased upwards and is left out.

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from cladist.core.attempts import Plan, Proposal
 from cladist.core.evaluation import Purpose
-from cladist.core.experiment import Confirmation, Entry, Stage
+from cladist.core.experiment import Confirmation, Entry, Phase
 from cladist.engine import noise
 from cladist.engine.confirm import Jury
 from cladist.source.blocks import bodies, split_lines, with_bodies
@@ -73,7 +73,7 @@ def _is_needed(dropped: Collection[Hunk], kept: Collection[Hunk]) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Trimmer:
-    ledger: ExperimentStore
+    records: ExperimentStore
     jury: Jury
     wait_for: Callable[[int], Awaitable[None]]
     """Takes a queued program a step towards its outcome."""
@@ -82,7 +82,7 @@ class Trimmer:
         """Return the trimmed winner's confirmation, or this one if there is none."""
         if confirmation.winner is None or confirmation.gain is None:
             return confirmation
-        winner = await self.ledger.run(self.ledger.history.entry, confirmation.winner)
+        winner = await self.records.run(self.records.history.entry, confirmation.winner)
         trimmed = await self._trim(winner, confirmation.gain.best - confirmation.gain.initial)
         again = await self.jury.confirm([trimmed]) if trimmed else None
         return again if again and again.winner else confirmation
@@ -109,13 +109,13 @@ class Trimmer:
 
     async def _evaluated(self, winner: Entry, files: Mapping[str, str], what: str) -> Entry:
         """Store a trial and have it evaluated. One from before a resume is used again."""
-        ledger = self.ledger
-        number = await ledger.run(ledger.history.find, TRIM, files)
+        records = self.records
+        number = await records.run(records.history.find, TRIM, files)
         if number is None:
             proposal = Proposal(files, f"{winner.description} (trimmed to {what})".strip())
             plan = Plan(TRIM, winner.number, island=winner.plan.island)
-            number = await ledger.run(ledger.attempts.add, proposal, plan=plan, trial=True)
-        while (entry := await ledger.run(ledger.history.entry, number)).stage != Stage.COMPLETED:
+            number = await records.run(records.attempts.add, proposal, plan=plan, trial=True)
+        while (entry := await records.run(records.history.entry, number)).phase != Phase.COMPLETED:
             await self.wait_for(number)
         return entry
 

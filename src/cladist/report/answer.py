@@ -44,20 +44,20 @@ class Answer:
         return other_metrics(self.summary.to_json())
 
 
-def answer_of(ledger: ExperimentStore) -> Answer:
-    experiment, task = ledger.experiment(), ledger.task()
-    best = ledger.history.best(experiment)
-    summary, curve = summarise(experiment, best), curve_of(ledger, experiment)
+def answer_of(records: ExperimentStore) -> Answer:
+    experiment, task = records.experiment(), records.task()
+    best = records.history.best(experiment)
+    summary, curve = summarise(experiment, best), curve_of(records, experiment)
     if best is None:
         return Answer(experiment, summary, None, {}, {}, curve, None, None)
     return Answer(
         experiment,
         summary,
         best.number,
-        before=task.as_saved(ledger.history.entry(0).files),
+        before=task.as_saved(records.history.entry(0).files),
         after=task.as_saved(best.files),
         curve=curve,
-        picture=ledger.history.artifacts(best.number).get(PICTURE),
+        picture=records.history.artifacts(best.number).get(PICTURE),
         record=beside_record(task, summary),
     )
 

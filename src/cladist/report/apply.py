@@ -11,16 +11,16 @@ from cladist.problems import catalog
 from cladist.store.experiment_store import ExperimentStore
 
 
-def apply_best(ledger: ExperimentStore) -> list[Path]:
+def apply_best(records: ExperimentStore) -> list[Path]:
     """Change every file that the best program changes, or none. Return those that were written."""
-    task, experiment = ledger.task(), ledger.experiment()
-    best = ledger.history.best(experiment)
+    task, experiment = records.task(), records.experiment()
+    best = records.history.best(experiment)
     if best is None or best.number == 0:
         raise InputError(
             "There is nothing to apply: no program proved better than the initial one."
         )
     root = _folder(task, experiment.nickname)
-    before, after = (task.as_saved(each.files) for each in (ledger.history.entry(0), best))
+    before, after = (task.as_saved(each.files) for each in (records.history.entry(0), best))
     try:
         edits = {root / name: text for name, text in after.items() if text != before.get(name)}
         now = {path: path.read_bytes() if path.is_file() else None for path in edits}

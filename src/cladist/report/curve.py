@@ -39,8 +39,8 @@ class Curve:
         return Spent(it.programs, it.calls, it.known_cost_usd, it.elapsed_s)
 
 
-def curve_of(ledger: ExperimentStore, experiment: Experiment) -> Curve:
-    return Curve(experiment, Survey(ledger).marks(experiment))
+def curve_of(records: ExperimentStore, experiment: Experiment) -> Curve:
+    return Curve(experiment, Survey(records).marks(experiment))
 
 
 def axes_of(curves: Sequence[Curve]) -> list[Against]:

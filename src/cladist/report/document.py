@@ -13,26 +13,26 @@ _MARKDOWN_PATCH = 40_000
 """GitHub takes 65,536 characters in a pull request's description."""
 
 
-def html_report(ledger: ExperimentStore, notes: str = "", tallies: Tallies | None = None) -> str:
-    answer = answer_of(ledger)
+def html_report(records: ExperimentStore, notes: str = "", tallies: Tallies | None = None) -> str:
+    answer = answer_of(records)
     return render(
         "report.html",
         answer=answer,
         notes=notes,
-        steps=story(ledger, answer.best, _HTML_STEPS) if answer.best else [],
-        tallies=(tallies or Tallies(ledger)).reach(answer.experiment.sequence),
+        steps=story(records, answer.best, _HTML_STEPS) if answer.best else [],
+        tallies=(tallies or Tallies(records)).reach(answer.experiment.sequence),
     )
 
 
-def markdown_report(ledger: ExperimentStore, notes: str = "") -> str:
-    answer = answer_of(ledger)
+def markdown_report(records: ExperimentStore, notes: str = "") -> str:
+    answer = answer_of(records)
     patch = unified_diff(answer.before, answer.after)
     return render(
         "report.md",
-        repository=ledger.task().settings.repository,
+        repository=records.task().settings.repository,
         answer=answer,
         notes=notes,
-        steps=story(ledger, answer.best, _MARKDOWN_STEPS) if answer.best else [],
+        steps=story(records, answer.best, _MARKDOWN_STEPS) if answer.best else [],
         patch=patch[:_MARKDOWN_PATCH],
         is_cut=len(patch) > _MARKDOWN_PATCH,
     )

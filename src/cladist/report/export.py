@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import IO, Any
 
-from cladist.core.experiment import Entry, Experiment, Stage
+from cladist.core.experiment import Entry, Experiment, Phase
 from cladist.core.text import printable
 from cladist.report.tallies import operator_of
 from cladist.store.experiment_store import ExperimentStore
 
-_STAGES = (Stage.COMPLETED, Stage.REJECTED)
+_PHASES = (Phase.COMPLETED, Phase.REJECTED)
 _COLUMNS = (
     *("id", "number", "parent", "island", "operator", "model", "trial", "status", "score", "led"),
     *("gate", "error", "description", "model_calls", "cost_usd", "evaluation_s"),
@@ -20,10 +20,10 @@ _COLUMNS = (
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
-def records(ledger: ExperimentStore, *, code: bool = True) -> Iterator[dict[str, Any]]:
+def export_rows(records: ExperimentStore, *, code: bool = True) -> Iterator[dict[str, Any]]:
     """Yield the evaluated programs and the rejected attempts, oldest first."""
-    experiment, task = ledger.experiment(), ledger.task()
-    for entry in ledger.history.entries(_STAGES, files=code):
+    experiment, task = records.experiment(), records.task()
+    for entry in records.history.entries(_PHASES, files=code):
         found = _record(experiment, entry)
         if code:
             insights = entry.evaluation.insights if entry.evaluation else ()

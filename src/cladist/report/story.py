@@ -15,9 +15,9 @@ class Step:
     """The gain's size beside the largest in the story, from 0 to 1."""
 
 
-def story(ledger: ExperimentStore, number: int, most: int) -> list[Step]:
+def story(records: ExperimentStore, number: int, most: int) -> list[Step]:
     """Return the last steps that led to a program, oldest first."""
-    line = Survey(ledger).ancestry(number, most + 1)
+    line = Survey(records).ancestry(number, most + 1)
     parents = [None, *(each.score for each in line)]
     gains = [
         (each, None if parent is None or each.score is None else each.score - parent)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from cladist.core.attempts import INITIAL, Plan
-from cladist.core.experiment import Stage
+from cladist.core.experiment import Phase
 from cladist.core.scoring import Rank
 from cladist.report.progress import cause_of
 from cladist.store.experiment_store import ExperimentStore
@@ -54,18 +54,18 @@ def operator_of(plan: Plan) -> str:
 
 def _is_idle(sketch: Sketch) -> bool:
     """A trial that was rejected cost nothing, and no total counts it."""
-    return sketch.trial and sketch.stage is Stage.REJECTED
+    return sketch.trial and sketch.phase is Phase.REJECTED
 
 
 class Tallies:
     """Follows an experiment's outcomes, and reads each of them once."""
 
-    def __init__(self, ledger: ExperimentStore) -> None:
+    def __init__(self, records: ExperimentStore) -> None:
         self.seen = 0
         self.models: defaultdict[str, Tally] = defaultdict(Tally)
         self.operators: defaultdict[str, Tally] = defaultdict(Tally)
         self.purposes: defaultdict[str, Tally] = defaultdict(Tally)
-        self._survey = Survey(ledger)
+        self._survey = Survey(records)
         self._causes: dict[tuple[str, bool, str], Cause] = {}
         self._ranks: dict[int | None, Rank] = {}
 

@@ -59,10 +59,10 @@ async def compare(
         for name, task in variants.items():
             control.watcher.notice(f"Run {len(runs) + 1} of {len(seeds) * len(variants)}: {name}")
             settings = task.settings.updated({"seed": seed}, "--seeds")
-            ledger = await start(store, task.with_settings(settings), control)
-            experiment = ledger.experiment()
-            summary = summarise(experiment, ledger.history.best(experiment))
-            runs.append(Run(name, seed, summary, curve_of(outcomes_of(ledger))))
+            records = await start(store, task.with_settings(settings), control)
+            experiment = records.experiment()
+            summary = summarise(experiment, records.history.best(experiment))
+            runs.append(Run(name, seed, summary, curve_of(outcomes_of(records))))
             if control.interrupted or summary.state != "COMPLETED":
                 return runs
             control.stop = None
@@ -70,9 +70,9 @@ async def compare(
     return runs
 
 
-def outcomes_of(ledger: ExperimentStore) -> Iterator[tuple[Plan, Outcome]]:
+def outcomes_of(records: ExperimentStore) -> Iterator[tuple[Plan, Outcome]]:
     seen = 0
-    while outcomes := ledger.attempts.news(seen).outcomes:
+    while outcomes := records.attempts.news(seen).outcomes:
         seen += len(outcomes)
         yield from outcomes
 

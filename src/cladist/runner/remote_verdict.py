@@ -9,7 +9,7 @@ from cladist.client.catalog import RemoteCatalog
 from cladist.client.patience import Patience
 from cladist.core.attempts import Plan
 from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
-from cladist.core.experiment import Entry, Stage
+from cladist.core.experiment import Entry, Phase
 from cladist.core.scoring import judge, objective_for
 from cladist.engine.confirm import Jury
 from cladist.engine.control import Control, Halted
@@ -57,7 +57,7 @@ def _entry(program: Json) -> Entry:
     )
     return Entry(
         number=number_of(program),
-        stage=Stage.COMPLETED,
+        phase=Phase.COMPLETED,
         plan=Plan(program["origin"]),
         trial=False,
         created_at=0.0,

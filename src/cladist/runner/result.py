@@ -32,10 +32,10 @@ class Result(Summary):
         return render("notebook.html", answer=self._answer) if self._answer else None
 
 
-def result_of(ledger: ExperimentStore) -> Result:
-    answer = answer_of(ledger)
+def result_of(records: ExperimentStore) -> Result:
+    answer = answer_of(records)
     summary: dict[str, Any] = vars(answer.summary) | {"_answer": answer}
     if answer.best is None:
         return Result(**summary)
-    files, artifacts = dict(answer.after), ledger.history.artifacts(answer.best)
+    files, artifacts = dict(answer.after), records.history.artifacts(answer.best)
     return Result(**summary, files=files, artifacts=artifacts, source=next(iter(files.values())))

@@ -53,8 +53,8 @@ async def start(
     """Run a new experiment until it stops. A task that cannot be scored leaves nothing stored."""
     store.check_free(nickname)
     task = task.with_settings(with_defaults(task.settings))
-    ledger = None
-    with with_snapshot(task, keep=lambda: ledger) as task:
+    records = None
+    with with_snapshot(task, keep=lambda: records) as task:
         async with _assemble(task, control, store.database) as crew:
             evaluation = await first_evaluation(task, crew.backend)
             warnings = await vet_commands(task, crew.backend, evaluation)
@@ -66,17 +66,17 @@ async def start(
                     task.settings.updated(objective, "the evaluator's metrics")
                 )
             review = Review.ALL if task.settings.rubrics else Review.LEADERS
-            ledger = await store.run(store.create, task, nickname=nickname, review=review)
-            async with _owning(ledger):
-                await _drive(ledger, crew, evaluation)
-    return ledger
+            records = await store.run(store.create, task, nickname=nickname, review=review)
+            async with _owning(records):
+                await _drive(records, crew, evaluation)
+    return records
 
 
 async def resume(
-    ledger: ExperimentStore, changes: Mapping[str, Any], control: Control
+    records: ExperimentStore, changes: Mapping[str, Any], control: Control
 ) -> ExperimentStore:
     """Continue an experiment with its stored settings, and ``changes`` laid over them."""
-    task = ledger.task()
+    task = records.task()
     if task.scorer is None:
         raise InputError("This experiment belongs to a server. Resume it there, with --server URL.")
     if "repository" in changes:
@@ -86,18 +86,18 @@ async def resume(
     if new_limit and has_default_budget(settings):
         settings = settings.model_copy(update={"budget": Budget()})
     task = task.with_settings(with_defaults(with_options(settings, changes)))
-    async with _owning(ledger), _assemble(task, control, ledger.scope.database) as crew:
+    async with _owning(records), _assemble(task, control, records.scope.database) as crew:
         first = await first_evaluation(task, crew.backend)
-        _check_same_scale(ledger, first, task.settings.params != settings.params)
-        await ledger.run(ledger.save_task, task)
-        for text in await ledger.run(_spent_limits, ledger, task.settings.budget):
+        _check_same_scale(records, first, task.settings.params != settings.params)
+        await records.run(records.save_task, task)
+        for text in await records.run(_spent_limits, records, task.settings.budget):
             control.watcher.notice(text)
-        await _drive(ledger, crew, first)
-    return ledger
+        await _drive(records, crew, first)
+    return records
 
 
-def _spent_limits(ledger: ExperimentStore, budget: Budget) -> list[str]:
-    so_far = summarise(ledger.experiment(), None)
+def _spent_limits(records: ExperimentStore, budget: Budget) -> list[str]:
+    so_far = summarise(records.experiment(), None)
     return [
         f"{so_far.experiment} has already used --{flag} {limit:.10g}, as limits count its whole "
         f"life. To search on, give --{flag} more than {used:.10g}."
@@ -122,10 +122,10 @@ def _absent_features(settings: Settings, first: Evaluation) -> list[str]:
     ]
 
 
-def _check_same_scale(ledger: ExperimentStore, first: Evaluation, new_params: bool) -> None:
+def _check_same_scale(records: ExperimentStore, first: Evaluation, new_params: bool) -> None:
     """Refuse to mix the scores of two evaluators, which would crown a false winner."""
-    experiment = ledger.experiment()
-    initial = ledger.history.entry(0).evaluation if experiment.noise == 0 else None
+    experiment = records.experiment()
+    initial = records.history.entry(0).evaluation if experiment.noise == 0 else None
     then, now = (
         it.metrics.get(experiment.objective or "") if it else None for it in (initial, first)
     )
@@ -151,13 +151,13 @@ async def _assemble(task: Task, control: Control, database: Database) -> AsyncIt
 
 
 @asynccontextmanager
-async def _owning(ledger: ExperimentStore) -> AsyncIterator[None]:
+async def _owning(records: ExperimentStore) -> AsyncIterator[None]:
     for _ in range(_CLAIM_TRIES):  # a killed owner takes a moment to die
-        if await ledger.run(ledger.claim):
+        if await records.run(records.claim):
             break
         await asyncio.sleep(0.1)
     else:
-        nickname = ledger.experiment().nickname
+        nickname = records.experiment().nickname
         raise WrongState(
             f"{nickname} is running in another process. To end that: ae experiment stop {nickname}"
         )
@@ -165,16 +165,16 @@ async def _owning(ledger: ExperimentStore) -> AsyncIterator[None]:
         yield
     finally:
         with suppress(CladistError):  # the lock ends with the process in any case
-            await ledger.run(ledger.release)
+            await records.run(records.release)
 
 
-async def _drive(ledger: ExperimentStore, crew: _Crew, first: Evaluation) -> None:
+async def _drive(records: ExperimentStore, crew: _Crew, first: Evaluation) -> None:
     task = crew.parts.task
-    await ledger.run(_prepare, ledger, task, first, crew.backend.sandbox)
-    experiment = await ledger.run(ledger.experiment)
+    await records.run(_prepare, records, task, first, crew.backend.sandbox)
+    experiment = await records.run(records.experiment)
     workers = crew.backend.workers
     engine = Engine(
-        ledger,
+        records,
         experiment,
         crew.parts,
         crew.control,
@@ -191,39 +191,39 @@ async def _drive(ledger: ExperimentStore, crew: _Crew, first: Evaluation) -> Non
     try:
         with suppress(Halted):
             await together(run_engine(), work(engine.queue, crew.backend, workers))
-        _save_best(ledger)
+        _save_best(records)
     except asyncio.CancelledError:
-        _leave(ledger, INTERRUPTED)
+        _leave(records, INTERRUPTED)
         raise
     except (StoreError, OSError) as error:
-        _leave(ledger, Stop(State.PAUSED, "fault", str(error)))
+        _leave(records, Stop(State.PAUSED, "fault", str(error)))
         cure = f"Once that is mended, continue with: ae experiment resume {experiment.nickname}"
         raise StoreError(f"{error}\n{cure}") from error
 
 
-def _prepare(ledger: ExperimentStore, task: Task, first: Evaluation, sandbox: str) -> None:
+def _prepare(records: ExperimentStore, task: Task, first: Evaluation, sandbox: str) -> None:
     """Store the initial programs that are still missing, and start."""
-    experiment = ledger.experiment()
+    experiment = records.experiment()
     if experiment.state is State.CREATED:
         starts = [task.files, *task.starts][: task.settings.budget.max_programs]
         loose = task.settings.search.near_duplicates
         for number in range(experiment.attempts, len(starts)):
             proposal = Proposal(starts[number], "The initial program")
-            ledger.attempts.add(proposal, None if number else first, loose=loose)
-    ledger.save_sandbox(sandbox)
-    ledger.start("resume", list(State))
+            records.attempts.add(proposal, None if number else first, loose=loose)
+    records.save_sandbox(sandbox)
+    records.start("resume", list(State))
 
 
-def _leave(ledger: ExperimentStore, stop: Stop) -> None:
+def _leave(records: ExperimentStore, stop: Stop) -> None:
     with suppress(CladistError):  # if this cannot be stored, a resume takes over all the same
-        ledger.stop(stop)
+        records.stop(stop)
 
 
-def _save_best(ledger: ExperimentStore) -> None:
+def _save_best(records: ExperimentStore) -> None:
     """Write the best program and its artifacts to the experiment's results folder."""
-    experiment = ledger.experiment()
+    experiment = records.experiment()
     folder = results_folder(experiment.nickname)
     shutil.rmtree(folder, ignore_errors=True)
-    if best := ledger.history.best(experiment):
-        files = ledger.task().as_saved(best.files)
-        write_program(folder, files, ledger.history.artifacts(best.number))
+    if best := records.history.best(experiment):
+        files = records.task().as_saved(best.files)
+        write_program(folder, files, records.history.artifacts(best.number))

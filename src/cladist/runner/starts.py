@@ -14,8 +14,8 @@ from cladist.tasks.program import read_start
 
 def with_earlier_best(task: Task, store: Store, reference: str) -> Task:
     """Add an earlier experiment's best program as a further initial program."""
-    ledger = store.find(reference)
-    best = ledger.history.best(ledger.experiment())
+    records = store.find(reference)
+    best = records.history.best(records.experiment())
     if best is None:
         raise InputError(f"{reference} has no correct program to start from.")
     files = _transplanted(task.files, best.files, f"The best program of {reference}")
@@ -23,16 +23,16 @@ def with_earlier_best(task: Task, store: Store, reference: str) -> Task:
     return task.model_copy(update={"starts": starts})
 
 
-def add_program(ledger: ExperimentStore, path: Path) -> int:
+def add_program(records: ExperimentStore, path: Path) -> int:
     """Queue the user's own version of the program, given as a file or a folder."""
-    task, experiment = ledger.task(), ledger.experiment()
+    task, experiment = records.task(), records.experiment()
     if not experiment.attempts:
         raise InputError(f"{experiment.nickname} has not started yet.")
-    initial = ledger.history.entry(0).files
+    initial = records.history.entry(0).files
     path = path.resolve()
     files = read_start(path.parent, path.name, dict(initial), bool(task.unmarked))
     proposal = Proposal(files, f"Added by the user, from {path.name}")
-    return ledger.attempts.add(proposal, loose=task.settings.search.near_duplicates)
+    return records.attempts.add(proposal, loose=task.settings.search.near_duplicates)
 
 
 def _transplanted(into: Mapping[str, str], source: Mapping[str, str], what: str) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from cladist.core.attempts import INITIAL, Opening, Outcome, Plan
+from cladist.core.attempts import INITIAL, Capacity, Outcome, Plan
 from cladist.core.settings import Settings
 from cladist.search.ensemble import Ensemble
 from cladist.search.members import UNRANKED
@@ -19,7 +19,7 @@ class Baseline:
         self._working: list[int] = []
         self._started = self._python = False
 
-    def select(self, rng: Random, opening: Opening) -> Plan | None:
+    def select(self, rng: Random, capacity: Capacity) -> Plan | None:
         if not self._started:
             return None
         parent, others = self._best[1] if self._kind == "greedy" else 0, []
@@ -27,10 +27,10 @@ class Baseline:
             count = min(1 + self._inspirations, len(self._working))
             parent, *others = rng.sample(self._working, count)
         if self._ensemble is None:
-            return Plan("mutate", parent) if opening.can_mutate and self._python else None
-        if not opening.can_call:
+            return Plan("mutate", parent) if capacity.can_mutate and self._python else None
+        if not capacity.can_call:
             return None
-        model = self._ensemble.coder(rng, opening.pending)
+        model = self._ensemble.coder(rng, capacity.pending)
         detail = {"blind": True} if self._kind == "best-of-n" else {}
         return Plan("edit", parent, tuple(others), model=model, detail=detail)
 

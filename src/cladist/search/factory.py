@@ -3,11 +3,11 @@
 from cladist.core.protocols import Strategy
 from cladist.core.settings import Settings
 from cladist.search.baselines import Baseline
-from cladist.search.guided import Guided
+from cladist.search.evolution import EvolutionStrategy
 from cladist.search.model_free import ModelFree
 
 
 def build_strategy(settings: Settings) -> Strategy:
     if settings.search.strategy != "evolve":
         return Baseline(settings)
-    return Guided(settings) if settings.models else ModelFree(settings.search)
+    return EvolutionStrategy(settings) if settings.models else ModelFree(settings.search)

@@ -2,10 +2,10 @@
 
 from random import Random
 
-from cladist.core.attempts import INITIAL, Opening, Outcome, Plan
+from cladist.core.attempts import INITIAL, Capacity, Outcome, Plan
 from cladist.core.settings.search import SearchSettings
 from cladist.search.members import Family, Member, distance
-from cladist.search.population import ASIDE, Gain, Pick, Population
+from cladist.search.population import ASIDE, Beaten, Pick, Population
 from cladist.search.returns import Returns
 from cladist.search.tuning import Session, Tuner
 
@@ -33,8 +33,8 @@ class ModelFree:
         self._scout: Session | None = None
         self._repeats = self._scouts = 0
 
-    def select(self, rng: Random, opening: Opening) -> Plan | None:
-        if not (opening.can_mutate and self.population.members) or self._repeats >= _MOST_REPEATS:
+    def select(self, rng: Random, capacity: Capacity) -> Plan | None:
+        if not (capacity.can_mutate and self.population.members) or self._repeats >= _MOST_REPEATS:
             return None
         if self._scout and rng.random() < _SCOUT_SHARE / self._scouts:
             return self._scout.trial(rng)
@@ -63,7 +63,7 @@ class ModelFree:
             self._tuner.observe(plan, outcome)
         elif gain and plan.parent is not None:
             self._check_growth(population.members[plan.parent], population.members[outcome.number])
-        if gain is Gain.ALL or plan.proposer == INITIAL or not self._tuner.sessions:
+        if gain is Beaten.ALL or plan.proposer == INITIAL or not self._tuner.sessions:
             self._tuner.offer(self._lean(population.lead()))
         self._guide_scout(plan, outcome)
 

@@ -27,7 +27,7 @@ _MIGRATION_INTERVAL = 25
 _MIGRANTS = 3
 
 
-class Gain(IntEnum):
+class Beaten(IntEnum):
     """What a program beat."""
 
     NOTHING = 0
@@ -147,10 +147,10 @@ class Population:
             families.add(member.family)
         return families
 
-    def observe(self, plan: Plan, outcome: Outcome) -> Gain:
+    def observe(self, plan: Plan, outcome: Outcome) -> Beaten:
         if plan.proposer == INITIAL:
             self._seed(plan, outcome)
-            return Gain.NOTHING
+            return Beaten.NOTHING
         island, parent = self._island(plan.island), self.members[plan.parent or 0]
         if plan.proposer == "tune":
             return self._admit(plan, outcome, parent)
@@ -199,15 +199,15 @@ class Population:
             self.front.add(member, outcome.metrics)
         return member
 
-    def _admit(self, plan: Plan, outcome: Outcome, parent: Member) -> Gain:
+    def _admit(self, plan: Plan, outcome: Outcome, parent: Member) -> Beaten:
         if outcome.rank is None:
-            return Gain.NOTHING
+            return Beaten.NOTHING
         island, member = self._island(plan.island), self._enrol(plan, outcome)
-        gain = Gain((member.rank > parent.rank) + (member.rank > self.best.rank))
+        gain = Beaten((member.rank > parent.rank) + (member.rank > self.best.rank))
         island.grid.add(member, locate(outcome, self._settings.features))
-        if gain is Gain.ALL:
+        if gain is Beaten.ALL:
             self._leader = island
-        if gain is Gain.ALL or plan.detail.get("line") == island.line:
+        if gain is Beaten.ALL or plan.detail.get("line") == island.line:
             island.join(member)
         return gain
 

@@ -24,30 +24,30 @@ class Call:
     def experiment(self, name: str) -> tuple[ExperimentStore, Experiment]:
         """Open the experiment in a full name. Its id counts, under any session of its engine."""
         parts = name.split("/")
-        ledger, engine = self.store.open(parts[11]), "/".join(parts[:8])
+        records, engine = self.store.open(parts[11]), "/".join(parts[:8])
         try:
-            experiment = ledger.experiment()
+            experiment = records.experiment()
         except NotFound:
             experiment = None
         if experiment is None or not experiment.session.startswith(f"{engine}/"):
             raise NotFound(f"There is no experiment {'/'.join(parts[:12])}.")
-        self.opened.add(ledger.id)
-        return ledger, experiment
+        self.opened.add(records.id)
+        return records, experiment
 
     def served(self, name: str) -> tuple[ExperimentStore, Experiment]:
         """Open an experiment to change it, which takes one that was created through the API."""
-        ledger, experiment = self.experiment(name)
+        records, experiment = self.experiment(name)
         if experiment.config is None:
             raise WrongState(f"{experiment.nickname} belongs to ae run. The API can only read it.")
-        return ledger, experiment
+        return records, experiment
 
     def sees(self, experiment: Experiment) -> bool:
         return self.grant.covers(project_of(experiment.session))
 
     def find(self, reference: str) -> ExperimentStore:
         """Open an experiment by nickname, id or name. One in another project is not found."""
-        ledger = self.store.find(reference)
-        if not self.sees(ledger.experiment()):
+        records = self.store.find(reference)
+        if not self.sees(records.experiment()):
             raise NotFound(f"There is no experiment {reference}. See: ae experiment list")
-        self.opened.add(ledger.id)
-        return ledger
+        self.opened.add(records.id)
+        return records

@@ -10,7 +10,7 @@ from cladist.core.access import Role, project_of
 from cladist.core.errors import InputError, NotFound
 from cladist.core.experiment import Confirmation
 from cladist.core.settings.base import Section
-from cladist.core.settings.evaluation import Sandbox
+from cladist.core.settings.evaluation import Tier
 from cladist.engine.confirm import TOP_FINALISTS, choose_finalists
 from cladist.report.catalog import Catalog
 from cladist.report.curve import Against
@@ -52,7 +52,7 @@ class _Report(Section):
 class _Amendment(Section):
     hint: str | None = None
     nickname: str | None = None
-    sandbox: Sandbox | None = None
+    sandbox: Tier | None = None
     unmarked: tuple[str, ...] | None = None
     confirmation: Confirmation | None = None
     best_score: float | None = None
@@ -79,10 +79,10 @@ def _show(call: Call, arguments: Arguments) -> object:
         return _EXPERIMENT_VIEWS[view](catalog, call.find(of).id, arguments.query)
     if view not in _PROGRAM_VIEWS:
         raise NotFound(f"This server has no view {view:.100}. It may be older than your command.")
-    ledger, number = call.store.find_program(of)
-    if not call.sees(ledger.experiment()):
+    records, number = call.store.find_program(of)
+    if not call.sees(records.experiment()):
         raise NotFound(f"There is no program {of}. See: ae program list EXPERIMENT")
-    return _PROGRAM_VIEWS[view](catalog, f"{ledger.id}-{number}", arguments.query)
+    return _PROGRAM_VIEWS[view](catalog, f"{records.id}-{number}", arguments.query)
 
 
 def _report(call: Call, arguments: Arguments) -> str:
@@ -92,27 +92,27 @@ def _report(call: Call, arguments: Arguments) -> str:
 
 def _amend(call: Call, arguments: Arguments) -> Json:
     changes = _read(_Amendment, arguments)
-    catalog, ledger = Catalog(call.store), call.find(_reference(arguments))
-    call.served(ledger.experiment().name)
+    catalog, records = Catalog(call.store), call.find(_reference(arguments))
+    call.served(records.experiment().name)
     if changes.nickname is not None:
         call.store.check_free(changes.nickname)
-        amend.rename(ledger, changes.nickname)
+        amend.rename(records, changes.nickname)
     if changes.sandbox is not None:
-        amend.save_sandbox(ledger, changes.sandbox)
+        amend.save_sandbox(records, changes.sandbox)
     if changes.unmarked is not None:
-        ledger.save_task(ledger.task().model_copy(update={"unmarked": changes.unmarked}))
+        records.save_task(records.task().model_copy(update={"unmarked": changes.unmarked}))
     if confirmation := changes.confirmation:
         if confirmation.winner is not None:
-            programs.find(ledger, f"{ledger.id}-{confirmation.winner}")
-        amend.save_verdict(ledger, confirmation, changes.best_score)
+            programs.find(records, f"{records.id}-{confirmation.winner}")
+        amend.save_verdict(records, confirmation, changes.best_score)
     if changes.hint is not None:
-        catalog.hint(ledger.id, changes.hint)
-    return catalog.experiment(ledger.id)
+        catalog.hint(records.id, changes.hint)
+    return catalog.experiment(records.id)
 
 
-def _finalists(catalog: Catalog, ledger: ExperimentStore) -> list[Json]:
-    chosen = choose_finalists(ledger.history.top(TOP_FINALISTS), ledger.history.leaders())
-    return [catalog.program(f"{ledger.id}-{entry.number}") for entry in chosen]
+def _finalists(catalog: Catalog, records: ExperimentStore) -> list[Json]:
+    chosen = choose_finalists(records.history.top(TOP_FINALISTS), records.history.leaders())
+    return [catalog.program(f"{records.id}-{entry.number}") for entry in chosen]
 
 
 def _plot(catalog: Catalog, ids: list[str], query: Mapping[str, str]) -> str:

@@ -58,9 +58,9 @@ class Supervisor:
             while not self._closing:
                 self._news.clear()
                 try:
-                    for ledger in await self._store.run(self._claim, set(self.owned)):
-                        self.owned[ledger.id] = Control()
-                        engines.create_task(self._own(ledger))
+                    for records in await self._store.run(self._claim, set(self.owned)):
+                        self.owned[records.id] = Control()
+                        engines.create_task(self._own(records))
                 except StoreError as error:
                     _log.error("%s", error)
                 # Submissions to other servers' engines wake us too.
@@ -72,13 +72,13 @@ class Supervisor:
         claimed = []
         for id in set(Projects(self._store).active()) - owned:
             with suppress(NotFound, StoreError):  # the next poll tries again
-                if (ledger := self._store.open(id)).claim():
-                    claimed.append(ledger)
+                if (records := self._store.open(id)).claim():
+                    claimed.append(records)
         return claimed
 
-    async def _own(self, ledger: ExperimentStore) -> None:
+    async def _own(self, records: ExperimentStore) -> None:
         try:
-            await self._drive(ledger, self.owned[ledger.id])
+            await self._drive(records, self.owned[records.id])
         except (NotFound, WrongState):
             pass  # it was deleted, or another server has taken it over
         except StoreError as error:
@@ -86,14 +86,14 @@ class Supervisor:
             await asyncio.sleep(_POLL_S)
         finally:
             with suppress(CladistError):
-                await ledger.run(ledger.release)
-            del self.owned[ledger.id]
+                await records.run(records.release)
+            del self.owned[records.id]
             self._news.set()
 
-    async def _drive(self, ledger: ExperimentStore, control: Control) -> None:
-        experiment = await ledger.run(ledger.experiment)
+    async def _drive(self, records: ExperimentStore, control: Control) -> None:
+        experiment = await records.run(records.experiment)
         try:
-            await self._search(ledger, experiment, control)
+            await self._search(records, experiment, control)
             return
         except ModelRefused as error:
             stop = Stop(State.FAILED, "model_refused", str(error))
@@ -102,17 +102,17 @@ class Supervisor:
         except Exception:  # noqa: BLE001 (one experiment's fault must not end the others)
             _log.exception("%s has failed.", experiment.name)
             stop = _FAULT
-        await ledger.run(ledger.end_run, stop, experiment.resumed_at)
+        await records.run(records.end_run, stop, experiment.resumed_at)
 
     async def _search(
-        self, ledger: ExperimentStore, experiment: Experiment, control: Control
+        self, records: ExperimentStore, experiment: Experiment, control: Control
     ) -> None:
-        task = await ledger.run(ledger.task)
+        task = await records.run(records.task)
         settings, project = task.settings, project_of(experiment.session)
         control.watcher = _Endings(experiment, control, self._store.clock)
         async with open_served(self._offer, self._meter, project, settings, control) as models:
             parts = Parts(task, build_strategy(settings), build_proposers(task), models)
-            await Engine(ledger, experiment, parts, control).run()
+            await Engine(records, experiment, parts, control).run()
 
 
 class _Endings(Watcher):

@@ -9,24 +9,24 @@ from cladist.core.experiment import Confirmation
 from cladist.store.experiment_store import ExperimentStore
 
 
-def rename(ledger: ExperimentStore, nickname: str) -> None:
+def rename(records: ExperimentStore, nickname: str) -> None:
     try:
-        with ledger.scope.change() as change:
+        with records.scope.change() as change:
             change.set(nickname=nickname)
     except sa.exc.IntegrityError:
         raise AlreadyExists(f"There is already an experiment named {nickname}.") from None
 
 
-def save_sandbox(ledger: ExperimentStore, sandbox: str) -> None:
-    with ledger.scope.change() as change:
+def save_sandbox(records: ExperimentStore, sandbox: str) -> None:
+    with records.scope.change() as change:
         change.set(sandbox=sandbox)
 
 
 def save_verdict(
-    ledger: ExperimentStore, confirmation: Confirmation, best_score: float | None
+    records: ExperimentStore, confirmation: Confirmation, best_score: float | None
 ) -> None:
     """Keep a confirmation, unless a program has since beaten the best one that it saw."""
-    with ledger.scope.change() as change:
+    with records.scope.change() as change:
         if change["leader_score"] != best_score:
             raise WrongState("Another program has taken the lead meanwhile.")
         change.set(confirmation=asdict(confirmation))

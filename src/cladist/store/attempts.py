@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from cladist.core.attempts import INITIAL, Advice, Outcome, Plan, Proposal, Rejected
 from cladist.core.evaluation import Evaluation, Purpose
-from cladist.core.experiment import Experiment, Stage, State
+from cladist.core.experiment import Experiment, Phase, State
 from cladist.core.scoring import judge
 from cladist.source.fingerprint import fingerprint
 from cladist.source.traits import traits
@@ -25,7 +25,7 @@ _FINISHED = (
     .where(_MINE, attempts.c.sequence.between(sa.bindparam("first"), sa.bindparam("last")))
     .order_by(attempts.c.sequence)
 )
-_UNFINISHED = sa.select(attempts.c.number, attempts.c.stage).where(
+_UNFINISHED = sa.select(attempts.c.number, attempts.c.phase).where(
     _MINE, attempts.c.sequence.is_(None)
 )
 _TWIN = sa.select(attempts.c.number).where(_MINE, attempts.c.fingerprint == sa.bindparam("f"))
@@ -34,7 +34,7 @@ _TWIN = sa.select(attempts.c.number).where(_MINE, attempts.c.fingerprint == sa.b
 @dataclass(frozen=True, slots=True)
 class Unfinished:
     plan: Plan
-    stage: Stage
+    phase: Phase
     trial: bool
 
 
@@ -51,7 +51,7 @@ class Attempts:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._unfinished: dict[int, Unfinished] = {}
-        """As last seen. Only a stage changes, so the plans in flight are not decoded each time."""
+        """As last seen. Only a phase changes, so the plans in flight are not decoded each time."""
 
     def add(
         self,
@@ -87,7 +87,7 @@ class Attempts:
             if change["attempts"] != number or change["state"] != State.RUNNING:
                 return False
             _insert(change, plan, trial)
-        self._unfinished[number] = Unfinished(plan, Stage.GENERATING, trial)
+        self._unfinished[number] = Unfinished(plan, Phase.GENERATING, trial)
         return True
 
     def record(
@@ -113,7 +113,7 @@ class Attempts:
                 result = Rejected("duplicate", message, result.description)
             if isinstance(result, Advice):
                 notes = [(note.kind, note.text) for note in result.notes]
-                change.finish(number, Stage.ADVISED, notes=notes)
+                change.finish(number, Phase.ADVISED, notes=notes)
             else:
                 reject(change, number, result, trial=trial)
             return result
@@ -128,7 +128,7 @@ class Attempts:
         """Count a held program, with the evaluation that its review gave."""
         with self._scope.change(durable=False, as_owner=True) as change:
             attempt = change.attempt(number)
-            if attempt.stage == Stage.HELD:
+            if attempt.phase == Phase.HELD:
                 change.settle(attempt, judge(evaluation, change["objective"], change["penalty"]))
 
     def news(self, after: int) -> News:
@@ -142,17 +142,17 @@ class Attempts:
             finished = connection.execute(_FINISHED, span).all() if row.sequence > after else ()
             outcomes = [(rows.plan(each), rows.outcome(each)) for each in finished]
             self._unfinished = unfinished = {
-                number: self._at_stage(connection, number, stage)
-                for number, stage in sorted(map(tuple, connection.execute(_UNFINISHED, key).all()))
+                number: self._in_phase(connection, number, phase)
+                for number, phase in sorted(map(tuple, connection.execute(_UNFINISHED, key).all()))
             }
         return News(rows.experiment(row), outcomes, dict(unfinished))
 
-    def _at_stage(self, connection: sa.Connection, number: int, stage: str) -> Unfinished:
+    def _in_phase(self, connection: sa.Connection, number: int, phase: str) -> Unfinished:
         known = self._unfinished.get(number)
         if known is None:
             row = connection.execute(READ_ATTEMPT, {"e": self._scope.id, "n": number}).one()
-            return Unfinished(rows.plan(row), Stage(stage), row.trial)
-        return known if known.stage == stage else Unfinished(known.plan, Stage(stage), known.trial)
+            return Unfinished(rows.plan(row), Phase(phase), row.trial)
+        return known if known.phase == phase else Unfinished(known.plan, Phase(phase), known.trial)
 
     def _save_program(
         self, change: Change, number: int, trial: bool, proposal: Proposal, **more: Any
@@ -160,7 +160,7 @@ class Attempts:
         change.add(candidates=int(not trial))
         change.update_attempt(
             number,
-            stage=Stage.EVALUATING,
+            phase=Phase.EVALUATING,
             description=proposal.description,
             files=self._scope.pack_files(change.connection, number, proposal.files),
             **more,
@@ -171,7 +171,7 @@ def reject(change: Change, number: int, why: Rejected, *, trial: bool) -> None:
     change.add(rejected=int(not trial))
     change.finish(
         number,
-        Stage.REJECTED,
+        Phase.REJECTED,
         rejected=why.reason,
         error=why.message,
         description=why.description,
@@ -183,7 +183,7 @@ def _insert(change: Change, plan: Plan, trial: bool) -> None:
     change.insert(
         attempts,
         number=change["attempts"],
-        stage=Stage.GENERATING,
+        phase=Phase.GENERATING,
         trial=trial,
         created_at=change.now,
         **rows.plan_columns(plan),

@@ -7,12 +7,12 @@ import sqlalchemy as sa
 
 from cladist.core.attempts import Brief, Note, Plan, Program
 from cladist.core.errors import NotFound
-from cladist.core.experiment import Entry, Experiment, Stage
+from cladist.core.experiment import Entry, Experiment, Phase
 from cladist.store import rows
 from cladist.store.schema import attempts
 from cladist.store.scope import EXPERIMENT, NUMBER, READ_ATTEMPT, Scope
 
-PROGRAM_STAGES = (Stage.EVALUATING, Stage.HELD, Stage.COMPLETED)
+PROGRAM_PHASES = (Phase.EVALUATING, Phase.HELD, Phase.COMPLETED)
 
 _CHILDREN_SHOWN = 8
 _PAGE = 500
@@ -25,7 +25,7 @@ _CHILDREN = (
         attempts.c.parent == NUMBER,
         attempts.c.trial == sa.false(),
         attempts.c.model.is_not(None),
-        attempts.c.stage.in_([sa.literal(Stage.COMPLETED.value), sa.literal(Stage.REJECTED.value)]),
+        attempts.c.phase.in_([sa.literal(Phase.COMPLETED.value), sa.literal(Phase.REJECTED.value)]),
     )
     .order_by(attempts.c.number.desc())
     .limit(_CHILDREN_SHOWN)
@@ -43,10 +43,10 @@ class History:
             return rows.entry(row, self._scope.files(connection, row))
 
     def entries(
-        self, stages: Collection[Stage] = PROGRAM_STAGES, *, files: bool = True
+        self, phases: Collection[Phase] = PROGRAM_PHASES, *, files: bool = True
     ) -> Iterator[Entry]:
-        """Yield the attempts in these stages, oldest first, reading a page at a time."""
-        query = self.query().where(attempts.c.stage.in_(stages)).order_by(attempts.c.number)
+        """Yield the attempts in these phases, oldest first, reading a page at a time."""
+        query = self.query().where(attempts.c.phase.in_(phases)).order_by(attempts.c.number)
         last = -1
         while page := self.fetch(query.where(attempts.c.number > last).limit(_PAGE), files=files):
             yield from page
@@ -54,7 +54,7 @@ class History:
 
     def top(self, count: int) -> list[Entry]:
         """Return the best correct programs. Of equals, the older comes first."""
-        correct = self.query().where(attempts.c.gate.is_(None), attempts.c.stage == Stage.COMPLETED)
+        correct = self.query().where(attempts.c.gate.is_(None), attempts.c.phase == Phase.COMPLETED)
         found: list[Entry] = []
         stages_left: int | None = -1
         while len(found) < count:  # one cascade stage at a time, so that the index gives the order

@@ -51,14 +51,14 @@ class Projects:
 
     def start(
         self,
-        ledger: ExperimentStore,
+        records: ExperimentStore,
         action: str,
         allowed: Collection[State],
         task: Task,
         config: Mapping[str, Any],
     ) -> None:
         """Move an experiment to RUNNING with this task and config, if its location has room."""
-        with ledger.scope.change() as change:
+        with records.scope.change() as change:
             begin_run(change, action, allowed)
             connection, project = change.connection, project_of(change["session"])
             insert_new(connection, projects, id=project)
@@ -87,16 +87,16 @@ class Projects:
             connection.execute(projects.update().filter_by(id=project).values(totals))
 
 
-def save_operation(ledger: ExperimentStore, action: str) -> Operation:
-    with ledger.scope.change() as change:
+def save_operation(records: ExperimentStore, action: str) -> Operation:
+    with records.scope.change() as change:
         operation = Operation(f"{action}-{secrets.token_hex(6)}", action, change.now)
         change.insert(operations, id=operation.id, action=action, created_at=change.now)
     return operation
 
 
-def find_operation(ledger: ExperimentStore, id: str) -> Operation:
-    query = sa.select(operations).filter_by(experiment=ledger.id, id=id)
-    with ledger.scope.database.read() as connection:
+def find_operation(records: ExperimentStore, id: str) -> Operation:
+    query = sa.select(operations).filter_by(experiment=records.id, id=id)
+    with records.scope.database.read() as connection:
         row = connection.execute(query).first()
     if row is None:
         raise NotFound(f"There is no operation {id}.")

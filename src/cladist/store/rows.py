@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from cladist.core.attempts import Note, Outcome, Plan, Rejected
 from cladist.core.evaluation import Evaluation, Gate, Insight
-from cladist.core.experiment import Confirmation, Entry, Experiment, Gain, Spent, Stage, State
+from cladist.core.experiment import Confirmation, Entry, Experiment, Gain, Phase, Spent, State
 from cladist.core.scoring import rank
 from cladist.store.packing import pack, unpack
 from cladist.store.schema import clean
@@ -90,7 +90,7 @@ def rejection(row: Row) -> Rejected | None:
 def entry(row: Row, files: dict[str, str]) -> Entry:
     return Entry(
         number=row.number,
-        stage=Stage(row.stage),
+        phase=Phase(row.phase),
         plan=plan(row),
         trial=row.trial,
         created_at=row.created_at,

@@ -89,7 +89,7 @@ texts = _owned("texts", _key("name", Text), _required("packed", sa.LargeBinary))
 attempts = _owned(
     "attempts",
     _key("number", sa.Integer),
-    _required("stage", Text),
+    _required("phase", Text),
     _required("plan", _JSON),
     _required("origin", Text),
     sa.Column("parent", sa.Integer),

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from cladist.core.errors import NotFound, WrongState
 from cladist.core.evaluation import Evaluation
-from cladist.core.experiment import Review, Stage
+from cladist.core.experiment import Phase, Review
 from cladist.core.scoring import choose_objective, judge
 from cladist.store import rows
 from cladist.store.database import Database
@@ -112,12 +112,12 @@ class Change:
     def update_attempt(self, number: int, **values: Any) -> None:
         self.connection.execute(_UPDATE_ATTEMPT, {"e": self["id"], "n": number, **values})
 
-    def finish(self, number: int, stage: Stage, **values: Any) -> None:
+    def finish(self, number: int, phase: Phase, **values: Any) -> None:
         """Give an attempt its place in the order of outcomes."""
         self.tick()
         self.add(sequence=1)
         spent = [self["programs"], self["calls"], self["known_cost_usd"], self["elapsed_s"]]
-        self.update_attempt(number, stage=stage, sequence=self["sequence"], spent=spent, **values)
+        self.update_attempt(number, phase=phase, sequence=self["sequence"], spent=spent, **values)
 
     def accept(self, attempt: rows.Row, evaluation: Evaluation) -> None:
         """Take a program's first evaluation: count it, or hold it for the engine's review."""
@@ -134,7 +134,7 @@ class Change:
         else:
             self.settle(attempt, judged)
             return
-        self.update_attempt(attempt.number, stage=Stage.HELD, **rows.evaluation_columns(held))
+        self.update_attempt(attempt.number, phase=Phase.HELD, **rows.evaluation_columns(held))
 
     def settle(self, attempt: rows.Row, judged: Evaluation) -> None:
         """Count a program, with the evaluation that it keeps."""
@@ -151,7 +151,7 @@ class Change:
             scores = [score for score in (judged.score, attempt.score) if score is not None]
             self.set(leader=attempt.number, leader_score=judged.score, review_above=min(scores))
             self.set(leader_stages_left=judged.stages_left, confirmation=None)
-        self.finish(attempt.number, Stage.COMPLETED, led=led, **rows.evaluation_columns(judged))
+        self.finish(attempt.number, Phase.COMPLETED, led=led, **rows.evaluation_columns(judged))
 
     def beats(self, judged: Evaluation, score: float | None) -> bool:
         if not judged.correct:

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from cladist.core.attempts import Outcome, Plan
-from cladist.core.experiment import Experiment, Spent, Stage
+from cladist.core.experiment import Experiment, Phase, Spent
 from cladist.store import rows
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.schema import attempts, calls, experiments
@@ -28,7 +28,7 @@ _BILLS = sa.select(
 )
 _MARKS = sa.select(
     _A.sequence, _A.number, _A.score, _A.gate, _A.led, _A.spent, _A.description
-).where(_MINE, _A.stage == Stage.COMPLETED.value)
+).where(_MINE, _A.phase == Phase.COMPLETED.value)
 _LED = _MARKS.where(_A.led == sa.true()).limit(_LEADERS)
 _CURVE = (
     _MARKS.where(_A.sequence.in_(sa.bindparam("sample", expanding=True))),
@@ -57,7 +57,7 @@ class Sketch:
     """An attempt, without its code and its insights."""
 
     number: int
-    stage: Stage
+    phase: Phase
     plan: Plan
     outcome: Outcome
     trial: bool
@@ -91,9 +91,9 @@ class Mark:
 
 
 class Survey:
-    def __init__(self, ledger: ExperimentStore) -> None:
-        self._id = ledger.id
-        self._database = ledger.scope.database
+    def __init__(self, records: ExperimentStore) -> None:
+        self._id = records.id
+        self._database = records.scope.database
 
     def finished(self, after: int, last: int) -> tuple[list[Sketch], list[Bill]]:
         """Return a span of the outcomes, in their order, and the calls that they made."""
@@ -140,7 +140,7 @@ def _score(row: rows.Row) -> float | None:
 def _sketch(row: rows.Row) -> Sketch:
     return Sketch(
         row.number,
-        Stage(row.stage),
+        Phase(row.phase),
         rows.plan(row),
         rows.outcome(row),
         row.trial,

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from cladist.core.errors import InputError
-from cladist.core.experiment import Stage
+from cladist.core.experiment import Phase
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 MAX_PAGE = 1000
-STAGES = {
+PHASES = {
     "INITIALIZED": (),
-    "GENERATING": (Stage.GENERATING,),
-    "EVALUATING": (Stage.EVALUATING, Stage.HELD),
-    "COMPLETED": (Stage.COMPLETED,),
+    "GENERATING": (Phase.GENERATING,),
+    "EVALUATING": (Phase.EVALUATING, Phase.HELD),
+    "COMPLETED": (Phase.COMPLETED,),
 }
 
 _TERM = re.compile(r"""(?:state(?:_?filter)?\s*=\s*)?(["']?)(\w+)\1""", re.IGNORECASE)
@@ -31,19 +31,19 @@ def page_size(wanted: int) -> int:
     return min(wanted or MAX_PAGE, MAX_PAGE)
 
 
-def parse_filter(text: str) -> set[Stage]:
+def parse_filter(text: str) -> set[Phase]:
     """Read states joined by OR, each bare or as ``state = "X"``."""
     if len(text) > _MAX_FILTER:
         raise InputError(f"A filter takes at most {_MAX_FILTER} characters; got {len(text)}.")
-    stages: set[Stage] = set()
+    phases: set[Phase] = set()
     for term in re.split(r"\bOR\b", text.strip() or "COMPLETED"):
         found = _TERM.fullmatch(term.strip())
-        if not found or found[2].upper() not in STAGES:
+        if not found or found[2].upper() not in PHASES:
             raise InputError(
-                f"Invalid filter {text!r:.200}. Join any of {', '.join(STAGES)} with OR."
+                f"Invalid filter {text!r:.200}. Join any of {', '.join(PHASES)} with OR."
             )
-        stages.update(STAGES[found[2].upper()])
-    return stages
+        phases.update(PHASES[found[2].upper()])
+    return phases
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from cladist.core.access import Token
 from cladist.core.evaluation import Evaluation, Insight
-from cladist.core.experiment import Entry, Experiment, Stage
+from cladist.core.experiment import Entry, Experiment, Phase
 from cladist.core.task import Task
 
 Json = dict[str, Any]
@@ -75,11 +75,11 @@ def program_resource(experiment: Experiment, entry: Entry, metrics: Sequence[str
         {"path": path, "content": text, **about.get(path, {})} for path, text in entry.files.items()
     ]
     parents = [] if entry.plan.parent is None else [entry.plan.parent, *entry.plan.inspirations]
-    done = entry.stage is Stage.COMPLETED
+    done = entry.phase is Phase.COMPLETED
     resource: Json = {
         "name": program_name(experiment, entry.number),
         "createTime": timestamp(entry.created_at),
-        "state": (Stage.EVALUATING if entry.stage is Stage.HELD else entry.stage).value,
+        "state": (Phase.EVALUATING if entry.phase is Phase.HELD else entry.phase).value,
         "content": present({"description": entry.description, "files": files}),
         "parentPrograms": [program_name(experiment, number) for number in parents],
     }

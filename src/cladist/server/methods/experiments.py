@@ -28,8 +28,8 @@ def create(call: Call, request: pb.CreateExperimentRequest) -> Json:
     stored = configs.settle(config, _location(request.parent), call.offer)
     task = configs.task_of(config, secrets.randbelow(2**31), with_models=bool(call.offer.models))
     Sessions(call.store).create(request.parent)
-    ledger = call.store.create(task, session=request.parent, config=stored)
-    return _resource(call, ledger.experiment())
+    records = call.store.create(task, session=request.parent, config=stored)
+    return _resource(call, records.experiment())
 
 
 def list_all(call: Call, request: pb.ListRequest) -> Json:
@@ -62,21 +62,21 @@ def resume(call: Call, request: pb.ResumeExperimentRequest) -> Json:
 
 def stop(call: Call, request: pb.NameRequest) -> Json:
     """Pause an experiment. Evaluations that are under way are still accepted."""
-    ledger, _ = call.served(request.name)
-    ledger.stop(Stop(State.PAUSED, "stopped"))
-    return _operation(call, ledger, save_operation(ledger, "stop"))
+    records, _ = call.served(request.name)
+    records.stop(Stop(State.PAUSED, "stopped"))
+    return _operation(call, records, save_operation(records, "stop"))
 
 
 def get_operation(call: Call, request: pb.NameRequest) -> Json:
     """Get an operation. Its response is the experiment as it is now."""
-    ledger, _ = call.experiment(request.name)
-    return _operation(call, ledger, find_operation(ledger, request.name.rpartition("/")[2]))
+    records, _ = call.experiment(request.name)
+    return _operation(call, records, find_operation(records, request.name.rpartition("/")[2]))
 
 
 def _run(
     call: Call, name: str, action: str, allowed: Collection[State], changes: pb.RunSettings
 ) -> Json:
-    ledger, experiment = call.served(name)
+    records, experiment = call.served(name)
     if experiment.state not in allowed:
         raise WrongState(f"Cannot {action} experiment from state {experiment.state}")
     if not experiment.attempts:
@@ -88,7 +88,7 @@ def _run(
     configs.settle_run(config.run_settings, _location(name))
 
     # An experiment that began with models never falls back to the model-free search.
-    stored, seed = ledger.task(), ledger.history.entry(0)
+    stored, seed = records.task(), records.history.entry(0)
     before = stored.settings
     task = configs.task_of(
         config, before.seed, with_models=bool(before.models or call.offer.models)
@@ -101,8 +101,8 @@ def _run(
     projects, project = Projects(call.store), project_of(name)
     if task.settings.models:
         check_cap(project, call.offer.cap_usd(project), projects.spend(project))
-    projects.start(ledger, action, allowed, task, MessageToDict(config))
-    return _operation(call, ledger, save_operation(ledger, action))
+    projects.start(records, action, allowed, task, MessageToDict(config))
+    return _operation(call, records, save_operation(records, action))
 
 
 def _location(name: str) -> str:
@@ -114,8 +114,8 @@ def _resource(call: Call, experiment: Experiment) -> Json:
     return experiment_resource(experiment, config)
 
 
-def _operation(call: Call, ledger: ExperimentStore, operation: Operation) -> Json:
-    experiment, time = ledger.experiment(), timestamp(operation.created_at)
+def _operation(call: Call, records: ExperimentStore, operation: Operation) -> Json:
+    experiment, time = records.experiment(), timestamp(operation.created_at)
     kind = f"{_TYPES}.{operation.action.title()}ExperimentMetadata"
     return {
         "name": f"{experiment.name}/operations/{operation.id}",

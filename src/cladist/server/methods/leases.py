@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cladist.core.errors import InputError, StaleLease
-from cladist.core.experiment import Stage, State
+from cladist.core.experiment import Phase, State
 from cladist.server.calls import Call
 from cladist.server.configs import MAX_CONCURRENCY, seconds
 from cladist.server.methods import programs
@@ -21,21 +21,21 @@ def has_work(call: Call, request: pb.AcquireProgramsRequest) -> bool:
     if request.desired_programs_count < 0:
         raise InputError("desired_programs_count must not be negative.")
     _lease_s(call, request)
-    ledger, experiment = call.experiment(request.parent)
+    records, experiment = call.experiment(request.parent)
     is_served = experiment.config is not None and experiment.state is State.RUNNING
-    return is_served and ledger.jobs.any_open()
+    return is_served and records.jobs.any_open()
 
 
 def acquire(call: Call, request: pb.AcquireProgramsRequest) -> Json:
     """Lease up to the desired number of candidates, without waiting for any."""
     count = min(request.desired_programs_count or 1, MAX_CONCURRENCY)
     lease_s = min(max(_lease_s(call, request), _SHORTEST_LEASE_S), call.lease_s)
-    ledger, experiment = call.served(request.parent)
-    leases = ledger.jobs.lease(count, lease_s)
+    records, experiment = call.served(request.parent)
+    leases = records.jobs.lease(count, lease_s)
     if not leases:
         return {}
-    entries = [ledger.history.entry(lease.program) for lease in leases]
-    leased = zip(programs.resources(ledger, experiment, entries), leases, strict=True)
+    entries = [records.history.entry(lease.program) for lease in leases]
+    leased = zip(programs.resources(records, experiment, entries), leases, strict=True)
     response: Json = {"programs": [each | {"lockToken": lease.token} for each, lease in leased]}
     if request.HasField("lease_duration"):
         response |= {"leaseDuration": duration(lease_s), "objective": experiment.objective}
@@ -52,9 +52,9 @@ def submit(call: Call, request: pb.SubmitProgramsEvaluationsRequest) -> Json:
         raise InputError("Program is required for each evaluation submission.")
     if not token:
         raise InputError("Lock token is required for each evaluation submission.")
-    ledger, _ = call.served(request.parent)
-    with _leased(ledger, name, token) as number:
-        ledger.jobs.complete(number, token, read_evaluation(submission.evaluation))
+    records, _ = call.served(request.parent)
+    with _leased(records, name, token) as number:
+        records.jobs.complete(number, token, read_evaluation(submission.evaluation))
     return {}
 
 
@@ -63,12 +63,12 @@ def renew(call: Call, request: pb.RenewLeaseRequest) -> Json:
     if not (request.program and request.lock_token):
         raise InputError("A renewal needs the program and its lock_token.")
     lease_s = _lease_s(call, request)
-    ledger, _ = call.served(request.parent)
-    with _leased(ledger, request.program, request.lock_token) as number:
+    records, _ = call.served(request.parent)
+    with _leased(records, request.program, request.lock_token) as number:
         if lease_s:
-            ledger.jobs.renew(number, request.lock_token, lease_s)
+            records.jobs.renew(number, request.lock_token, lease_s)
         else:
-            ledger.jobs.give_back(number, request.lock_token)
+            records.jobs.give_back(number, request.lock_token)
     return {"leaseDuration": duration(lease_s)}
 
 
@@ -82,18 +82,18 @@ def _lease_s(call: Call, request: pb.AcquireProgramsRequest | pb.RenewLeaseReque
 
 
 @contextmanager
-def _leased(ledger: ExperimentStore, name: str, token: str) -> Iterator[int]:
+def _leased(records: ExperimentStore, name: str, token: str) -> Iterator[int]:
     """Give the program's number, and put a refusal of the token into the API's words."""
     try:
-        yield programs.number_in(ledger, name)
+        yield programs.number_in(records, name)
     except StaleLease:
-        stage = programs.find(ledger, name).stage
-        if stage is Stage.EVALUATING:
+        phase = programs.find(records, name).phase
+        if phase is Phase.EVALUATING:
             raise StaleLease(
                 f"Program {name:.1024} has unexpected lock token. "
                 f"Expected token: '<redacted>', actual token: '{token:.200}'"
             ) from None
         raise StaleLease(
             f"Program {name:.1024} is not in expected state. "
-            f"Expected state: EVALUATION_IN_PROGRESS, actual state: {stage}"
+            f"Expected state: EVALUATION_IN_PROGRESS, actual state: {phase}"
         ) from None

@@ -3,7 +3,7 @@
 import math
 import os
 
-from cladist.core.attempts import Opening, Outcome
+from cladist.core.attempts import Capacity, Outcome
 from cladist.core.settings import Settings
 
 _PER_CALL = 8.0
@@ -18,7 +18,7 @@ _QUICK_S = 0.5
 _MEMORY = 0.8
 
 
-class Allowance:
+class TuningBudget:
     """Each call earns a few trials. Those that fit in the wait for a slow model are free."""
 
     def __init__(self, settings: Settings) -> None:
@@ -27,11 +27,11 @@ class Allowance:
         self._credit = self._evaluation_s = self._model_s = 0.0
         self._calls = self._since_call = self._last_trials = 0
 
-    def admits(self, opening: Opening) -> bool:
-        trials = sum(plan.model is None for plan in opening.pending)
-        if opening.progress >= 1:
+    def admits(self, capacity: Capacity) -> bool:
+        trials = sum(plan.model is None for plan in capacity.pending)
+        if capacity.progress >= 1:
             return self._last_trials + trials + 1 <= _LAST_TRIALS * self._speed()
-        waiting = not opening.can_call and trials < min(len(opening.pending), self._workers)
+        waiting = not capacity.can_call and trials < min(len(capacity.pending), self._workers)
         return trials + 1 <= self._credit or (waiting and self._has_idle_workers())
 
     def earn(self, outcome: Outcome, tuning_share: float) -> None:

@@ -6,28 +6,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
-from cladist.core.attempts import Opening, Outcome, Plan
+from cladist.core.attempts import Capacity, Outcome, Plan
 from cladist.core.settings import Settings
 from cladist.search.advice import Adviser
-from cladist.search.allowance import Allowance
 from cladist.search.bandit import Bandit
 from cladist.search.ensemble import Ensemble
 from cladist.search.members import Member
-from cladist.search.population import ASIDE, Gain, Pick, Population
+from cladist.search.population import ASIDE, Beaten, Pick, Population
 from cladist.search.returns import Returns
 from cladist.search.tuning import Tuner
+from cladist.search.tuning_budget import TuningBudget
 
 _PATIENCE = 10
 _PRESSURE = 6.0
 _MEMORY = 0.9
-_REWARDS = {Gain.NOTHING: 0.0, Gain.PARENT: 0.4, Gain.ALL: 1.0}
+_REWARDS = {Beaten.NOTHING: 0.0, Beaten.PARENT: 0.4, Beaten.ALL: 1.0}
 _OPENING_SHARE = 0.25
 _NEAR_MISS = 0.5
 _LONGEST_REWRITE = 1500
 _HISTORY = 8
 
 
-class Guided:
+class EvolutionStrategy:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.search
         self._edit_format = settings.prompt.edit_format
@@ -37,23 +37,23 @@ class Guided:
         self._operators: Bandit[str] = Bandit()
         self._tuner = Tuner(self.population)
         self._returns = Returns(_MEMORY)
-        self._allowance = Allowance(settings)
+        self._tuning_budget = TuningBudget(settings)
         self._near_misses: deque[Pick] = deque(maxlen=2)
         self._history: deque[int] = deque(maxlen=_HISTORY)
         self._edits = 0
         budget = settings.budget.max_calls or settings.budget.max_programs or math.inf
         self._openings = min(settings.search.openings, _OPENING_SHARE * budget)
 
-    def select(self, rng: Random, opening: Opening) -> Plan | None:
+    def select(self, rng: Random, capacity: Capacity) -> Plan | None:
         if not self.population.members:
             return None
-        if opening.can_mutate and (trial := self._trial(rng, opening)):
+        if capacity.can_mutate and (trial := self._trial(rng, capacity)):
             return trial
-        if not opening.can_call:
+        if not capacity.can_call:
             return None
-        if opening.progress < 0.9 and (kinds := self._adviser.wanted(opening.pending)):
+        if capacity.progress < 0.9 and (kinds := self._adviser.wanted(capacity.pending)):
             return self._consultation(kinds)
-        return self._edit(rng, opening)
+        return self._edit(rng, capacity)
 
     def observe(self, plan: Plan, outcome: Outcome) -> None:
         if plan.model:
@@ -68,20 +68,22 @@ class Guided:
         self._returns.add(before, population.best_rank, tuned=tuned)
         if tuned:
             self._tuner.observe(plan, outcome)
-            self._allowance.spend(outcome, finishing="last" in plan.detail)
+            self._tuning_budget.spend(outcome, finishing="last" in plan.detail)
             return
         if plan.model:
-            self._allowance.earn(outcome, self._returns.tuning_share)
+            self._tuning_budget.earn(outcome, self._returns.tuning_share)
             self._learn(plan, plan.model, outcome, gain)
         if self._settings.tune and (child := population.members.get(outcome.number)):
             self._tuner.offer(Pick(child, plan.island, plan.detail.get("line", ASIDE)))
 
-    def _trial(self, rng: Random, opening: Opening) -> Plan | None:
-        if not (self._tuner.sessions and self._allowance.admits(opening)):
+    def _trial(self, rng: Random, capacity: Capacity) -> Plan | None:
+        if not (self._tuner.sessions and self._tuning_budget.admits(capacity)):
             return None
         trial = self._tuner.trial(rng)
         return (
-            trial if opening.progress < 1 else replace(trial, detail={**trial.detail, "last": True})
+            trial
+            if capacity.progress < 1
+            else replace(trial, detail={**trial.detail, "last": True})
         )
 
     def _consultation(self, kinds: list[str]) -> Plan:
@@ -96,14 +98,14 @@ class Guided:
             {"kinds": kinds, "results": list(record.values()), "line": lead.line},
         )
 
-    def _edit(self, rng: Random, opening: Opening) -> Plan:
+    def _edit(self, rng: Random, capacity: Capacity) -> Plan:
         """Give the model one task: a repair, an opening, an idea, or else an operator."""
-        population, pending, notes = self.population, opening.pending, self._adviser.notes(rng)
+        population, pending, notes = self.population, capacity.pending, self._adviser.notes(rng)
         started = self._edits + sum(plan.proposer == "edit" for plan in pending)
         detail: dict[str, object] = {}
         if miss := self._near_miss(pending):
             pick, detail = miss, {"operator": "repair"}
-        elif started < self._openings and opening.progress < _OPENING_SHARE:
+        elif started < self._openings and capacity.progress < _OPENING_SHARE:
             pick, detail = population.lead(), {"opening": started}
         elif idea := self._adviser.next_idea(pending):
             pick = Pick(idea.parent or population.best, population.lead().island, ASIDE)
@@ -135,13 +137,13 @@ class Guided:
             arms.append("crossover")
         return self._operators.choose(arms, rng)
 
-    def _learn(self, plan: Plan, model: str, outcome: Outcome, gain: Gain) -> None:
+    def _learn(self, plan: Plan, model: str, outcome: Outcome, gain: Beaten) -> None:
         child = self.population.members.get(outcome.number)
         parent, operator = self.population.members[plan.parent or 0], plan.detail.get("operator")
         if not self._edits:  # the run may have begun with no model
             self.population.forget_stall()
         self._edits += 1
-        self._adviser.observe_edit(plan, child or parent, _REWARDS[gain], gain is Gain.ALL)
+        self._adviser.observe_edit(plan, child or parent, _REWARDS[gain], gain is Beaten.ALL)
         self._ensemble.reward(model, _REWARDS[gain], outcome.calls)
         if operator:
             self._operators.reward(operator, _REWARDS[gain], outcome.calls)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from cladist.core.attempts import Opening, Outcome, Plan
+from cladist.core.attempts import Capacity, Outcome, Plan
 from cladist.core.errors import InputError
 from cladist.core.scoring import Rank
 from tests.search.driver import NO_ADVICE, Driver, notes_for, scored, settings
@@ -195,10 +195,12 @@ def test_trials_fill_the_wait_for_a_slow_model(model_s, evaluation_s, free):
         return replace(driver.worse(plan), model_s=model_s, evaluation_s=evaluation_s)
 
     call = driver.run(1, answer).run(99, answer, can_call=False).plans()[0]
-    trial = driver.strategy.select(driver.rng, Opening(False, True, [call]))
+    trial = driver.strategy.select(driver.rng, Capacity(False, True, [call]))
     assert bool(trial) == free
-    assert driver.strategy.select(driver.rng, Opening(True, True, [call])).model
-    assert not driver.strategy.select(driver.rng, Opening(False, True, [call, *2 * [Plan("tune")]]))
+    assert driver.strategy.select(driver.rng, Capacity(True, True, [call])).model
+    assert not driver.strategy.select(
+        driver.rng, Capacity(False, True, [call, *2 * [Plan("tune")]])
+    )
 
 
 def test_tuning_gets_more_trials_where_it_pays_and_where_numbers_are_marked():

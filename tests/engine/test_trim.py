@@ -6,7 +6,7 @@ from random import Random
 
 from cladist.core.attempts import Plan
 from cladist.core.evaluation import Evaluation, Gate
-from cladist.core.experiment import Confirmation, Gain, Stage
+from cladist.core.experiment import Confirmation, Gain, Phase
 from cladist.engine.confirm import Jury
 from cladist.engine.trim import Trimmer
 
@@ -20,11 +20,11 @@ class Program:
     evaluation: Evaluation
     description = ""
     plan = Plan("edit")
-    stage = Stage.COMPLETED
+    phase = Phase.COMPLETED
 
 
 class World:
-    """Stands in for the ledger and the workers. A program's speed follows from its lines."""
+    """Stands in for the records and the workers. A program's speed follows from its lines."""
 
     def __init__(self, seed, noise):
         self.history = self.attempts = self
