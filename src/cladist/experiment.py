@@ -11,16 +11,17 @@ from typing import Any, TypedDict, Unpack
 
 from cladist.compat.load import load_task
 from cladist.core.errors import InputError
-from cladist.core.home import home, store_location, user_settings
+from cladist.core.home import function_tasks_folder, store_location, user_settings
 from cladist.core.settings.flags import FLAGS, changes_from
 from cladist.core.task import Task
 from cladist.engine.control import Control
+from cladist.report.catalog import Catalog
 from cladist.report.progress import Lines
 from cladist.runner import runs
 from cladist.runner.foreground import run_in_foreground
+from cladist.runner.prepare import Mends
 from cladist.runner.result import Result, result_of
-from cladist.runner.starts import with_earlier_best
-from cladist.store.experiment_store import ExperimentStore
+from cladist.runner.starts import earlier_best
 from cladist.store.store import Store
 from cladist.tasks.function import function_source, function_task, is_function_task
 
@@ -64,6 +65,13 @@ class Options(TypedDict, total=False):
     quiet: bool
 
 
+class ResumeOptions(Options, total=False):
+    """The further flags of ``ae experiment resume``."""
+
+    task: str | os.PathLike[str] | None
+    rescore: bool
+
+
 def evolve(
     task: Target, score: Callable[..., Any] | None = None, **options: Unpack[Options]
 ) -> Result:
@@ -83,13 +91,13 @@ async def evolve_async(
     return _checked(await _evolve(task, score, options, _control(options)))
 
 
-def resume(experiment: str | Result, **options: Unpack[Options]) -> Result:
+def resume(experiment: str | Result, **options: Unpack[ResumeOptions]) -> Result:
     """Continue an experiment with its stored settings. Budgets count its whole life."""
     control = _control(options)
     return _checked(_blocking(_resume(experiment, options, control, own_loop=True), control))
 
 
-async def resume_async(experiment: str | Result, **options: Unpack[Options]) -> Result:
+async def resume_async(experiment: str | Result, **options: Unpack[ResumeOptions]) -> Result:
     """Like ``resume``. Cancelling it pauses the experiment."""
     return _checked(await _resume(experiment, options, _control(options)))
 
@@ -121,14 +129,18 @@ async def _evolve(
 ) -> Result:
     task = _task(target, score, options)
     with Store(store_location(options.get("store")), inline=own_loop) as store:
-        if earlier := options.get("start_from"):
-            task = with_earlier_best(task, store, _nickname(earlier))
-        return _result(await runs.start(store, task, control, options.get("name")))
+        start = options.get("start_from")
+        earlier = earlier_best(task, Catalog(store), _nickname(start)) if start else None
+        return _result(await runs.start(store, task, control, options.get("name"), earlier))
 
 
 async def _resume(
-    experiment: str | Result, options: Options, control: Control, *, own_loop: bool = False
+    experiment: str | Result, options: ResumeOptions, control: Control, *, own_loop: bool = False
 ) -> Result:
+    moved = options.pop("task", None)
+    mends = Mends(
+        Path(moved) if moved else None, options.pop("holdout", None), options.pop("rescore", False)
+    )
     name, changes = _nickname(experiment), _changes("resume", options)
     given = {option for option, value in options.items() if value is not None}
     if fixed := given & _ONLY_AT_THE_START:
@@ -137,16 +149,16 @@ async def _resume(
             f"Begin again from the best program: evolve(task, start_from={name!r}, ...)"
         )
     with Store(store_location(options.get("store")), inline=own_loop) as store:
-        return _result(await runs.resume(store.find(name), changes, control))
+        return _result(await runs.resume(store, name, changes, control, mends))
 
 
 def _nickname(experiment: str | Result) -> str:
     return experiment.experiment if isinstance(experiment, Result) else experiment
 
 
-def _result(records: ExperimentStore) -> Result:
-    result = result_of(records)
-    if result.files and is_function_task(records.task()):
+def _result(ended: runs.Ended) -> Result:
+    result = result_of(ended)
+    if result.files and is_function_task(ended.records.task()):
         return replace(result, source=function_source(result.files))
     return result
 
@@ -181,5 +193,5 @@ def _task(target: Target, score: Callable[..., Any] | None, options: Options) ->
         )
     if score is None:
         raise InputError("To evolve a function, say how to judge it: evolve(function, score=...).")
-    folder = home() / "tasks" / secrets.token_hex(4)
+    folder = function_tasks_folder() / secrets.token_hex(4)
     return function_task(target, score, folder, changes, user_settings())

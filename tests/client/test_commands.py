@@ -92,7 +92,7 @@ def test_a_remote_run_and_its_results_look_like_local_ones(alone, tmp_path, home
     assert float(Path("saved/artifacts/value.txt").read_text()) == summary["best_score"]
     patch = done("results patch twin")["patch"]
     subprocess.run(["git", "apply"], input=patch, text=True, cwd=task, check=True)
-    kept = home / "results" / best.rpartition("-")[0]
+    kept = home / "results" / "twin"
     texts = {(it / "initial_program.py").read_text() for it in (task, Path("saved"), kept)}
     assert len(texts) == 1
 
@@ -135,11 +135,10 @@ def test_a_run_uses_the_operators_model_and_tells_it_the_task(tmp_path, monkeypa
         flags = ["--server", running.url, "--model", "name=gemini-2.5-pro,temperature=0.5"]
         ran = ae("run", task, *flags, "--max-programs=3", "--concurrency=1", "--json")
     assert (ran.json["verdict"], ran.json["model_calls"]) == ("improved", len(model.requests))
-    assert "does not use these settings: search.islands." in ran.err
     assert all(words in str(model.requests[-1]) for words in ("Make it grow", "37", "0.5"))
 
 
-def test_ctrl_c_pauses_a_remote_run_and_a_worker_continues_it(api, tmp_path):
+def test_ctrl_c_pauses_a_remote_run_and_a_worker_continues_it(api, tmp_path, monkeypatch):
     write_task(tmp_path / "task")
     with ae_process("run", "task", "--name=long", "--max-programs=9999", "--json") as process:
         while "Evaluated" not in (line := process.stderr.readline()):
@@ -149,6 +148,8 @@ def test_ctrl_c_pauses_a_remote_run_and_a_worker_continues_it(api, tmp_path):
     assert (process.returncode, summary["state"]) == (130, "PAUSED")
     assert done("experiment hint long", "Try 7.")["hints"] == ["Try 7."]
     limit = summary["programs"] + 8
+    monkeypatch.setenv("CLADIST_HOME", str(tmp_path / "another machine"))
+    assert "ae worker" in ae("experiment", "resume", "long", "--timeout=5").err
     assert done(f"experiment resume long --max-programs={limit}")["response"]["state"] == "RUNNING"
     assert done("worker long task")["total_evaluated"] == 8
     assert done("experiment delete long")["state"] == "COMPLETED"
@@ -202,23 +203,18 @@ def test_a_script_for_googles_command_runs_unchanged(running, tmp_path):
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        ("run task --max-cost 1", "cap a project's spend"),
-        ("run task --max-calls 1", "--max-programs"),
         ("run task --model nothing", "unsupported model: nothing"),
         ("run task --model name=a,key_env=KEY", "operator"),
         ("run task --base-url http://localhost", "ae serve"),
         ("run task --name ../up", "letters"),
-        ("run task --start-from x", "--server none"),
+        ("run task --start-from x", "no experiment x"),
         ("run task --store a.db --server localhost", "not both"),
-        ("experiment resume x --timeout 5", "ae worker"),
         ("experiment create --max-programs 1", "greater than 1"),
         ("experiment create --max-programs 2 --server none", "ae serve"),
         ("experiment run x --evaluator task/evaluator.py --backend podman", "sandbox.tier"),
         ("experiment run x --evaluator absent.py", "absent.py"),
         ("program evaluate --evaluator task/evaluator.py", "--program-file"),
-        ("results apply x", "ae results patch x | git apply"),
         ("dashboard absent", "no experiment absent"),
-        ("program add x task", "program submit"),
         ("token revoke ..", "cannot name"),
         ("skills install --force", "Google"),
     ],
@@ -274,7 +270,7 @@ def test_a_token_sees_and_changes_only_its_project(api, running, monkeypatch):
     assert done("experiment list") == []
     for command in [*commands, f"experiment hint {id} No.", f"program save {id}-0 out"]:
         assert ae(*command.split(), "--json").json["error"]["status"] == 404, command
-    for view, of in (("finalists", id), ("calls", f"{id}-0")):
+    for view, of in (("layout", id), ("calls", f"{id}-0")):
         assert Rest(running, stranger).send("GET", f"/catalog/{view}?of={of}").status_code == 404
 
 

@@ -18,19 +18,17 @@ from tests.llm.server import Response, model_server
 from tests.runs import EVALUATOR, PROGRAM, ae, ae_process, wait_until, write_task
 from tests.server.servers import ADMIN, Rest, scored, serve_process, server
 
-# After the worker's check of the initial program, each candidate says that it has begun,
-# and then waits for the file "go".
+# Each program but the initial one says that it has begun, and then waits for the file "go".
 GATED = """
 import os, time, uuid
 from pathlib import Path
 
 def score(program):
     desk = Path(program.params["desk"])
-    if (desk / "checked").exists():
+    if "VALUE = 1\\n" not in program.files["initial_program.py"]:
         (desk / f"begun-{uuid.uuid4()}").touch()
         while not (desk / "go").exists():
             time.sleep(0.01)
-    (desk / "checked").touch()
     return 1
 """
 
@@ -175,11 +173,11 @@ async def test_a_lease_that_is_given_back_goes_to_another_worker(api, queue_of):
     ("evaluation", "score"),
     [
         (Evaluation({"q": 2.0}, artifacts={"big": bytes(13 * 2**20)}), 2.0),
-        (Evaluation({"q": 2.0} | {f"m{n}": 0.0 for n in range(1000)}), -1e12),
+        (Evaluation({"q": 2.0, "m" * 1000: 0.0}), -1e12),
         (Evaluation({"q": 2.0}, artifacts={"c:odd": b""}), 2.0),
         (Evaluation({"q": float("nan")}), None),
     ],
-    ids=["large artifacts", "too many metrics", "a refused artifact", "nan"],
+    ids=["large artifacts", "a refused metric", "a refused artifact", "nan"],
 )
 async def test_an_awkward_result_does_not_end_the_worker(api, queue_of, evaluation, score):
     queue = queue_of(name := api.running())
@@ -195,7 +193,7 @@ def test_a_long_evaluation_keeps_its_lease(tmp_path, desk, monkeypatch):
             "worker", name, "task", "--server", api.url, "--workers=1", "--verbose"
         ) as it:
             for _ in range(4):  # longer than the lease
-                read_until(it, ":renewLease 200")
+                read_until(it, "/work/renew")
             (desk / "go").touch()
             assert (it.wait(), begun(desk), evaluated(api, name)) == (0, 1, 2)
 

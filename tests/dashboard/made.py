@@ -9,6 +9,7 @@ from cladist.core.experiment import Confirmation, Gain, State, Stop
 from cladist.core.models import Call, Prompt, Reply
 from cladist.core.scoring import failure
 from cladist.core.task import Task
+from cladist.store import results
 from tests.runs import ae_process
 
 VIEWS = ("", "/programs", "/lineage", "/population", "/spend", "/failures")
@@ -34,13 +35,13 @@ class Making:
         plan = plan or Plan("edit", parent, model="small", detail={"operator": "diff"})
         assert records.attempts.reserve(number, plan, trial=False)
         reply = reply or Reply("A reply.", "stop", 70, 30, 0, 0.25)
-        records.calls.save(Call(number, "edit", plan.model, Prompt(text, (text,)), reply), 0)
+        records.steps.save_call(Call(number, "edit", plan.model, Prompt(text, (text,)), reply), 0)
         if not isinstance(result, Evaluation):
             records.attempts.record(number, result)
             return
         records.attempts.record(number, Proposal(code or files(number), text))
         with records.scope.change() as change:
-            change.accept(change.attempt(number), result)
+            results.accept(change, change.attempt(number), result)
 
 
 @contextmanager

@@ -22,13 +22,16 @@ def client(url, link=None):
     return closing(found)
 
 
-def test_without_the_link_a_local_user_can_look_and_not_act(site):
+def test_without_the_key_a_local_user_sees_and_changes_nothing(site):
     with making(site.store, "guarded", scored(1)) as it, client(site.url) as guest:
-        guest.get("/sign-in?token=guess")
-        assert "Add a hint" not in guest.get("/experiments/guarded").raise_for_status().text
+        assert guest.get("/sign-in?token=guess").status_code == 401
+        for path in ("", "/programs", "/programs/0", "/programs/0/download", "/patch", "/report"):
+            page = guest.get(f"/experiments/guarded{path}")
+            assert (page.status_code, "EVOLVE" in page.text) == (401, False)
+        assert "guarded" not in guest.get("/").text
         for control in ("stop", "resume", "hint"):
             sent = guest.post(f"/experiments/guarded/{control}", data={"text": "A hint"})
-            assert sent.status_code == 403
+            assert sent.status_code == 401
         assert (it.records.experiment().state, it.records.experiment().hints) == (State.RUNNING, ())
 
 

@@ -20,7 +20,7 @@ from tests.runs import (
     write_task,
 )
 
-PRICED = "name=openai:mock,input_price=0,output_price=1000000"
+PRICED = "name=openai:mock,input_price=0,output_price=1000000,max_output_tokens=1"
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def test_a_refused_key_ends_the_run_and_costs_nothing_that_was_done(task):
     with model_server(answers) as server:
         flags = [*model_flags(server), "--concurrency=1", "--workers=1", "--max-programs=3"]
         failed = ae("run", task, *flags, "--name=x", "--json")
-        assert (failed.code, failed.json["state"], len(server.requests)) == (1, "FAILED", 2)
+        assert (failed.code, failed.json["state"], len(server.requests)) == (1, "PAUSED", 2)
         assert "401" in failed.err
         resumed = ae("experiment", "resume", "x", "--json")
     assert (resumed.code, resumed.json["programs"], resumed.json["rejected"]) == (0, 3, 0)

@@ -1,5 +1,6 @@
 """No false winner."""
 
+from collections import Counter
 from itertools import count
 from random import Random
 
@@ -8,7 +9,7 @@ import pytest
 from cladist.core.attempts import Plan
 from cladist.core.evaluation import Evaluation
 from cladist.core.experiment import Entry, Phase
-from cladist.engine.confirm import Jury
+from cladist.engine.confirm import Confirmer
 from tests.runs import SERIAL, ae, counting, evolve, in_turn, rewrite, write_task
 
 # The noise depends on the text and the seed alone, so each of these runs repeats.
@@ -44,27 +45,27 @@ def test_noise_is_told_from_gain_in_19_of_20_runs(tmp_path, gain, verdict):
 
 
 @pytest.mark.parametrize(("gain", "least", "most"), [(0, 0, 0.02), (0.3, 0.98, 1)])
-async def test_the_jury_errs_in_under_2_of_100_verdicts(gain, least, most):
+async def test_the_confirmer_errs_in_under_2_of_100_verdicts(gain, least, most):
     luck = Random(1)
 
     def entry(number, score):
         result = Evaluation({"score": score}, score=score)
         return Entry(
-            number, Phase.COMPLETED, Plan("edit"), False, 0, "", {}, None, result, None, (), 0, 0,
-            False, None,
+            number, Phase.COMPLETED, Plan("edit"), False, 0, "", {}, None, result, 0.1, None, (), 0,
+            0, True, None,
         )  # fmt: skip
 
     async def measure(entry, purpose, seed):
         score = -(1 + luck.expovariate(10)) / (1 + gain * bool(entry.number))
         return Evaluation({"score": score}, score=score)
 
-    jury = Jury(entry(0, -1.1), measure, count(), held_out=False, steady=False)
-    finalists = [entry(number, -1.0) for number in (1, 2, 3)]
-    wins = [(await jury.confirm(finalists)).winner is not None for _ in range(1000)]
+    confirmer = Confirmer(entry(0, -1.1), measure, count(), held_out=False)
+    finalists = [entry(number, -1.0) for number in range(1, 9)]
+    wins = [(await confirmer.confirm(finalists)).winner is not None for _ in range(1000)]
     assert least <= sum(wins) / len(wins) <= most
 
 
-def test_a_steady_task_is_measured_three_more_times_in_all(tmp_path):
+def test_on_a_steady_task_each_leader_is_measured_once_more(tmp_path):
     log = tmp_path / "log"
     log.mkdir()
     evaluator = f"""
@@ -74,9 +75,11 @@ def test_a_steady_task_is_measured_three_more_times_in_all(tmp_path):
             return program.call("value")
     """
     task = write_task(tmp_path / "task", evaluator, config=f'sandbox.write = ["{log}"]')
-    result, _ = evolve(task, counting(), max_programs=10)
+    result, _ = evolve(task, counting(), max_programs=10, **SERIAL)
     assert (result.verdict, result.gain.low, result.gain.high) == ("improved", 9, 9)
-    assert len((log / "seeds").read_text().split()) == 10 + 3
+    seeds = Counter(map(int, (log / "seeds").read_text().split()))
+    assert (seeds[1], seeds[2], sum(n for seed, n in seeds.items() if seed > 2)) == (10, 1, 4)
+    assert seeds[0] <= 10 + 2  # the first evaluations, and the checks of the evaluator
 
 
 HELD_OUT = """

@@ -97,7 +97,7 @@ def test_a_store_that_cannot_grow_stops_the_run_with_the_cure(task):
         assert "Traceback" not in err
         summary = ae("experiment", "resume", "x", "--json").json
     assert (summary["programs"], summary["model_calls"], summary["failed"]) == (60, 59, 0)
-    assert len(server.requests) <= 59 + CONCURRENCY
+    assert len(server.requests) == 59
 
 
 def test_the_first_ctrl_c_finishes_the_work_in_flight(task):

@@ -7,7 +7,7 @@ from random import Random
 from cladist.core.attempts import Plan
 from cladist.core.evaluation import Evaluation, Gate
 from cladist.core.experiment import Confirmation, Gain, Phase
-from cladist.engine.confirm import Jury
+from cladist.engine.confirm import Confirmer
 from cladist.engine.trim import Trimmer
 
 GAP = "pass\n" * 3
@@ -19,6 +19,8 @@ class Program:
     files: dict
     evaluation: Evaluation
     description = ""
+    noise = 0.1
+    led = True
     plan = Plan("edit")
     phase = Phase.COMPLETED
 
@@ -60,15 +62,18 @@ class World:
         speed = (1 + ("fast" in text) + 0.3 * ("quick" in text)) * self._rng.gauss(1, self._noise)
         return Evaluation({"speed": speed}, score=speed)
 
-    def jury(self):
-        return Jury(self.programs[0], self.measure, count(), held_out=False, steady=False)
+    async def outcome(self, number):
+        return self.programs[number]
+
+    def confirmer(self):
+        return Confirmer(self.programs[0], self.measure, count(), held_out=False)
 
 
 async def trimmed(world, *lines):
     world.write(*(f"old{number}" for number in range(len(lines))))
     winner = world.write(*lines)
     first = Confirmation(winner.number, Gain(1, 2.3, 1.2, 1.4, 6, held_out=False))
-    confirmation = await Trimmer(world, world.jury(), wait_for=None).improve(first)
+    confirmation = await Trimmer(world, world.confirmer(), world.outcome).improve(first)
     return set(world.entry(confirmation.winner).files["a.py"].split("\n")) & set(lines)
 
 
@@ -92,6 +97,6 @@ async def test_a_lucky_timing_is_no_gain():
         world = World(seed, 0.1)
         world.write("same")
         lucky = max((world.write("same") for _ in range(20)), key=lambda it: it.evaluation.score)
-        winners.append((await world.jury().confirm([lucky])).winner)
+        winners.append((await world.confirmer().confirm([lucky])).winner)
 
     assert winners.count(None) >= 49

@@ -20,12 +20,16 @@ ROLES = {
         *("ListAlphaEvolvePrograms", "GetAlphaEvolveProgram"),
         *("GET /catalog/{view}", "POST /catalog/report"),
     ],
-    "worker": ["AcquirePrograms", "SubmitProgramsEvaluations", "RenewLease"],
+    "worker": [
+        *("AcquirePrograms", "SubmitProgramsEvaluations", "RenewLease"),
+        *(f"POST /work/{name}" for name in ("acquire", "renew", "submit", "void")),
+    ],
     "editor": [
         *("StreamAssist", "CreateSession", "DeleteSession", "CreateAlphaEvolveProgram"),
         *("CreateAlphaEvolveExperiment", "DeleteAlphaEvolveExperiment"),
         *("StartExperiment", "ResumeExperiment", "StopExperiment"),
         "PATCH /catalog/experiment",
+        *(f"POST /catalog/{name}" for name in ("program", "run", "resume")),
     ],
     "admin": ["CreateToken", "ListTokens", "RevokeToken"],
 }
@@ -156,13 +160,13 @@ def test_a_page_of_another_origin_cannot_use_an_open_server(tmp_path):
             {"Origin": "https://pages.example"},
             {"Origin": "http://127.0.0.1:1"},
             {"Origin": "null"},
-            {"Sec-Fetch-Backend": "cross-site", "Sec-Fetch-Dest": "document"},
-            {"Sec-Fetch-Backend": "same-site"},
+            {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"},
+            {"Sec-Fetch-Site": "same-site"},
             {"Host": f"pages.example:{port}", "Origin": f"http://pages.example:{port}"},
         ):
             assert api.send("POST", path, headers).status_code == 403, headers
         assert api.call("ListSessions", parent=api.engine) == {}
         for headers in ({"Origin": running.url}, {"Host": f"[::1]:{port}"}):
             assert api.send("POST", path, headers).is_success, headers
-        link = {"Sec-Fetch-Backend": "cross-site", "Sec-Fetch-Dest": "document"}
+        link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
         assert api.send("GET", path, link).is_success

@@ -3,7 +3,6 @@
 import pytest
 
 from cladist.core.evaluation import Evaluation, Gate, Insight
-from cladist.wire.resources import evaluation_body
 from tests.runs import wait_until
 from tests.server.servers import SEED, program, refused, scored
 
@@ -121,7 +120,16 @@ def test_all_of_a_harness_evaluation_is_kept_and_its_penalty_is_shown(api, runni
         timings_s={"validation": 0.5},
         artifacts={"picture.svg": b"\0\xff"},
     )
-    api.submit(leased, evaluation_body(sent))
+    details = {
+        "failedGate": "VERIFICATION",
+        "error": sent.error,
+        "passed": 0.75,
+        "stagesLeft": 1,
+        "timings": [{"gate": "validation", "seconds": 0.5}],
+        "artifacts": [{"name": "picture.svg", "data": "AP8="}],
+    }
+    insights = {"insights": [{"label": "test", "text": "it broke"}]}
+    api.submit(leased, {"insights": insights, "details": details})
 
     shown = api.get(leased["name"])["evaluation"]
     assert shown["scores"] == scored(q=-0.25e12)["scores"]

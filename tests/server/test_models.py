@@ -19,7 +19,9 @@ from tests.runs import counting, wait_until
 from tests.server.servers import SEED, Rest, program, refused, scored, server
 
 FLASH, PRO = "gemini-3.5-flash", "gemini-3.1-pro-preview"
-PRICED = "name=openai:mock,input_price=1000000,output_price=0"  # a dollar a token
+PRICED = (
+    "name=openai:mock,input_price=0,output_price=1000000,max_output_tokens=1"  # a dollar a token
+)
 
 
 @pytest.fixture
@@ -141,7 +143,7 @@ def test_a_refusal_fails_the_experiment_without_showing_the_operators_side(
         api.call("ResumeExperiment", name=name)
         assert api.finish(name)["state"] == "COMPLETED"
         records = running.service.store.find(name)
-        stored = [records.task(), history(running, name), [records.calls.of(n) for n in range(5)]]
+        stored = [records.task(), history(running, name), [records.steps.of(n) for n in range(5)]]
     for shown in (json.dumps(failed).lower(), repr(stored).lower()):
         assert "private" not in shown
         assert "127.0.0.1" not in shown
@@ -171,11 +173,12 @@ def test_a_spend_cap_holds_for_calls_in_flight_and_after_a_deletion(served):
         assert (paused["stopReason"], len(provider.requests)) == ("spend_cap", 5)
         assert "spend cap" in stop_cause(paused["stopReason"])
         api.call("DeleteAlphaEvolveExperiment", name=name)
-        with refused("RESOURCE_EXHAUSTED", "has spent $5.00 of its cap of $5.50"):
-            api.running()
+        assert api.wait_for(api.running(), "PAUSED")["stopReason"] == "spend_cap"
         other = Rest(running)
         assert other.finish(other.running({"maxPrograms": 50}))["stopReason"] == "spend_cap"
         assert len(provider.requests) == 7
+        with refused("RESOURCE_EXHAUSTED", "has spent $2.00 of its cap of $2.00"):
+            other.running()
 
 
 def test_a_cap_needs_a_price(served):

@@ -137,6 +137,8 @@ def test_one_owner_at_a_time_and_a_dead_owners_local_leases_are_freed(records, s
         assert not successor.claim()
         store.database.locks.release(records.id)
         assert successor.claim()
+        assert successor.experiment().stop_reason == "died"
+        successor.start("resume", list(State))
         assert [lease.program for lease in successor.jobs.lease(2, 600)] == [mine]
         successor.jobs.complete(remote, kept.token, scoring(1))
         with pytest.raises(WrongState, match="taken over"):
@@ -157,7 +159,7 @@ def test_any_text_is_stored(records):
     odd = "nul \0, lone \ud800, '; DROP TABLE attempts; -- 温度\r\n"
     records.attempts.reserve(1, Plan("edit", 0, model="m"), trial=False)
     call = Call(1, "edit", "m", Prompt(odd, (odd,)), Reply(odd, cost_usd=0.5))
-    records.calls.save(call, 1.0)
+    records.steps.save_call(call, 0)
     files = program(1) | {"b.txt": odd}
     records.attempts.record(1, Proposal(files, odd))
     [lease] = records.jobs.lease(1, 60)
@@ -167,15 +169,15 @@ def test_any_text_is_stored(records):
     assert lease.job.files == entry.files == files
     assert entry.evaluation.insights == result.insights
     assert "DROP TABLE" in entry.description
-    assert records.calls.of(1) == [call]
+    assert records.steps.of(1) == [call]
     assert records.history.artifacts(1) == {"a": b"\0"}
 
 
 def test_one_unpriced_call_makes_the_cost_unknown(records):
     records.attempts.reserve(1, Plan("edit", 0, model="m"), trial=False)
-    records.calls.save(Call(1, "edit", "m", Prompt("s", ("u",)), Reply("a", cost_usd=0.25)), 0)
+    records.steps.save_call(Call(1, "edit", "m", Prompt("s", ("u",)), Reply("a", cost_usd=0.25)), 0)
     assert records.experiment().cost_usd == 0.25
-    records.calls.save(Call(1, "repair", "m", Prompt("s", ("u",)), Reply("b")), 0)
+    records.steps.save_call(Call(1, "repair", "m", Prompt("s", ("u",)), Reply("b")), 1)
     records.attempts.record(1, Rejected("no_edit", "Nothing."))
     assert (records.experiment().cost_usd, records.experiment().calls) == (None, 2)
     assert records.history.entry(1).phase is Phase.REJECTED

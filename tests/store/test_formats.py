@@ -1,4 +1,4 @@
-"""A store meets another release. Format 2 is made up here."""
+"""A store meets another release. The next format is made up here."""
 
 import shutil
 import sqlite3

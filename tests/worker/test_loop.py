@@ -1,7 +1,9 @@
 import asyncio
+from types import SimpleNamespace
 
 from cladist.core.errors import MachineLost, StaleLease
 from cladist.core.evaluation import Evaluation, Job, Lease
+from cladist.worker.canary import Canary
 from cladist.worker.capacity import workers_within
 from cladist.worker.loop import work
 
@@ -28,9 +30,9 @@ class Queue:
         self.submitted.append(lease.program)
 
 
-class Evaluator:
-    def __init__(self, evaluate):
-        self.evaluate = evaluate
+async def working(queue, evaluate, slots):
+    canary = Canary(SimpleNamespace(evaluate=evaluate), Job({}), Evaluation(timings_s={"": 9}))
+    await work(queue, canary, slots, hurry=lambda: True)
 
 
 async def test_a_long_evaluation_keeps_its_lease():
@@ -40,7 +42,7 @@ async def test_a_long_evaluation_keeps_its_lease():
         await queue.renewed.wait()
         return Evaluation()
 
-    await work(queue, Evaluator(until_renewed), 1)
+    await working(queue, until_renewed, 1)
     assert queue.submitted == [0]
 
 
@@ -56,7 +58,7 @@ async def test_a_lost_lease_ends_its_evaluation_and_the_slot_goes_on():
         return Evaluation()
 
     queue.waiting[1] = Lease(1, Job({}, seed=1), "t", 1000)
-    await work(queue, Evaluator(first_never_ends), 1)
+    await working(queue, first_never_ends, 1)
     assert (cancelled, queue.submitted) == ([0], [1])
 
 
@@ -68,7 +70,7 @@ async def test_a_lost_machine_gives_the_job_back_without_a_score():
             raise losses.pop()
         return Evaluation()
 
-    await work(queue, Evaluator(unlucky), 1)
+    await working(queue, unlucky, 1)
     assert queue.submitted == [1, 0]
 
 

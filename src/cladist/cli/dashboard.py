@@ -64,7 +64,7 @@ async def _serve(store: Store, port: int, first: str) -> int:
             link = f"{url}/sign-in?{query}"
             output.note(
                 f"Serving {store.database.label} at {url}. Ctrl-C ends this, and no experiment.\n"
-                "Any user of this machine can read the pages. Only this link unlocks the controls:"
+                "Open this link, which holds its key:"
             )
             output.result({"url": url, "link": link}, link)
             sys.stdout.flush()

@@ -1,6 +1,6 @@
 """Experiments and programs as text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cladist.cli.output import table
@@ -14,7 +14,7 @@ from cladist.report.words import (
     verdict_sentence,
 )
 
-Json = dict[str, Any]
+Json = Mapping[str, Any]
 
 
 def summary_text(summary: Json) -> str:
@@ -25,6 +25,8 @@ def summary_text(summary: Json) -> str:
     counts += [counted(summary["trials"], "tuning trial")] * bool(summary["trials"])
     calls = summary["model_calls"]
     spend = f"{counted(calls, 'model call')}, cost {dollars(summary['cost_usd'])}"
+    if unanswered := summary["unanswered_usd"]:
+        spend += f" (up to {dollars(unanswered)} of it for calls that gave no reply)"
     lines = [
         f"{state}{cause}.",
         summary["message"],
@@ -33,6 +35,7 @@ def summary_text(summary: Json) -> str:
         f"{number(summary['best_score'])}",
         f"  {verdict_sentence(summary)}",
         *(f"    {name}: {_change(was, now)}" for name, was, now in other_metrics(summary)),
+        summary["check"] and f"  {summary['check']}",
         f"  {', '.join(counts)} in {duration(summary['elapsed_s'])}; "
         f"{spend if calls else 'no model was used'}; sandbox: {summary['sandbox']}.",
     ]

@@ -9,6 +9,7 @@ from cladist.cli.describe import experiments_text, summary_text
 from cladist.cli.options import ExperimentName
 from cladist.cli.sources import open_catalog
 from cladist.compat.flags import ON_A_SERVER, ListFlags
+from cladist.core.errors import InputError
 
 app = App(name="experiment", help="List, resume, steer, stop and delete experiments.")
 app.command("cladist.cli.run:resume", name="resume", help="Continue an experiment.")
@@ -46,6 +47,23 @@ def hint(experiment: ExperimentName, text: str, /) -> None:
 
 
 @app.command
+def hints(
+    experiment: ExperimentName,
+    /,
+    *,
+    withdraw: Annotated[int | None, Parameter(help="Take back the hint with this number.")] = None,
+) -> None:
+    """List the hints that later prompts carry, or withdraw one."""
+    with open_catalog() as catalog:
+        found = catalog.experiment(experiment)["hints"]
+        if withdraw is not None:
+            if not 1 <= withdraw <= len(found):
+                raise InputError(f"There is no hint {withdraw}: ae experiment hints {experiment}")
+            found = catalog.withdraw_hint(experiment, found[withdraw - 1])["hints"]
+    output.result(found, lambda: output.table(("NUMBER", "HINT"), enumerate(found, 1), "No hints."))
+
+
+@app.command
 def stop(experiment: ExperimentName, /) -> None:
     """Pause a running experiment. Its work in flight is finished and kept."""
     with open_catalog() as catalog:
@@ -58,7 +76,7 @@ def stop(experiment: ExperimentName, /) -> None:
 def delete(
     experiment: ExperimentName, /, *, force: Annotated[bool, Parameter(help="Do not ask.")] = False
 ) -> int:
-    """Delete an experiment, with its programs, its replies and its results folder."""
+    """Delete an experiment, with its programs, its replies and the results that it wrote."""
     with open_catalog() as catalog:
         name = catalog.experiment(experiment)["nickname"]
         if not force and not output.agreed(f"Delete {name} for good?"):

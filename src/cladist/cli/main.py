@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import errno
 import gc
 import os
 import signal
@@ -11,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCl
 
 from cladist.cli import output
 from cladist.cli.context import context
+from cladist.cli.terminal import open_closed_streams, patient_stderr
 from cladist.core.errors import CladistError
 
 _ALLOCATIONS_PER_COLLECTION = 20_000  # by default, imports set off hundreds that find nothing
@@ -117,14 +119,28 @@ def run(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
+        if error.errno == errno.EIO and not sys.stdout.isatty():  # its terminal has gone
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return output.fail(str(error), 1)
     return code
 
 
+def _hang_up(*_: object) -> None:
+    """Act as on SIGTERM, but once: a closing terminal and its shell each send this."""
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    signal.raise_signal(signal.SIGTERM)
+
+
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit(run(sys.argv[1:]))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as nohup has it
+        signal.signal(signal.SIGHUP, _hang_up)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    code = run(sys.argv[1:])
+    open_closed_streams()
+    with patient_stderr():
+        code = run(sys.argv[1:])
     gc.freeze()  # or the exit would search every object for cycles
     sys.exit(code)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from cladist.cli.context import context
+from cladist.cli.terminal import drain_stderr
 from cladist.core.text import one_line, printable
 
 INTERRUPTED = 130
@@ -16,6 +17,7 @@ _LEAST_LAST_COLUMN = 40
 
 def result(value: object, text: str | Callable[[], str]) -> None:
     """Print a command's result: the value under ``--json``, and otherwise the text."""
+    drain_stderr()
     if context.json:
         print(json.dumps(value, indent=2, allow_nan=False))
     else:

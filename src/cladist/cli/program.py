@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 from cladist.cli import output
 from cladist.cli.describe import insights_text, program_text, programs_text
 from cladist.cli.options import ExperimentName, ProgramName
-from cladist.cli.sources import is_remote, open_catalog, open_store
+from cladist.cli.sources import open_catalog
 from cladist.compat.flags import ON_A_SERVER, ListFlags, Parent, program_reference
 from cladist.core.errors import InputError
 from cladist.report.folder import write_program
@@ -104,12 +104,6 @@ def add(experiment: ExperimentName, path: Path, /) -> None:
     """Add a program of your own, as a file or a folder, even while the experiment runs."""
     from cladist.runner.starts import add_program
 
-    if is_remote():
-        raise InputError(
-            "A server takes a program together with its score: "
-            f"ae program submit {experiment} --program-dir FOLDER --score SCORE"
-        )
-    with open_store() as store, open_catalog() as catalog:
-        records = store.find(experiment)
-        found = catalog.program(f"{records.id}-{add_program(records, path)}")
+    with open_catalog() as catalog:
+        found = add_program(catalog, experiment, path)
     output.result(found, f"{found['nickname']} is queued for evaluation.")

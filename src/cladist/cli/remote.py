@@ -9,60 +9,93 @@ from cyclopts import Parameter
 
 from cladist.cli import output
 from cladist.cli.context import context
-from cladist.cli.describe import summary_text
 from cladist.cli.leases import scored, script_program
+from cladist.cli.next_steps import closing
 from cladist.cli.options import ExperimentName, ModelFlags, changes, task_from
+from cladist.cli.run import conclude
 from cladist.cli.sources import connect
 from cladist.client.bodies import model_list, program_body
 from cladist.client.catalog import RemoteCatalog
 from cladist.client.connection import Connection
 from cladist.compat.flags import Score
 from cladist.core.errors import InputError, WrongState
+from cladist.core.policy import FULL
 from cladist.core.settings import Settings
+from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.report.progress import Lines
+from cladist.runner import remote
+from cladist.runner.catalogs import save_best
 from cladist.runner.foreground import run_in_foreground
-from cladist.runner.remote import run_remote, run_settings, save_best
+from cladist.runner.prepare import Mends
+from cladist.runner.starts import earlier_best
 from cladist.tasks.files import read_text
-from cladist.tasks.repository.snapshot import with_snapshot
-from cladist.wire.resources import Json
+from cladist.wire.resources import Json, duration, present
+from cladist.wire.runs import ResumedRun, shared
 
 
-def run(task: str, name: str | None, models: ModelFlags | None, *groups: object) -> int:
+def run(
+    task: str, name: str | None, start_from: str | None, models: ModelFlags | None, *groups: object
+) -> int:
     """``ae run``, with a server."""
     models = models or ModelFlags()
     if models.base_url:
         raise InputError("--base-url is for the operator: ae serve --model SPEC --base-url URL")
-    found_task = task_from(task, replace(models, model=None), *groups)
+    loaded = task_from(task, replace(models, model=None), *groups)
     control = Control(Lines(sys.stderr))
-    with connect() as server, with_snapshot(found_task) as loaded:
-        chosen = _models(server, models.model)
-        found = run_in_foreground(run_remote(server, loaded, chosen, control, name), control)
-        summary = found["summary"]
-        folder = save_best(server, summary)
-    lines = ["", summary_text(summary), ""]
-    lines += [f"The best program is in {folder}", ""] * bool(folder)
-    more = " --max-programs N" * (summary["stop_reason"] == "max_programs")
-    steps = ["results patch {}", f"experiment resume {{}}{more}", "worker {} TASK"]
-    lines += ["Next:", *(f"  {_ae(step.format(found['nickname']))}" for step in steps)]
-    output.result(summary, "\n".join(lines))
-    return output.exit_code(summary, interrupted=control.interrupted)
-
-
-def resume(experiment: str, models: ModelFlags | None, *groups: object) -> int:
-    """``ae experiment resume``, with a server. Workers do the evaluating."""
-    wanted = changes(models and replace(models, model=None), *groups)
-    if (models and models.model) or wanted.keys() - {"budget", "concurrency"}:
-        raise InputError(
-            "On a server, a resume can change --max-programs, --max-duration and --concurrency. "
-            "The flags for evaluation go to ae worker."
-        )
-    settings = Settings().updated(wanted, "the options")
-    limits = run_settings(settings.budget, wanted.get("concurrency"))
     with connect() as server:
-        found = RemoteCatalog(server).experiment(experiment)
-        _report(server.api("POST", f"{found['name']}:resume", {"runSettings": limits}), found)
+        chosen, catalog = _models(server, models.model), RemoteCatalog(server)
+        earlier = earlier_best(loaded, catalog, start_from) if start_from else None
+        work = remote.start(server, loaded, chosen, control, name, earlier)
+        return _conclude(catalog, run_in_foreground(work, control), loaded, control)
+
+
+def resume(experiment: str, mends: Mends, models: ModelFlags | None, *groups: object) -> int:
+    """``ae experiment resume``, with a server. Where the task is at hand, it evaluates too."""
+    if models and (models.model or models.base_url):
+        raise InputError("On a server, an experiment keeps its models. See: --start-from")
+    wanted, control = changes(models, *groups), Control(Lines(sys.stderr))
+    with connect() as server:
+        catalog = RemoteCatalog(server)
+        found = catalog.experiment(experiment)
+        if task := catalog.started_here(found["id"]).task():
+            work = remote.resume(server, found, task, wanted, control, mends)
+            return _conclude(catalog, run_in_foreground(work, control), task, control)
+        is_ours = found["policy"] == FULL.name
+        if shared(wanted) != wanted or mends.task or mends.holdout:
+            raise InputError("The flags for the task and its evaluation go to ae worker.")
+        if is_ours:
+            run = ResumedRun(changes=wanted, rescore=mends.rescore)
+            found = catalog.post("resume", run.plain(), found["id"])
+            answer = {"done": True, "response": found}
+        else:
+            body = {"runSettings": _run_settings(wanted, rescore=mends.rescore)}
+            answer = server.api("POST", f"{found['name']}:resume", body)
+            found = catalog.experiment(experiment)
+        output.note("\n".join(remote.opening_lines(found)))
+        _report(answer, found)
     return 0
+
+
+def _run_settings(wanted: Json, *, rescore: bool) -> Json:
+    """Return the limits for the API. One that it cannot keep is refused, and never dropped."""
+    budget = Settings().updated(wanted, "the options").budget
+    others = budget.model_fields_set - {"max_programs", "max_duration"}
+    if others or rescore or wanted.keys() - {"budget", "concurrency"}:
+        raise InputError(
+            "This experiment was created through the API, so a resume can change only "
+            "--max-programs, --max-duration and --concurrency."
+        )
+    limit = budget.max_duration and duration(budget.max_duration)
+    concurrency = wanted.get("concurrency")
+    return present(
+        {"maxPrograms": budget.max_programs, "concurrency": concurrency, "maxDuration": limit}
+    )
+
+
+def _conclude(catalog: RemoteCatalog, found: Json, task: Task, control: Control) -> int:
+    folder = save_best(catalog, found["id"])
+    return conclude(found, lambda: closing(found, task, folder, served=True), control)
 
 
 def create(

@@ -1,5 +1,6 @@
 """``ae results``."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter, validators
@@ -7,9 +8,9 @@ from cyclopts import App, Parameter, validators
 from cladist.cli import output
 from cladist.cli.describe import programs_text
 from cladist.cli.options import ExperimentName
-from cladist.cli.sources import is_remote, open_catalog, open_store
+from cladist.cli.sources import open_catalog
 from cladist.core.errors import InputError
-from cladist.report.apply import apply_best
+from cladist.report.apply import apply_change
 from cladist.report.words import dollars
 
 app = App(name="results", help="Get the best programs, the history and the patch.")
@@ -71,20 +72,29 @@ def patch(experiment: ExperimentName, /) -> None:
 
 
 @app.command
-def apply(experiment: ExperimentName, /) -> None:
+def apply(
+    experiment: ExperimentName,
+    /,
+    *,
+    task: Annotated[Path | None, Parameter(help="The task's folder, if it is elsewhere.")] = None,
+) -> None:
     """Make that change in your files, unless they have changed since the run began."""
-    if is_remote():
-        raise InputError(
-            "A server does not know where your files are. In the task's folder, run:\n"
-            f"  ae results patch {experiment} | git apply\n"
-            "For an experiment in this machine's store, add --server none"
-        )
-    with open_store() as store:
-        records = store.find(experiment)
-        paths = list(map(str, apply_best(records)))
-        if records.experiment().verdict == "unconfirmed":
-            output.note(
-                f"The gain is unconfirmed. To confirm it: ae experiment resume {experiment}"
+    with open_catalog() as catalog:
+        found = catalog.experiment(experiment)
+        summary, initial = found["summary"], f"{found['id']}-0"
+        if summary["best_program"] in (None, initial):
+            raise InputError(
+                "There is nothing to apply: no program proved better than the initial one."
             )
+        folder = task or catalog.layout(experiment)["folder"]
+        if folder is None:
+            raise InputError(
+                f"{experiment} was not started on this machine. Say where its files are: "
+                f"ae results apply {experiment} --task FOLDER"
+            )
+        before, after = (catalog.files(it)[0] for it in (initial, summary["best_program"]))
+    paths = list(map(str, apply_change(Path(folder).resolve(), before, after, found["nickname"])))
+    if summary["verdict"] == "unconfirmed":
+        output.note(f"The gain is unconfirmed. To confirm it: ae experiment resume {experiment}")
     lines = [f"Changed {path}" for path in paths] or ["The change has already been made."]
     output.result({"changed": paths}, "\n".join(lines))

@@ -17,6 +17,7 @@ from cladist.core.access import Grant, Role
 from cladist.core.errors import InputError
 from cladist.core.home import home, store_location
 from cladist.core.text import printable
+from cladist.llm.providers import EXAMPLE_MODEL
 from cladist.llm.spec import parse_spec
 from cladist.server import google_clients, tls
 from cladist.server.hosting import Options, Running, serving
@@ -154,7 +155,7 @@ def _about_models(offer: Offer) -> str:
     if not offer.models:
         return (
             "No model is configured, so every model name gets the model-free search, and nothing "
-            "is spent. A model finds far more. Add one with --model, as in --model openai:gpt-5."
+            f"is spent. A model finds far more. Add one, as in --model {EXAMPLE_MODEL}."
         )
     shown = dict.fromkeys([offer.settings.default_model, FAST_NAMES[0], STRONG_NAMES[1]])
     lines = [f"{name} is {offer.models[name].name}" for name in [*shown | offer.settings.models]]

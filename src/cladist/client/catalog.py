@@ -1,11 +1,12 @@
 """The twin of ``report.catalog.Catalog``, for a server's experiments."""
 
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 from urllib.parse import quote
 
 from cladist.client.connection import Connection
+from cladist.client.started import StartedHere
 from cladist.wire.resources import Json, present
 
 
@@ -30,10 +31,27 @@ class RemoteCatalog:
     def delete(self, reference: str) -> Json:
         found = self.experiment(reference)
         self._server.api("DELETE", found["name"])
+        self.started_here(found["id"]).forget()
         return found
 
     def hint(self, reference: str, text: str) -> Json:
         return self.amend(reference, hint=text)
+
+    def withdraw_hint(self, reference: str, text: str) -> Json:
+        return self.amend(reference, withdrawn_hint=text)
+
+    def add(self, reference: str, files: Mapping[str, str], description: str) -> Json:
+        return self.post("program", {"files": files, "description": description}, reference)
+
+    def layout(self, reference: str) -> Json:
+        task = self.started_here(self.experiment(reference)["id"]).task()
+        return cast(Json, self._view("layout", reference)) | {"folder": task and str(task.folder)}
+
+    def started_here(self, id: str) -> StartedHere:
+        return StartedHere(self._server.url, id)
+
+    def post(self, what: str, body: Mapping[str, Any], reference: str = "") -> Json:
+        return cast(Json, self._server.request("POST", f"/catalog/{what}", body, of=reference))
 
     def amend(self, reference: str, **changes: object) -> Json:
         """Tell the server what the API has no field for."""
@@ -46,9 +64,6 @@ class RemoteCatalog:
 
     def best(self, reference: str, top: int) -> list[Json]:
         return self._list("best", reference, top=str(top))
-
-    def finalists(self, reference: str) -> list[Json]:
-        return self._list("finalists", reference)
 
     def failed(self, reference: str) -> list[Json]:
         return self._list("failed", reference)

@@ -2,8 +2,8 @@
 
 import json
 import ssl
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
@@ -36,7 +36,7 @@ class Away(CladistError):
 
 
 class Connection:
-    """Its methods block, and any thread may call them."""
+    """Its plain methods block, and any thread may call them."""
 
     def __init__(self, target: Profile, log: Callable[[str], None] | None = None) -> None:
         assert target.server is not None
@@ -46,13 +46,14 @@ class Connection:
         token = (target.token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("The token holds a character that no token has. Copy it again.")
-        self._http = httpx2.Client(
-            headers={"Authorization": f"Bearer {token}"} if token else {},
-            timeout=_TIMEOUT,
-            verify=_trust(target.ca_file if self.url.startswith("https:") else None),
-            follow_redirects=False,  # another address is another server
-            trust_env=not is_loopback(urlsplit(self.url).hostname or ""),  # no proxy on loopback
-        )
+        self._options: dict[str, Any] = {
+            "headers": {"Authorization": f"Bearer {token}"} if token else {},
+            "timeout": _TIMEOUT,
+            "verify": _trust(target.ca_file if self.url.startswith("https:") else None),
+            "follow_redirects": False,  # another address is another server
+            "trust_env": not is_loopback(urlsplit(self.url).hostname or ""),  # no proxy there
+        }
+        self._http = httpx2.Client(**self._options)
 
     def __enter__(self) -> Self:
         return self
@@ -69,22 +70,42 @@ class Connection:
     def request(
         self, verb: str, path: str, body: Mapping[str, Any] | None = None, /, **query: str
     ) -> Any:
+        with self._reaching():
+            return self._answer(self._http.send(self._built(verb, path, body, query)))
+
+    def async_client(self) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(**self._options)
+
+    async def post(
+        self, client: httpx2.AsyncClient, path: str, body: Mapping[str, Any], /, **query: str
+    ) -> Any:
+        """Make a request that can be cancelled, as one that waits at the server must be."""
+        with self._reaching():
+            return self._answer(await client.send(self._built("POST", path, body, query)))
+
+    def _built(
+        self, verb: str, path: str, body: Mapping[str, Any] | None, query: Mapping[str, str]
+    ) -> httpx2.Request:
+        return self._http.build_request(
+            verb,
+            self.url + path,
+            params={name: text.encode(errors="replace").decode() for name, text in query.items()},
+            content=None if body is None else json.dumps(body),
+            headers={"Content-Type": "application/json"},
+        )
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
         try:
-            response = self._http.request(
-                verb,
-                self.url + path,
-                params={
-                    name: text.encode(errors="replace").decode() for name, text in query.items()
-                },
-                content=None if body is None else json.dumps(body),
-                headers={"Content-Type": "application/json"},
-            )
+            yield
         except httpx2.InvalidURL as error:
             raise InputError(f"Cannot ask {self.url} for that: {error}.") from None
         except httpx2.RequestError as error:
             raise self._unreachable(error) from None
+
+    def _answer(self, response: httpx2.Response) -> Any:
         if self._log:
-            self._log(f"{verb} {response.url} {response.status_code}")
+            self._log(f"{response.request.method} {response.url} {response.status_code}")
         with suppress(ValueError):
             if response.is_success:
                 return response.json() if response.content else {}

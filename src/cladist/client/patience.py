@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 from cladist.client.connection import Away
@@ -30,11 +30,17 @@ class Patience:
     async def call(
         self, request: Callable[..., T], *args: Any, give_up: asyncio.Event | None = None
     ) -> T:
-        """Repeat a blocking request until it is answered. Only ``give_up`` lets ``Away`` out."""
+        """Repeat a blocking request until it is answered."""
+        return await self.repeat(lambda: asyncio.to_thread(request, *args), give_up)
+
+    async def repeat(
+        self, request: Callable[[], Awaitable[T]], give_up: asyncio.Event | None = None
+    ) -> T:
+        """Repeat a request until it is answered. Only ``give_up`` lets ``Away`` out."""
         give_up, waits = give_up or asyncio.Event(), backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
         while True:
             try:
-                answer = await asyncio.to_thread(request, *args)
+                answer = await request()
             except Away as away:
                 if not self._waiting:
                     self._notify(f"Waiting for the server, with every result kept. {away}")

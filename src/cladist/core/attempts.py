@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cladist.core.evaluation import Evaluation
+from cladist.core.models import Call, ToolResult
 from cladist.core.scoring import Rank
 
 INITIAL = "initial"
@@ -59,6 +60,21 @@ class Proposal:
 
 
 @dataclass(frozen=True, slots=True)
+class ToolStep:
+    """What one tool call of an agent gave, and what it did."""
+
+    result: ToolResult
+    files: Mapping[str, str | None] = field(default_factory=dict)
+    """The files that it changed. None stands for one that it deleted."""
+    program: int | None = None
+    """The program that it had evaluated."""
+
+
+Step = Call | ToolStep
+"""One entry in an attempt's log. Each is stored before it is used."""
+
+
+@dataclass(frozen=True, slots=True)
 class Rejected:
     """An attempt that gave no new program."""
 
@@ -101,6 +117,8 @@ class Brief:
     """The latest finished attempts of a model on this parent, newest first, without files."""
     notes: tuple[Note, ...] = ()
     """The user's hints, then the plan's notes."""
+    leader: Program | None = None
+    """The best program so far, where that is not the parent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +132,7 @@ class Outcome:
     error: str | None = None
     """Why it was rejected, or why it failed a gate."""
     metrics: Mapping[str, float] = field(default_factory=dict)
+    instances: Mapping[str, float] = field(default_factory=dict)
     traits: Mapping[str, float] = field(default_factory=dict)
     """What ``source.traits`` found in the program's blocks."""
     notes: tuple[str, ...] = ()

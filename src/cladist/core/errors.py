@@ -48,6 +48,10 @@ class StoreError(CladistError):
     """The database cannot be read or written. What it has committed is safe."""
 
 
+class StoreAway(StoreError):
+    """The database is locked or cannot be reached, which waiting may cure."""
+
+
 class EditError(CladistError):
     """A reply that cannot be applied. ``reason`` is a label; the message explains it."""
 

@@ -6,6 +6,8 @@ from enum import StrEnum
 
 MAX_INSIGHTS = 10
 MAX_STAGES = 1000
+FIRST_FRESH_SEED = 100
+"""Seeds below this serve the search, and those from it on the verdict."""
 
 
 class Gate(StrEnum):
@@ -78,6 +80,10 @@ class Job:
     objective: str | None = None
     carried: Mapping[str, bytes] = field(default_factory=dict)
     """The artifacts of the best program so far, for tasks that set ``evaluation.carry``."""
+    isolated: bool = False
+    """Keep the candidate out of the evaluator's process and folder. See ``Harness.can_isolate``."""
+    steady: bool = False
+    """The initial program's score is known to repeat exactly."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from cladist.core.attempts import Note, Plan, Rejected
 from cladist.core.evaluation import Evaluation
+from cladist.core.policy import Policy
 
 LOCAL_SESSION = (
     "projects/local/locations/global/collections/default_collection/engines/default/sessions/local"
@@ -72,6 +73,12 @@ class Confirmation:
     winner: int | None
     """The program whose gain held up, if any did."""
     gain: Gain | None = None
+    reason: str | None = None
+    """Why no gain held up."""
+    check: str | None = None
+    """How the winner was checked for a score that it did not earn."""
+    score: float | None = None
+    """The score of the program that the verdict stands for. A higher one reopens the verdict."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +89,13 @@ class Experiment:
     title: str
     config: Mapping[str, Any] | None
     """The API's config, for an experiment that was created through the API."""
+    policy: Policy
     created_at: float
     state: State
+    confirming: bool
+    """A verdict has been asked for, although the search is over."""
+    waiting: str | None
+    """What holds the search up, such as a model that is being tried again."""
     stop_reason: str | None
     message: str | None
     resumed_at: float | None
@@ -93,8 +105,11 @@ class Experiment:
     elapsed_s: float
     objective: str | None
     sandbox: str | None
+    has_holdout: bool
+    workers: int
+    """How many jobs were last seen under way on a server's workers."""
     noise: float | None
-    """The standard deviation of one measurement, once known."""
+    """The standard deviation of one measurement of the initial program, once known."""
     hints: tuple[str, ...]
     attempts: int
     sequence: int
@@ -110,12 +125,14 @@ class Experiment:
     input_tokens: int
     output_tokens: int
     known_cost_usd: float
+    unanswered_usd: float
+    """The part of the cost that is the worst case of tries which timed out or were killed."""
     initial_score: float | None
     leader: int | None
     """The correct program with the highest score."""
     leader_score: float | None
     confirmation: Confirmation | None
-    """Dropped as soon as another program takes the lead."""
+    """Dropped as soon as another program could change the verdict."""
 
     @property
     def name(self) -> str:
@@ -124,6 +141,16 @@ class Experiment:
     @property
     def cost_usd(self) -> float | None:
         return None if self.unpriced_calls else self.known_cost_usd
+
+    @property
+    def used(self) -> dict[str, float]:
+        """What it has used of each limit, by the limit's name."""
+        return {
+            "max_programs": self.programs,
+            "max_calls": self.calls,
+            "max_cost": self.known_cost_usd,
+            "max_duration": self.elapsed_s,
+        }
 
     @property
     def verdict(self) -> Verdict:
@@ -160,6 +187,8 @@ class Entry:
     content: Mapping[str, Any] | None
     """What an API client said about the program and its files, besides their text."""
     evaluation: Evaluation | None
+    noise: float | None
+    """The standard deviation of one measurement, if it was measured more than once."""
     rejection: Rejected | None
     notes: tuple[Note, ...]
     calls: int

@@ -18,13 +18,14 @@ def store_location(named: str | None = None) -> str:
     return named or os.environ.get("CLADIST_STORE") or str(home() / "cladist.db")
 
 
-def results_folder(nickname: str) -> Path:
-    return home() / "results" / nickname
-
-
 def trees_folder() -> Path:
     """Return where the snapshots of repositories are, each alone in a folder."""
     return home().resolve() / "trees"
+
+
+def function_tasks_folder() -> Path:
+    """Return where the tasks that were made of Python functions are, each in a folder."""
+    return home().resolve() / "tasks"
 
 
 def user_settings() -> Settings:

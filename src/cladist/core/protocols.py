@@ -1,5 +1,6 @@
 """The interfaces between the parts."""
 
+from collections.abc import Collection
 from random import Random
 from typing import Protocol
 
@@ -51,6 +52,14 @@ class Meter(Protocol):
 
 
 class Model(Protocol):
+    @property
+    def takes_tools(self) -> bool:
+        """False for a command, and once the server has refused tools."""
+
+    @property
+    def context_tokens(self) -> int | None:
+        """The context window, where it is known."""
+
     async def complete(self, prompt: Prompt, meter: Meter | None = None) -> Reply:
         """Retry what can be retried; then raise ``ModelRefused`` or ``ModelOutage``.
 
@@ -80,3 +89,6 @@ class WorkQueue(Protocol):
 
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
         """Store the result, or raise ``StaleLease``."""
+
+    async def void(self, programs: Collection[int]) -> None:
+        """Take back what this worker has said of these programs, since it turned out broken."""

@@ -1,11 +1,12 @@
 """The one definition of fitness. The search, the prompts and the reports all use it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from cladist.core.evaluation import Evaluation, Gate, Insight, Purpose
+from cladist.core.statistics import mean, spread
 
 PENALTY = -1e12
 
@@ -63,6 +64,34 @@ def judge(evaluation: Evaluation, objective: str | None, penalty: float = PENALT
     else:
         return replace(evaluation, score=score)
     return replace(evaluation, gate=Gate.EVALUATION, error=error, score=penalty)
+
+
+def average(measurements: Sequence[Evaluation]) -> Evaluation:
+    """Return the last measurement, with the mean of each metric and instance in place."""
+
+    def means(tables: Sequence[Mapping[str, float | None]]) -> dict[str, float]:
+        found = {name: [it[name] for it in tables if name in it] for name in tables[-1]}
+        known = {name: [it for it in values if it is not None] for name, values in found.items()}
+        return {name: mean(values) for name, values in known.items() if values}
+
+    last = measurements[-1]
+    metrics = dict.fromkeys(last.metrics) | means([each.metrics for each in measurements])
+    instances = means([each.instances for each in measurements])
+    return replace(last, metrics=metrics, instances=instances)
+
+
+def derive(first: Evaluation, repeats: Sequence[Evaluation]) -> tuple[Evaluation, float]:
+    """Return a program's result and its noise, from judged measurements that are all correct.
+
+    The first score got the program noticed, so where scores vary it is biased upwards, and is
+    left out of the mean.
+    """
+    noise = spread([each.score for each in (first, *repeats) if each.score is not None])
+    if not noise:
+        return first, noise
+    usual = average(repeats)
+    score = mean([each.score for each in repeats if each.score is not None])
+    return replace(first, metrics=usual.metrics, instances=usual.instances, score=score), noise
 
 
 def rank(evaluation: Evaluation) -> Rank | None:

@@ -21,3 +21,14 @@ async def wait(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+class Signal:
+    """Wakes all who wait. Take ``next`` before looking, so that nothing between is missed."""
+
+    def __init__(self) -> None:
+        self.next = asyncio.Event()
+
+    def fire(self) -> None:
+        self.next.set()
+        self.next = asyncio.Event()

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 
-from cladist.core.access import Grant, Role
+from cladist.core.access import Grant, Role, Unauthenticated
 from cladist.core.errors import CladistError
 from cladist.core.experiment import Experiment
 from cladist.core.home import home
@@ -20,11 +20,12 @@ _LOG_TAIL = 2000
 
 
 def key_holders(key: str) -> Callable[[str | None], Grant]:
-    """Let anyone on this machine look, and only the holder of the key act."""
+    """Admit only those who hold the key."""
 
     def identify(secret: str | None) -> Grant:
-        holds_key = secrets.compare_digest(digest(secret or ""), digest(key))
-        return Grant(Role.EDITOR if holds_key else Role.VIEWER)
+        if not secrets.compare_digest(digest(secret or ""), digest(key)):
+            raise Unauthenticated("That is not this dashboard's key. Use the link that it printed.")
+        return Grant(Role.EDITOR)
 
     return identify
 

@@ -57,7 +57,7 @@ def program(visit: Visit) -> Values:
         "base": base,
         "before": saved(base.files) if base else {},
         "files": saved(found.files),
-        "calls": subject.records.calls.of(found.number),
+        "calls": subject.records.steps.calls(found.number),
         "artifacts": history.artifacts(found.number),
         "best": _best(subject),
         "PICTURE": PICTURE,

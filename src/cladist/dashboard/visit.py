@@ -12,7 +12,6 @@ from cladist.core.experiment import Experiment, State
 from cladist.core.task import Task
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
-from cladist.store.survey import Survey
 
 BUDGETS = {
     "max_programs": "Programs in all",
@@ -80,14 +79,11 @@ class Subject:
 
     @cached_property
     def status(self) -> str:
-        """Its state, or ``stopping`` while a local run winds down, or ``halted`` if one died."""
+        """Its state, or ``stopping`` while a local run winds down."""
         state = self.experiment.state
         if self.experiment.config is not None or state is State.CREATED:
             return state.lower()
-        if Survey(self.records).has_owner():
-            return "stopping" if state is State.PAUSED else state.lower()
-        now = self.records.experiment().state  # its owner may have ended it a moment ago
-        return "halted" if state is now is State.RUNNING else state.lower()
+        return "stopping" if state is State.PAUSED and self.records.has_owner() else state.lower()
 
     @property
     def larger_budget(self) -> tuple[str, float] | None:

@@ -1,74 +1,150 @@
 """The verdict: finalists are measured afresh, in turn with the initial program."""
 
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from statistics import fmean
+from dataclasses import dataclass, field, replace
 
+from cladist.core import statistics
+from cladist.core.errors import CladistError
 from cladist.core.evaluation import Evaluation, Purpose
 from cladist.core.experiment import Confirmation, Entry, Gain
-from cladist.core.scoring import Rank, rank
-from cladist.engine import noise
+from cladist.core.scoring import Rank, average, rank
+from cladist.engine.reasons import Losses
 
 Measure = Callable[[Entry, Purpose, int], Awaitable[Evaluation]]
 
-TOP_FINALISTS = 2
+_TOP_FINALISTS = 2
 _EARLIER_FINALISTS = 2
+_BATCH = _TOP_FINALISTS + _EARLIER_FINALISTS
 _SCREENING_ROUNDS = 2
 _FIRST_LOOK = 6
+_NOISE_WIDTHS = 2
 
 
-def choose_finalists(top: Sequence[Entry], leaders: Sequence[Entry]) -> list[Entry]:
-    """Return the top programs, and some earlier leaders in case the later ones overfit."""
-    numbers = {entry.number for entry in top}
-    earlier = [entry for entry in leaders if entry.number not in numbers and entry.number]
-    parts = _EARLIER_FINALISTS + 1
-    places = {len(earlier) * part // parts for part in range(1, parts)} if earlier else set()
-    return [*top, *(earlier[place] for place in sorted(places, reverse=True))]
+class Unmeasurable(CladistError):
+    """Not even the initial program can be measured, so there is no verdict."""
 
 
 @dataclass(frozen=True, slots=True)
-class Jury:
+class _Screened:
+    entry: Entry
+    starts: list[Rank]
+    ends: list[Rank]
+    promise: tuple[int, float]
+
+
+@dataclass(slots=True)
+class Confirmer:
     initial: Entry
     measure: Measure
     seeds: Iterator[int]
     held_out: bool
-    steady: bool
-    """The initial program's score repeats exactly."""
     _seen: dict[int, list[Evaluation]] = field(default_factory=dict)
+    _errors: dict[int, str] = field(default_factory=dict)
 
-    async def confirm(self, finalists: Sequence[Entry]) -> Confirmation:
-        """Decide among the finalists, which come best first."""
+    async def confirm(self, contenders: Sequence[Entry]) -> Confirmation:
+        """Go down the list, which starts with the best, until a gain holds or none is left."""
+        waiting, losses = deque(self._in_order(contenders)), Losses(self.held_out)
+        screened: list[_Screened] = []
+        first_batch, first_decision, shown = True, True, None
+        while waiting or screened:
+            if waiting and (not screened or self._may_be_better(waiting[0], screened)):
+                size = 1 if self._is_steady(waiting[0]) and not self.held_out else _BATCH
+                batch = [waiting.popleft() for _ in range(min(size, len(waiting)))]
+                screened += await self._screen(batch, losses, strict=not first_batch)
+                first_batch = False
+                continue
+            screened.remove(best := max(screened, key=lambda each: each.promise))
+            found = await self._decide(best, first=first_decision)
+            first_decision, entry = False, best.entry
+            if found is None:
+                losses.fail(entry.number, self._errors.get(entry.number, "It stopped earlier."))
+            elif found.winner is None:
+                shown = shown or found.gain
+                losses.trail(entry.number, ahead=bool(found.gain and _is_ahead(found.gain)))
+            elif (audit := await self.measure(entry, Purpose.AUDIT, 0)).correct:
+                return replace(found, check=audit.check)
+            else:
+                losses.cheat(entry.number, audit.error or "")
+        return Confirmation(None, shown, losses.reason())
+
+    def _in_order(self, contenders: Sequence[Entry]) -> list[Entry]:
+        """Put earlier leaders near the top, in case the later ones overfit.
+
+        Further down, a program whose one score lies within the noise has shown nothing.
+        """
+        top, rest = contenders[:_TOP_FINALISTS], contenders[_TOP_FINALISTS:]
+        earlier = [entry for entry in rest if entry.led]
+        parts = _EARLIER_FINALISTS + 1
+        places = {len(earlier) * part // parts for part in range(1, parts)} if earlier else set()
+        if top and self._is_steady(top[0]) and not self.held_out:
+            places = set()
+        moved = [earlier[place] for place in sorted(places)]
+        start = _correct_rank(self.initial.evaluation) or Rank(False, 0, 0)
+        bar = start._replace(score=start.score + _NOISE_WIDTHS * (self.initial.noise or 0))
+        numbers = {entry.number for entry in moved}
+        rest = [it for it in rest if it.number not in numbers and (it.led or _stored(it) > bar)]
+        return [*top, *moved, *rest]
+
+    def _is_steady(self, entry: Entry) -> bool:
+        """Tell whether neither it nor the initial program has been seen to vary."""
+        return not entry.noise and not self.initial.noise
+
+    def _may_be_better(self, entry: Entry, screened: Sequence[_Screened]) -> bool:
+        """A finalist that was lucky in the search must not hide the next one."""
+        stage, score = max(each.promise for each in screened)
+        margin = _NOISE_WIDTHS * (entry.noise or self.initial.noise or 0)
+        return not self.held_out and _stored(entry)[1:] > (stage, score + margin)
+
+    async def _screen(self, batch: list[Entry], losses: Losses, *, strict: bool) -> list[_Screened]:
+        """Measure a few finalists twice. Drop those that fail, and if ``strict`` those behind."""
+        starts: list[Rank] = []
+        ends: dict[int, list[Rank]] = {entry.number: [] for entry in batch}
+        for _ in range(_SCREENING_ROUNDS):
+            batch = [entry for entry in batch if entry.number in ends]
+            if not batch:
+                break
+            start, *results = await self._round([self.initial, *batch])
+            if not any([start, *results]) and _correct_rank(self.initial.evaluation):
+                await self._check_measurable()
+            starts += filter(None, [start])
+            for entry, end in zip(batch, results, strict=True):
+                if end and not (strict and start and end <= start):
+                    ends[entry.number].append(end)
+                    continue
+                del ends[entry.number]
+                if end:
+                    losses.trail(entry.number, ahead=False)
+                else:
+                    losses.fail(entry.number, self._errors[entry.number])
+        return [
+            _Screened(entry, starts, ranks, _promise(ranks))
+            for entry in batch
+            if (ranks := ends.get(entry.number))
+        ]
+
+    async def _check_measurable(self) -> None:
+        if await self._rank(self.initial, next(self.seeds)) is None:
+            where = "on the held-out inputs" if self.held_out else "when it is measured again"
+            raise Unmeasurable(f"The initial program fails {where}: {self._errors[0]}")
+
+    async def _decide(self, screened: _Screened, *, first: bool) -> Confirmation | None:
+        """Return None if the finalist fails. Each after the first must win twice, against luck."""
+        entry, starts, ends = screened.entry, screened.starts, screened.ends
         start = _correct_rank(self.initial.evaluation)
-        finalists = [each for each in finalists if start is None or _stored(each) > start]
-        if not finalists:
-            return Confirmation(None)
-        if self.steady and not self.held_out:
-            best, again = finalists[0], await self._rank(finalists[0], next(self.seeds))
-            if again and _same(again, _stored(best)):
-                return self._exact(best, start, again, rounds=1)
+        if not self.held_out:
+            starts, ends = [*starts, *filter(None, [start])], [*ends, _stored(entry)]
+        measured = len(screened.starts) == (_SCREENING_ROUNDS if start else 0)
+        if self._is_steady(entry) and measured and _same(*ends) and (not starts or _same(*starts)):
+            return self._exact(entry, starts[0] if starts else None, ends[0])
+        found = await self._duel(entry)
+        return found if first or not (found and found.winner) else await self._duel(entry)
 
-        rounds = [await self._round([self.initial, *finalists]) for _ in range(_SCREENING_ROUNDS)]
-        starts, *results = (list(filter(None, column)) for column in zip(*rounds, strict=True))
-        screened = zip(finalists, results, strict=True)
-        passed = [(entry, ranks) for entry, ranks in screened if len(ranks) == len(rounds)]
-        for entry, ranks in sorted(passed, key=self._promise, reverse=True):
-            if self.steady and _same(*ranks) and (not starts or _same(*starts)):
-                return self._exact(entry, starts[0] if starts else None, ranks[0], len(rounds))
-            if confirmation := await self._duel(entry):
-                return confirmation
-        return Confirmation(None)
-
-    def _promise(self, screened: tuple[Entry, list[Rank]]) -> tuple[int, float]:
-        entry, ranks = screened
-        ranks = ranks if self.held_out else [*ranks, _stored(entry)]
-        return min(each.stage for each in ranks), fmean(each.score for each in ranks)
-
-    def _exact(self, entry: Entry, start: Rank | None, end: Rank, rounds: int) -> Confirmation:
+    def _exact(self, entry: Entry, start: Rank | None, end: Rank) -> Confirmation:
         if start is None or start.stage != end.stage:
             return Confirmation(entry.number if start is None or end > start else None)
-        change = end.score - start.score
-        figures = start.score, end.score, change, change, rounds
-        gain = Gain(*figures, self.held_out, self._means(self.initial), self._means(entry))
+        change = statistics.finite(end.score - start.score)
+        gain = self._gain(entry, (start.score, end.score), (change, change), _SCREENING_ROUNDS)
         return Confirmation(entry.number if change > 0 and not _same(start, end) else None, gain)
 
     async def _duel(self, entry: Entry) -> Confirmation | None:
@@ -77,10 +153,11 @@ class Jury:
         Return None if it fails on any of them. Each of the two looks has a 0.5% chance of
         finding a gain where there is none.
         """
-        self._seen.clear()
+        self._seen.pop(0, None)
+        self._seen.pop(entry.number, None)
         pairs: list[tuple[float, float]] = []
         ahead = 0
-        for done in range(1, noise.MAX_PAIRS + 1):
+        for done in range(1, statistics.MAX_PAIRS + 1):
             start, end = await self._round([self.initial, entry], backwards=done % 2 == 0)
             if end is None or (start and end.stage < start.stage):
                 return None
@@ -92,17 +169,18 @@ class Jury:
                 break
         if ahead > len(pairs):  # the initial program fails, or stops at an earlier stage
             return Confirmation(entry.number)
-        low, high = noise.interval([end - start for start, end in pairs])
-        before, after = map(fmean, zip(*pairs, strict=True))
-        figures = before, after, low, high, len(pairs)
-        gain = Gain(*figures, self.held_out, self._means(self.initial), self._means(entry))
-        return Confirmation(
-            entry.number if low > 0 and not noise.same(before, after) else None, gain
-        )
+        gain = self._gain(entry, _means(pairs), statistics.interval(pairs), len(pairs))
+        return Confirmation(entry.number if gain.low > 0 and _is_ahead(gain) else None, gain)
 
-    def _means(self, entry: Entry) -> Mapping[str, float | None]:
+    def _gain(
+        self, entry: Entry, scores: tuple[float, float], ends: tuple[float, float], rounds: int
+    ) -> Gain:
+        metrics = self._metrics(self.initial), self._metrics(entry)
+        return Gain(*scores, *ends, rounds, self.held_out, *metrics)
+
+    def _metrics(self, entry: Entry) -> Mapping[str, float | None]:
         assert entry.evaluation is not None
-        return noise.average(self._seen.get(entry.number) or [entry.evaluation]).metrics
+        return average(self._seen.get(entry.number) or [entry.evaluation]).metrics
 
     async def _round(self, entries: list[Entry], *, backwards: bool = False) -> list[Rank | None]:
         """Measure programs on one seed, one at a time so that they do not compete."""
@@ -114,15 +192,30 @@ class Jury:
         evaluation = await self.measure(entry, purpose, seed)
         if evaluation.correct:
             self._seen.setdefault(entry.number, []).append(evaluation)
+        else:
+            self._errors[entry.number] = evaluation.error or ""
         return _correct_rank(evaluation)
+
+
+def _promise(ranks: Sequence[Rank]) -> tuple[int, float]:
+    return min(each.stage for each in ranks), statistics.mean([each.score for each in ranks])
+
+
+def _means(pairs: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    before, after = map(statistics.mean, zip(*pairs, strict=True))
+    return before, after
+
+
+def _is_ahead(gain: Gain) -> bool:
+    return gain.best > gain.initial and not statistics.same(gain.initial, gain.best)
 
 
 def _undecided(pairs: Sequence[tuple[float, float]]) -> bool:
     """Tell whether the finalist leads, but without proof so far."""
     if len(pairs) < _FIRST_LOOK:
         return True
-    differences = [end - start for start, end in pairs]
-    return noise.interval(differences)[0] <= 0 < fmean(differences)
+    before, after = _means(pairs)
+    return statistics.interval(pairs)[0] <= 0 and before < after
 
 
 def _correct_rank(evaluation: Evaluation | None) -> Rank | None:
@@ -136,4 +229,5 @@ def _stored(entry: Entry) -> Rank:
 
 
 def _same(*ranks: Rank) -> bool:
-    return len({each.stage for each in ranks}) == 1 and noise.same(*(each.score for each in ranks))
+    scores = (each.score for each in ranks)
+    return len({each.stage for each in ranks}) == 1 and statistics.same(*scores)

@@ -3,7 +3,7 @@
 import asyncio
 
 from cladist.core.experiment import State, Stop
-from cladist.core.together import wait
+from cladist.core.together import Signal, wait
 from cladist.core.watcher import Watcher
 
 INTERRUPTED = Stop(State.PAUSED, "interrupted")
@@ -21,6 +21,12 @@ class Control:
         self.stop: Stop | None = None
         self.stopping = asyncio.Event()
         self.interrupted = False
+        self.leaving = False
+        """The engine waits for its model calls, and for no evaluation."""
+        self.waiting: str | None = None
+        """What holds the search up, until the engine has stored it."""
+        self.offered = Signal()
+        """There is a new job."""
         self._news = asyncio.Event()
 
     def halt(self, stop: Stop) -> None:
@@ -34,6 +40,19 @@ class Control:
         """Halt, and skip the confirmation too."""
         self.interrupted = True
         self.halt(INTERRUPTED)
+        self.wake()
+
+    def leave(self, stop: Stop) -> None:
+        """Halt, and wait for no evaluation."""
+        self.halt(stop)
+        if not self.leaving:
+            self.leaving = True
+            self.wake()
+
+    def report_wait(self, text: str) -> None:
+        """Tell the user and the dashboard that a call is being tried again."""
+        self.watcher.notice(text)
+        self.waiting = text
         self.wake()
 
     def wake(self) -> None:

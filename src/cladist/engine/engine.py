@@ -8,31 +8,30 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from dataclasses import replace
-from itertools import count
 from random import Random
 
-from cladist.core.attempts import INITIAL, Plan, Proposal, Rejected
-from cladist.core.errors import ModelOutage, ModelRefused, OutOfCalls
-from cladist.core.evaluation import Evaluation, Purpose
-from cladist.core.experiment import Entry, Experiment, Phase, State, Stop
-from cladist.engine.confirm import TOP_FINALISTS, Jury, choose_finalists
+from cladist.core.attempts import INITIAL, Advice, Plan, Proposal, Rejected
+from cladist.core.errors import ModelOutage, ModelRefused, OutOfCalls, StoreError
+from cladist.core.experiment import Experiment, Phase, State, Stop
+from cladist.engine.attempt import AttemptLog
+from cladist.engine.budget import REMEMBERED_SIZES, CallBudget
+from cladist.engine.conclusion import conclude
+from cladist.engine.confirm import Unmeasurable
 from cladist.engine.control import HANDED_OVER, INTERRUPTED, Control, Halted
-from cladist.engine.limits import Limits, Seats, Streak
+from cladist.engine.limits import CallDelays, Limits, Streak
 from cladist.engine.parts import Parts
-from cladist.engine.purse import Caller, Purse
 from cladist.engine.queue import LocalQueue
 from cladist.engine.review import Reviewer
-from cladist.engine.trim import Trimmer
+from cladist.search.replay import InitialFirst
 from cladist.store.attempts import Unfinished
 from cladist.store.experiment_store import ExperimentStore
 
 _POLL_S = 0.5
-_TICK_S = 5.0
-_SEEDS_PER_VERDICT = 100
+_TICK_S = 1.0
 
 
 class Engine:
-    """Runs one RUNNING experiment, which the caller has claimed, until it stops."""
+    """Runs one experiment, which the caller has claimed, until it stops."""
 
     def __init__(
         self,
@@ -40,21 +39,22 @@ class Engine:
         experiment: Experiment,
         parts: Parts,
         control: Control,
-        *,
-        workers: int | None = None,
-        has_holdout: bool = False,
+        workers: int = 1,
     ) -> None:
-        """``workers`` evaluations draw from ``self.queue``. With None, the API's clients do."""
+        """Its ``workers`` draw from ``self.queue``, and a server's straight from the store."""
         self.queue = LocalQueue(records, control)
         self._records = records
         self._parts = parts
         self._control = control
-        self._has_holdout = has_holdout
+        self._policy = experiment.policy
         self._settings = settings = parts.task.settings
-        self._limits = Limits(settings, workers)
-        self._purse = Purse(settings.budget, experiment, parts.models, records, control)
-        self._reviewer = Reviewer(settings, records, self.queue, self._purse)
-        self._streak, self._seats = Streak(), Seats()
+        self._strategy = InitialFirst(parts.strategy)
+        self._limits = Limits(settings, experiment.policy, workers, parts.idle_s)
+        self._budget = CallBudget(
+            settings, experiment, parts.models, records, control, parts.cap_usd
+        )
+        self._reviewer = Reviewer(settings, records, self.queue, self._budget)
+        self._streak, self._delays = Streak(), CallDelays()
         self._at_start = self._experiment = experiment
         self._started = self._ticked = time.monotonic()
         self._observed = 0
@@ -64,11 +64,22 @@ class Engine:
         self._parked: set[int] = set()
 
     async def run(self) -> None:
+        records = self._records
+        records.wait_out_absences(self._control.watcher.notice)
         try:
+            self._budget.remember(await records.run(records.steps.recent_sizes, REMEMBERED_SIZES))
+            if self._experiment.state is not State.RUNNING:
+                await self._confirm(HANDED_OVER)
+                return
             stop = await self._search()
-            if self._limits.workers and stop.state in (State.COMPLETED, State.PAUSED):
+            if self._policy.remeasures and stop.state in (State.COMPLETED, State.PAUSED):
                 stop = await self._confirm(stop)
             await self._save(stop)
+        except (StoreError, OSError) as error:  # the replies in flight are paid for all the same
+            self._control.leave(Stop(State.PAUSED, "fault", str(error)))
+            self.queue.close()
+            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            raise
         finally:
             self.queue.close()
             for task in self._tasks.values():
@@ -78,90 +89,118 @@ class Engine:
     async def _search(self) -> Stop:
         control = self._control
         while True:
-            self._reap()
-            await self._read_news()
+            await self._catch_up()
             if stop := self._limits.reached(self._experiment, self._elapsed_s()):
                 control.halt(stop)
-            if control.stop and self._limits.workers is None:
+            if control.stop and not self._policy.finishes_work:
                 await self._save(control.stop)  # the API's clients need not wait for our calls
-            self._pick_up()
+            self._pick_up(Phase.HELD, Phase.GENERATING)
             if not await self._start_plans():
                 continue
             if not self._tasks and not self._awaits_evaluations():
-                return control.stop or self._limits.spent(self._experiment, self._purse)
+                return control.stop or self._limits.spent(self._experiment, self._budget)
             await control.sleep(_POLL_S)
 
-    def _reap(self) -> None:
-        """Forget finished tasks. The next news is then sure to show what they stored."""
+    async def _confirm(self, stop: Stop) -> Stop:
+        """Have the verdict made, and return how the run ends."""
+        control, records = self._control, self._records
+        if self._experiment.confirmation or control.interrupted or control.leaving:
+            return stop
+        parts = self.queue, self._reviewer, control.watcher
+        verdict = asyncio.create_task(conclude(self._parts.task, self._experiment, records, *parts))
+        verdict.add_done_callback(lambda _: control.wake())
+        try:
+            while not (verdict.done() or control.interrupted or control.leaving):
+                await control.sleep(_POLL_S)
+                await self._catch_up()
+                self._pick_up(Phase.HELD)
+            if verdict.done():
+                verdict.result()
+                return stop
+        except Unmeasurable as error:
+            cure = "Mend that, and confirm the gain with: ae experiment resume"
+            return Stop(State.PAUSED, "unmeasured", f"{error}\n{cure} {self._experiment.nickname}")
+        except Halted:
+            pass
+        finally:
+            verdict.cancel()
+        if idle := self._limits.idle(self._experiment, records.scope.clock()):
+            await records.run(records.save_confirmation, None)
+            return idle
+        return INTERRUPTED if control.interrupted else HANDED_OVER
+
+    async def _catch_up(self) -> None:
+        """Forget finished tasks, and read the news, which is then sure to show what they stored."""
+        records, control = self._records, self._control
         for number, task in list(self._tasks.items()):
             if task.done():
                 del self._tasks[number]
                 task.result()
-
-    async def _read_news(self) -> None:
-        records = self._records
         if time.monotonic() - self._ticked > _TICK_S:
             self._ticked = time.monotonic()
             await records.run(records.tick)
+        if waiting := control.waiting:
+            control.waiting = None
+            await records.run(records.save_waiting, waiting)
+        await self._read_news()
+        if not self._still_ours():
+            control.leave(HANDED_OVER)
+        elif idle := self._limits.idle(self._experiment, records.scope.clock()):
+            control.leave(idle)
+        if control.leaving or (control.stop and control.stop.state is State.FAILED):
+            self.queue.close()
+        self.queue.changed.fire()
+
+    async def _read_news(self) -> None:
+        records = self._records
         while True:
             news = await records.run(records.attempts.news, self._observed)
             for plan, outcome in news.outcomes:
                 if self._settings.serial:
                     outcome = replace(outcome, model_s=0.0, evaluation_s=0.0)
-                self._parts.strategy.observe(plan, outcome)
-            self._observed += len(news.outcomes)
-            self._experiment = experiment = news.experiment
-            progress = self._limits.progress(experiment, self._elapsed_s())
-            self._control.watcher.update(experiment, news.outcomes, progress)
-            if self._observed == experiment.sequence:
+                self._strategy.observe(plan, outcome)
+            self._observed, self._experiment = news.upto, news.experiment
+            progress = self._limits.progress(news.experiment, self._elapsed_s())
+            self._control.watcher.update(news.experiment, news.outcomes, progress)
+            if news.upto == news.experiment.sequence:
                 break
-        self._unfinished, self._attempts = news.unfinished, experiment.attempts
-        if not self._still_ours():
-            self._control.halt(HANDED_OVER)
-            self.queue.close()
+        self._unfinished, self._attempts = news.unfinished, news.experiment.attempts
 
     def _still_ours(self) -> bool:
         """Tell whether the experiment has run without a break since we started."""
-        now = self._experiment
-        return now.state is State.RUNNING and now.resumed_at == self._at_start.resumed_at
+        now, then = self._experiment, self._at_start
+        active = now.state is State.RUNNING if then.state is State.RUNNING else now.confirming
+        return active and now.resumed_at == then.resumed_at
 
     def _elapsed_s(self) -> float:
-        if self._limits.workers is None:  # the API restarts this clock on every resume
-            return self._records.scope.clock() - (self._at_start.resumed_at or 0)
-        return self._at_start.elapsed_s + time.monotonic() - self._started
+        if self._policy.counts_whole_life:
+            return self._at_start.elapsed_s + time.monotonic() - self._started
+        return self._records.scope.clock() - (self._at_start.resumed_at or 0)
 
-    def _pick_up(self) -> None:
+    def _pick_up(self, *phases: Phase) -> None:
         """Review held programs, and go on with plans that an earlier run left unfinished."""
         self._count_gradings()
         for number, attempt in self._unfinished.items():
-            if number in self._tasks or number in self._parked:
+            if attempt.phase not in phases or number in self._tasks or number in self._parked:
                 continue
             if attempt.phase is Phase.HELD:
                 self._spawn(number, self._reviewer.review(number))
-            elif attempt.phase is Phase.GENERATING:
+            else:
                 self._spawn(number, self._generate(number, attempt, resumed=True))
 
     def _count_gradings(self) -> None:
         if self._settings.rubrics:
-            self._purse.gradings = sum(not each.trial for each in self._under_way())
+            self._budget.gradings = sum(not each.trial for each in self._under_way())
 
     def _under_way(self) -> list[Unfinished]:
         return [each for number, each in self._unfinished.items() if number not in self._parked]
 
     async def _start_plans(self) -> bool:
         """Start all that the limits allow. Return False if the news turned out to be stale."""
-        records = self._records
         while not self._control.stop and (plan := self._select()):
             number = self._attempts
-            attempt = Unfinished(plan, Phase.GENERATING, self._is_trial(plan))
-            if plan.model is not None:
-                self._purse.promised.add(number)
-            if not await records.run(records.attempts.reserve, number, plan, trial=attempt.trial):
-                self._purse.promised.discard(number)
+            if (attempt := await self._begin(number, plan)) is None:
                 return False
-            self._attempts += 1
-            self._unfinished[number] = attempt
-            self._count_gradings()
             self._spawn(number, self._generate(number, attempt))
         return True
 
@@ -169,25 +208,35 @@ class Engine:
         if any(each.plan.proposer == INITIAL for each in self._unfinished.values()):
             return None
         elapsed_s = 0.0 if self._settings.serial else self._elapsed_s()
-        seats = self._seats.taken(self._unfinished)
+        delayed = self._delays.taken(self._unfinished)
         capacity = self._limits.capacity(
-            self._experiment, self._under_way(), self._purse, elapsed_s, seats
+            self._experiment, self._under_way(), self._budget, elapsed_s, delayed
         )
         if not (capacity.can_call or capacity.can_mutate):
             return None
-        return self._parts.strategy.select(self._rng(self._attempts, "select"), capacity)
+        return self._strategy.select(self._rng(self._attempts, "select"), capacity)
 
-    def _is_trial(self, plan: Plan) -> bool:
-        return plan.model is None and self._limits.has_trials
+    async def _begin(self, number: int, plan: Plan) -> Unfinished | None:
+        """Store a plan, unless the experiment has changed meanwhile."""
+        records, trial = self._records, plan.model is None and self._limits.has_trials
+        if plan.model is not None:
+            self._budget.promised.add(number)
+        if not await records.run(records.attempts.reserve, number, plan, trial=trial):
+            self._budget.promised.discard(number)
+            return None
+        self._attempts += 1
+        self._unfinished[number] = attempt = Unfinished(plan, Phase.GENERATING, trial)
+        self._count_gradings()
+        return attempt
 
     def _rng(self, number: int, use: str) -> Random:
         return Random(f"{self._settings.seed}:{number}:{use}")
 
     def _awaits_evaluations(self) -> bool:
         stop = self._control.stop
-        if stop and (self._limits.workers is None or stop.state is State.FAILED):
+        if stop and (not self._policy.finishes_work or stop.state is State.FAILED):
             return False
-        return self._still_ours() and bool(self._under_way())
+        return not self._control.leaving and bool(self._under_way())
 
     def _spawn(self, number: int, work: Coroutine[None, None, None]) -> None:
         task = self._tasks[number] = asyncio.create_task(self._guard(number, work))
@@ -206,32 +255,41 @@ class Engine:
         except (Halted, OutOfCalls):
             pass
         finally:
-            self._purse.promised.discard(number)
+            self._budget.promised.discard(number)
         self._parked.add(number)
 
     async def _generate(self, number: int, attempt: Unfinished, *, resumed: bool = False) -> None:
-        records, plan, settings = self._records, attempt.plan, self._settings
-        stored = await records.run(records.calls.of, number) if resumed else []
+        records, plan = self._records, attempt.plan
+        stored = await records.run(records.steps.of, number) if resumed else []
         if resumed and not stored and not self._may_restart(attempt):
             raise Halted
-        ask = Caller(self._purse, number, self._model_for(plan), stored)
+        log = AttemptLog(self._budget, number, self._model_for(plan), stored)
         brief = await records.run(records.history.brief, plan, self._experiment)
         proposer, started = self._parts.proposers[plan.proposer], time.monotonic()
+        result = await proposer.propose(brief, log, self._rng(number, "propose"))
+        result = await self._record(number, attempt, result, log.replies)
+        if isinstance(result, Proposal) and plan.model is not None:
+            self._delays.keep(number, call_s=time.monotonic() - started)
+
+    async def _record(
+        self, number: int, attempt: Unfinished, result: Proposal | Rejected | Advice, replies: int
+    ) -> Proposal | Rejected | Advice:
+        """Store what came of a plan, and queue its program."""
+        records, settings = self._records, self._settings
         result = await records.run(
             records.attempts.record,
             number,
-            await proposer.propose(brief, ask, self._rng(number, "propose")),
+            result,
             trial=attempt.trial,
             loose=settings.search.near_duplicates,
             carry=settings.evaluation.carry,
         )
         if isinstance(result, Proposal):
-            self._streak.reset(by_model=plan.model is not None)
-            if plan.model is not None:
-                self._seats.keep(number, call_s=time.monotonic() - started)
+            self._streak.reset(by_model=attempt.plan.model is not None)
             self.queue.offer()
-        elif isinstance(result, Rejected) and (stop := self._streak.refused(result, ask.replies)):
+        elif isinstance(result, Rejected) and (stop := self._streak.refused(result, replies)):
             self._control.halt(stop)
+        return result
 
     def _may_restart(self, attempt: Unfinished) -> bool:
         """Tell whether a plan of an earlier run still fits the settings, which may have changed."""
@@ -242,45 +300,6 @@ class Engine:
         """Return the plan's model, or its stand-in if the ensemble changed on resuming."""
         models = self._parts.models
         return plan.model if plan.model in models else next(iter(models), None)
-
-    async def _confirm(self, stop: Stop) -> Stop:
-        records, experiment = self._records, self._experiment
-        if experiment.verdict != "unconfirmed" or self._control.interrupted:
-            return stop
-        self._control.watcher.notice("Measuring the best programs again, to confirm the gain.")
-        top = await records.run(records.history.top, TOP_FINALISTS)
-        finalists = choose_finalists(top, await records.run(records.history.leaders))
-        jury = Jury(
-            await records.run(records.history.entry, 0),
-            self._measure,
-            count(experiment.sequence * _SEEDS_PER_VERDICT),
-            held_out=self._has_holdout,
-            steady=experiment.noise == 0,
-        )
-        try:
-            confirmation = await jury.confirm(finalists)
-            if self._parts.task.checkout and confirmation.winner:
-                self._control.watcher.notice("Trimming the winner to the edits that matter.")
-                confirmation = await Trimmer(records, jury, self._attend).improve(confirmation)
-        except Halted:
-            return INTERRUPTED
-        await records.run(records.save_confirmation, confirmation)
-        return stop
-
-    async def _attend(self, number: int) -> None:
-        """Take a program that was added after the search one step towards its outcome."""
-        self.queue.offer()
-        await self._control.sleep(_POLL_S)
-        await self._read_news()
-        if self._control.interrupted or not self._still_ours():
-            raise Halted
-        if number in self._unfinished and self._unfinished[number].phase is Phase.HELD:
-            await self._reviewer.review(number)
-
-    async def _measure(self, entry: Entry, purpose: Purpose, seed: int) -> Evaluation:
-        if self._control.interrupted:
-            raise Halted
-        return await self._reviewer.measure(entry, purpose, seed, self._experiment.objective)
 
     async def _save(self, stop: Stop) -> None:
         if stop.state is not State.RUNNING and self._still_ours():

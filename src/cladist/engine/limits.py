@@ -3,11 +3,13 @@
 import time
 from collections.abc import Collection, Container
 from dataclasses import dataclass
+from math import inf
 
 from cladist.core.attempts import Capacity, Rejected
 from cladist.core.experiment import Experiment, Phase, State, Stop
+from cladist.core.policy import Policy
 from cladist.core.settings import Settings
-from cladist.engine.purse import Purse
+from cladist.engine.budget import CallBudget
 from cladist.store.attempts import Unfinished
 
 MAX_REFUSED_REPLIES = 20
@@ -21,57 +23,63 @@ EXHAUSTED = Stop(
     "The model-free search has nothing new to try. It changes numbers in any language, and "
     "expressions in Python. Add a model with --model.",
 )
+SPEND_CAP = Stop(
+    State.PAUSED,
+    "spend_cap",
+    "What is left of the project's cap cannot pay for a reply. "
+    "The server's operator can raise the cap.",
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
     settings: Settings
-    workers: int | None
-    """How many evaluations run here at once. None where clients of the API evaluate."""
+    policy: Policy
+    workers: int
+    """How many evaluations the run's own workers make at once."""
+    idle_s: float | None = None
+    """The run pauses if no evaluation comes for this long."""
 
     @property
     def has_trials(self) -> bool:
         """Whether model-free candidates are counted apart from the programs."""
-        return self.workers is not None and bool(self.settings.models)
+        return self.policy.counts_trials_apart and bool(self.settings.models)
 
     def capacity(
         self,
         experiment: Experiment,
         unfinished: Collection[Unfinished],
-        purse: Purse,
+        budget: CallBudget,
         elapsed_s: float,
-        seats: int,
+        delayed: int,
     ) -> Capacity:
+        """Say what may start. ``delayed`` calls wait for the result of the one before."""
         settings, max_programs = self.settings, self.settings.budget.max_programs
         programs = experiment.programs + sum(not each.trial for each in unfinished)
         program_fits = max_programs is None or programs < max_programs
         calling = sum(
             each.phase is Phase.GENERATING and each.plan.model is not None for each in unfinished
         )
-        if self.workers is None or settings.serial:
+        if settings.serial or not self.policy.keeps_a_backlog:
             call_room = mutation_room = len(unfinished) < settings.concurrency
         else:  # each worker has one job waiting, and a slow evaluator holds the models back
-            call_room = len(unfinished) < settings.concurrency + 2 * self.workers
-            call_room &= calling + seats < settings.concurrency
-            mutation_room = len(unfinished) - calling < 2 * self.workers
-        call_fits = bool(settings.models) and not purse.obstacle(1 + bool(settings.rubrics))
+            backlog = 2 * max(self.workers, experiment.workers)
+            call_room = len(unfinished) < settings.concurrency + backlog
+            call_room &= calling + delayed < settings.concurrency
+            mutation_room = len(unfinished) - calling < backlog
+        call_fits = bool(settings.models) and not budget.obstacle(1 + bool(settings.rubrics))
         no_more_calls = bool(settings.models) and not call_fits and not calling
         return Capacity(
-            can_call=call_fits and program_fits and call_room,
+            can_call=call_fits and program_fits and call_room and not budget.is_short,
             can_mutate=settings.search.tune and mutation_room and (self.has_trials or program_fits),
             pending=[each.plan for each in unfinished],
             progress=1.0 if no_more_calls else self.progress(experiment, elapsed_s),
         )
 
     def progress(self, experiment: Experiment, elapsed_s: float) -> float:
-        budget = self.settings.budget
-        pairs = [
-            (experiment.programs, budget.max_programs),
-            (experiment.calls, budget.max_calls),
-            (experiment.known_cost_usd, budget.max_cost),
-            (elapsed_s, budget.max_duration),
-        ]
-        return min(1.0, max((used / limit for used, limit in pairs if limit), default=0.0))
+        used = experiment.used | {"max_duration": elapsed_s}
+        limits = ((used[name], getattr(self.settings.budget, name)) for name in used)
+        return float(min(1, max((part / limit for part, limit in limits if limit), default=0)))
 
     def reached(self, experiment: Experiment, elapsed_s: float) -> Stop | None:
         """Return a reason to stop that does not wait for the search to run dry."""
@@ -80,19 +88,29 @@ class Limits:
             return Stop(State.COMPLETED, "target")
         if budget.max_duration is not None and elapsed_s >= budget.max_duration:
             return Stop(State.COMPLETED, "max_duration")
+        if not self.policy.finishes_work and experiment.programs >= (budget.max_programs or inf):
+            return Stop(State.COMPLETED, "max_programs")
         return None
 
-    def spent(self, experiment: Experiment, purse: Purse) -> Stop:
+    def idle(self, experiment: Experiment, now: float) -> Stop | None:
+        """Return a stop if the workers have gone."""
+        active_at = max(experiment.resumed_at or 0, experiment.evaluated_at or 0)
+        if self.idle_s is None or now - active_at < self.idle_s:
+            return None
+        message = f"No evaluation came for {self.idle_s:g} s. Start a worker, and resume."
+        return Stop(State.PAUSED, "idle", message)
+
+    def spent(self, experiment: Experiment, budget: CallBudget) -> Stop:
         """Say why nothing is under way and nothing can start."""
         max_programs = self.settings.budget.max_programs
         if max_programs is not None and experiment.programs >= max_programs:
             return Stop(State.COMPLETED, "max_programs")
-        if self.settings.models and (reason := purse.obstacle(1 + bool(self.settings.rubrics))):
-            return Stop(State.COMPLETED, reason)
+        if self.settings.models and (reason := budget.obstacle(1 + bool(self.settings.rubrics))):
+            return SPEND_CAP if reason == SPEND_CAP.reason else Stop(State.COMPLETED, reason)
         return EXHAUSTED
 
 
-class Seats:
+class CallDelays:
     """Lets a slow model's next call wait a little, so that its prompt has the last one's result."""
 
     def __init__(self) -> None:

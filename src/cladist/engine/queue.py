@@ -1,11 +1,13 @@
-"""The queue that an engine's own workers draw from."""
+"""An engine's jobs: those that it asks for, and the queue that its own workers draw from."""
 
 import asyncio
 import math
+from collections.abc import Collection
 
 from cladist.core.errors import WrongState
 from cladist.core.evaluation import Evaluation, Lease, Purpose
-from cladist.core.together import wait
+from cladist.core.experiment import Entry, Phase
+from cladist.core.together import Signal, wait
 from cladist.engine.control import Control, Halted
 from cladist.store.experiment_store import ExperimentStore
 
@@ -15,11 +17,11 @@ _POLL_S = 1.0
 
 class LocalQueue:
     def __init__(self, records: ExperimentStore, control: Control) -> None:
+        self.changed = Signal()
+        """A result may have come, from any worker."""
         self._records = records
         self._control = control
         self._closed = False
-        self._offered = asyncio.Event()
-        self._submitted = asyncio.Event()
         self._turn = asyncio.Lock()  # one idle worker asks the store, and the rest wait in line
         self._queued = math.inf
         """How many jobs the store has, as far as we know. It saves asking for none."""
@@ -27,20 +29,20 @@ class LocalQueue:
     def offer(self) -> None:
         """Say that the store has a new job."""
         self._queued += 1
-        self._offered.set()
+        self._control.offered.fire()
 
     def close(self) -> None:
-        self._closed = True
-        self._offered.set()
-        self._submitted.set()
+        if not self._closed:
+            self._closed = True
+            self._control.offered.fire()
+            self.changed.fire()
 
     async def acquire(self, count: int) -> list[Lease]:
         records = self._records
         async with self._turn:
             while not self._closed:
                 if not self._queued:
-                    self._offered.clear()
-                    await wait(self._offered, _POLL_S)
+                    await wait(self._control.offered.next, _POLL_S)
                     self._queued = self._queued or math.inf  # a lease may have run out
                     continue
                 expected, self._queued = self._queued, 0
@@ -60,19 +62,37 @@ class LocalQueue:
         complete = self._records.jobs.complete
         await self._records.run(complete, lease.program, lease.token, evaluation, local=True)
         self._control.wake()
-        self._submitted.set()
-        self._submitted = asyncio.Event()
+
+    async def void(self, programs: Collection[int]) -> None:
+        await self._records.run(self._records.attempts.void, programs)
 
     async def measure(self, program: int, purpose: Purpose, seed: int) -> Evaluation:
         """Have a program measured again. A measurement that is stored is not made twice."""
-        records = self._records
-        while not self._closed:
-            submitted = self._submitted
-            try:
-                if evaluation := await records.run(records.jobs.request, program, purpose, seed):
-                    return evaluation
-            except WrongState:
-                break
+        records, job = self._records, (program, purpose, seed)
+        changed = self.changed.next
+        try:
+            found = await records.run(records.jobs.request, *job)
+        except WrongState:
+            raise Halted from None
+        if found is None:
             self.offer()
-            await wait(submitted, _POLL_S)
-        raise Halted
+        while found is None:
+            changed = await self._after(changed)
+            found = await records.run(records.jobs.result, *job)
+        return found
+
+    async def outcome(self, number: int) -> Entry:
+        """Wait until a program that has just been queued counts, or has been given up."""
+        self.offer()
+        records, changed = self._records, self.changed.next
+        while True:
+            entry = await records.run(records.history.entry, number)
+            if entry.phase not in (Phase.EVALUATING, Phase.HELD):
+                return entry
+            changed = await self._after(changed)
+
+    async def _after(self, changed: asyncio.Event) -> asyncio.Event:
+        if self._closed:
+            raise Halted
+        await changed.wait()
+        return self.changed.next

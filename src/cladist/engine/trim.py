@@ -6,13 +6,12 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from statistics import fmean
 
 from cladist.core.attempts import Plan, Proposal
 from cladist.core.evaluation import Purpose
-from cladist.core.experiment import Confirmation, Entry, Phase
-from cladist.engine import noise
-from cladist.engine.confirm import Jury
+from cladist.core.experiment import Confirmation, Entry
+from cladist.core.statistics import mean, spread
+from cladist.engine.confirm import Confirmer
 from cladist.source.blocks import bodies, split_lines, with_bodies
 from cladist.store.experiment_store import ExperimentStore
 
@@ -74,9 +73,9 @@ def _is_needed(dropped: Collection[Hunk], kept: Collection[Hunk]) -> bool:
 @dataclass(frozen=True, slots=True)
 class Trimmer:
     records: ExperimentStore
-    jury: Jury
-    wait_for: Callable[[int], Awaitable[None]]
-    """Takes a queued program a step towards its outcome."""
+    confirmer: Confirmer
+    outcome: Callable[[int], Awaitable[Entry]]
+    """Waits for a queued program's result."""
 
     async def improve(self, confirmation: Confirmation) -> Confirmation:
         """Return the trimmed winner's confirmation, or this one if there is none."""
@@ -84,12 +83,12 @@ class Trimmer:
             return confirmation
         winner = await self.records.run(self.records.history.entry, confirmation.winner)
         trimmed = await self._trim(winner, confirmation.gain.best - confirmation.gain.initial)
-        again = await self.jury.confirm([trimmed]) if trimmed else None
+        again = await self.confirmer.confirm([trimmed]) if trimmed else None
         return again if again and again.winner else confirmation
 
     async def _trim(self, winner: Entry, gain: float) -> Entry | None:
         """Drop halves, then quarters. Later hunks go first, as they use the earlier ones."""
-        hunks = hunks_between(self.jury.initial.files, winner.files)
+        hunks = hunks_between(self.confirmer.initial.files, winner.files)
         groups, trials = deque([hunks]), 0
         dropped: list[Hunk] = []
         trimmed = None
@@ -115,26 +114,24 @@ class Trimmer:
             proposal = Proposal(files, f"{winner.description} (trimmed to {what})".strip())
             plan = Plan(TRIM, winner.number, island=winner.plan.island)
             number = await records.run(records.attempts.add, proposal, plan=plan, trial=True)
-        while (entry := await records.run(records.history.entry, number)).phase != Phase.COMPLETED:
-            await self.wait_for(number)
-        return entry
+        return await self.outcome(number)
 
     async def _holds(self, trial: Entry, winner: Entry, gain: float) -> bool:
         """Compare with the winner itself, so that small losses cannot add up."""
         if not (trial.evaluation and trial.evaluation.correct):
             return False
         losses: list[float] = []
-        for seed in (next(self.jury.seeds) for _ in range(_ROUNDS)):
+        for seed in (next(self.confirmer.seeds) for _ in range(_ROUNDS)):
             full, less = [
-                await self.jury.measure(it, Purpose.REPEAT, seed) for it in (winner, trial)
+                await self.confirmer.measure(it, Purpose.REPEAT, seed) for it in (winner, trial)
             ]
             if not (full.correct and less.correct):
                 return False
             losses.append((full.score or 0) - (less.score or 0))
-            if self.jury.steady or min(losses) > gain / 2:
+            if not (winner.noise or self.confirmer.initial.noise) or min(losses) > gain / 2:
                 break
-        return fmean(losses) <= min(_margin(losses), _MOST_LOSS * gain)
+        return mean(losses) <= min(_margin(losses), _MOST_LOSS * gain)
 
 
 def _margin(losses: Sequence[float]) -> float:
-    return 3 * noise.spread(losses) / math.sqrt(len(losses))
+    return 3 * spread(losses) / math.sqrt(len(losses))

@@ -58,14 +58,14 @@ def answer_of(records: ExperimentStore) -> Answer:
         after=task.as_saved(best.files),
         curve=curve,
         picture=records.history.artifacts(best.number).get(PICTURE),
-        record=beside_record(task, summary),
+        record=beside_record(task, summary.objective, summary.best_score),
     )
 
 
-def beside_record(task: Task, summary: Summary) -> str | None:
+def beside_record(task: Task, objective: str | None, score: float | None) -> str | None:
     """Compare a built-in problem's result with the best known. A copy may have been edited."""
     if task.scorer is None or task.scorer.root.parent != catalog.ROOT.resolve():
         return None
-    if summary.best_score is None or summary.objective != catalog.entry(task.name).objective:
+    if score is None or objective != catalog.entry(task.name).objective:
         return None
-    return comparison(task.name, task.settings.params, summary.best_score)
+    return comparison(task.name, task.settings.params, score)

@@ -1,27 +1,24 @@
 """Writes the best program into the user's own files."""
 
 import shutil
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cladist.core.errors import InputError
-from cladist.core.task import Task
 from cladist.problems import catalog
-from cladist.store.experiment_store import ExperimentStore
 
 
-def apply_best(records: ExperimentStore) -> list[Path]:
-    """Change every file that the best program changes, or none. Return those that were written."""
-    task, experiment = records.task(), records.experiment()
-    best = records.history.best(experiment)
-    if best is None or best.number == 0:
-        raise InputError(
-            "There is nothing to apply: no program proved better than the initial one."
-        )
-    root = _folder(task, experiment.nickname)
-    before, after = (task.as_saved(each.files) for each in (records.history.entry(0), best))
+def apply_change(
+    root: Path, before: Mapping[str, str], after: Mapping[str, str], nickname: str
+) -> list[Path]:
+    """Change every file that differs, or none. Return those that were written."""
+    if root.is_relative_to(catalog.ROOT.resolve()):
+        raise InputError(f"{nickname} has no folder of yours. See: ae results patch {nickname}")
     try:
+        if outside := [it for it in after if Path(it).is_absolute() or ".." in Path(it).parts]:
+            raise InputError(f"{outside[0]} lies outside {root}, so nothing was applied.")
         edits = {root / name: text for name, text in after.items() if text != before.get(name)}
         now = {path: path.read_bytes() if path.is_file() else None for path in edits}
         pending = {path: text for path, text in edits.items() if now[path] != text.encode()}
@@ -29,21 +26,13 @@ def apply_best(records: ExperimentStore) -> list[Path]:
         if changed := [str(path) for path in pending if now[path] != known.get(path, b"")]:
             raise InputError(
                 f"{', '.join(changed)} changed since the run began, so nothing was applied. "
-                f"To merge what still fits: ae results patch {experiment.nickname} | "
+                f"To merge what still fits: ae results patch {nickname} | "
                 "git apply --reject"
             )
         _write(pending)
     except OSError as error:
         raise InputError(f"Cannot apply the change to {root}: {error}.") from None
     return list(pending)
-
-
-def _folder(task: Task, nickname: str) -> Path:
-    if task.checkout:
-        return task.checkout.root
-    if task.scorer is None or task.scorer.root.is_relative_to(catalog.ROOT.resolve()):
-        raise InputError(f"{nickname} has no folder of yours. See: ae results patch {nickname}")
-    return task.scorer.root
 
 
 def _write(texts: dict[Path, str]) -> None:

@@ -1,14 +1,17 @@
 """What the commands that look at experiments show: the API's resources, with our own keys added."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 
+from cladist.core.attempts import Proposal
 from cladist.core.errors import InputError, WrongState
 from cladist.core.experiment import Entry, Experiment, Phase, State, Stop
-from cladist.core.home import results_folder, trees_folder
+from cladist.core.home import function_tasks_folder, trees_folder
 from cladist.report.curve import Against, curve_of
 from cladist.report.export import export_rows
+from cladist.report.folder import contents_of
+from cladist.report.results_folder import ResultsFolder
 from cladist.report.summary import summarise
 from cladist.source.patch import unified_diff
 from cladist.store.experiment_store import ExperimentStore
@@ -19,6 +22,7 @@ from cladist.wire.paging import PHASES
 from cladist.wire.resources import Json, experiment_resource, local_config, program_resource
 
 MAX_HINT = 4000
+_USAGE = ("finish", "input_tokens", "output_tokens", "cached_tokens", "cost_usd")
 
 
 class Catalog:
@@ -43,12 +47,14 @@ class Catalog:
         found = _experiment(records)
         if records.experiment().config is None and not records.claim():
             raise WrongState(f"{reference} is running. First run: ae experiment stop {reference}")
-        scorer = records.task().scorer
+        scorer, best = records.task().scorer, found["summary"]["best_program"]
+        contents = contents_of(*self.files(best)) if best else {}
         self._store.delete(records.id)
-        if scorer and scorer.root.parent.parent == trees_folder():
-            shutil.rmtree(scorer.root.parent, ignore_errors=True)
+        for ours in (trees_folder(), function_tasks_folder()):
+            if scorer and scorer.root.is_relative_to(ours) and scorer.root != ours:
+                shutil.rmtree(ours / scorer.root.relative_to(ours).parts[0], ignore_errors=True)
         self._store.database.locks.release(records.id)
-        shutil.rmtree(results_folder(found["nickname"]), ignore_errors=True)
+        ResultsFolder(records.id, found["nickname"]).remove(contents)
         return found
 
     def hint(self, reference: str, text: str) -> Json:
@@ -57,6 +63,28 @@ class Catalog:
         records = self._store.find(reference)
         records.add_hint(text.strip())
         return _experiment(records)
+
+    def withdraw_hint(self, reference: str, text: str) -> Json:
+        records = self._store.find(reference)
+        records.withdraw_hint(text)
+        return _experiment(records)
+
+    def add(self, reference: str, files: Mapping[str, str], description: str) -> Json:
+        """Queue a program of the user's, with what the task carries to every candidate."""
+        records = self._store.find(reference)
+        settings, leader = records.task().settings, records.experiment().leader
+        carries = settings.evaluation.carry and leader is not None
+        number = records.attempts.add(
+            Proposal(files, description),
+            loose=settings.search.near_duplicates,
+            inputs=records.history.artifacts(leader or 0) if carries else {},
+        )
+        return self.program(f"{records.id}-{number}")
+
+    def layout(self, reference: str) -> Json:
+        """Return the files whose markers are ours, and the folder of the user's own, if known."""
+        task = self._store.find(reference).task()
+        return {"unmarked": list(task.unmarked), "folder": task.scorer and str(task.folder)}
 
     def programs(self, reference: str, state: str | None = None, order_by: str = "") -> list[Json]:
         phases = PROGRAM_PHASES if state is None else PHASES.get(state.upper())
@@ -101,8 +129,8 @@ class Catalog:
                 "prompt": call.prompt.text,
                 "reply": call.reply.text,
             }
-            | {name: value for name, value in asdict(call.reply).items() if name != "text"}
-            for call in records.calls.of(number)
+            | {name: value for name, value in asdict(call.reply).items() if name in _USAGE}
+            for call in records.steps.calls(number)
         ]
 
     def files(self, reference: str) -> tuple[dict[str, str], dict[str, bytes]]:
@@ -154,11 +182,15 @@ def _diff(records: ExperimentStore, before: Entry, after: Entry) -> str:
 
 def _experiment(records: ExperimentStore) -> Json:
     experiment = records.experiment()
-    config = experiment.config or local_config(records.task())
+    task = records.task()
+    config = experiment.config or local_config(task)
     return experiment_resource(experiment, config) | {
         "id": experiment.id,
         "nickname": experiment.nickname,
         "hints": list(experiment.hints),
+        "budget": task.settings.budget.model_dump(),
+        "policy": experiment.policy.name,
+        "noise": experiment.noise,
         "summary": summarise(experiment, records.history.best(experiment)).to_json(),
     }
 
@@ -195,7 +227,10 @@ def _attempt(experiment: Experiment, entry: Entry) -> Json:
             "penalty": 0.0 if evaluation.correct else evaluation.score,
             "stages_left": evaluation.stages_left,
             "timings_s": dict(evaluation.timings_s),
+            "noise": entry.noise,
         }
+        if evaluation.instances:
+            found["instances"] = dict(evaluation.instances)
     return found
 
 

@@ -81,4 +81,5 @@ def _record(experiment: Experiment, entry: Entry) -> dict[str, Any]:
         "evaluation_s": round(result.duration_s, 6) if result else None,
         **{f"total_{name}": value for name, value in totals.items()},
         "metrics": dict(result.metrics) if result else {},
+        "instances": dict(result.instances) if result else {},
     }

@@ -8,9 +8,16 @@ from cladist.core.errors import InputError
 ARTIFACTS = "artifacts"
 
 
-def write_program(folder: Path, files: Mapping[str, str], artifacts: Mapping[str, bytes]) -> None:
+def contents_of(files: Mapping[str, str], artifacts: Mapping[str, bytes]) -> dict[str, bytes]:
     contents = {path: text.encode(errors="replace") for path, text in files.items()}
-    contents |= {f"{ARTIFACTS}/{name}": data for name, data in artifacts.items()}
+    return contents | {f"{ARTIFACTS}/{name}": data for name, data in artifacts.items()}
+
+
+def write_program(folder: Path, files: Mapping[str, str], artifacts: Mapping[str, bytes]) -> None:
+    write_files(folder, contents_of(files, artifacts))
+
+
+def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
     root = folder.resolve()
     for name, data in contents.items():
         path = (root / name).resolve()

@@ -12,7 +12,7 @@ from cladist.core.experiment import Experiment
 from cladist.core.settings import Settings
 from cladist.core.text import one_line, printable
 from cladist.core.watcher import Watcher
-from cladist.report.words import counted, dollars, duration, number
+from cladist.report.words import counted, dollars, duration, limits_text, number
 
 _MAX_CAUSES = 200
 _FIGURES = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
@@ -56,10 +56,7 @@ class Progress(Watcher, ABC):
     def begin(self, experiment: Experiment, settings: Settings, workers: int) -> None:
         self.experiment, self.settings = experiment, settings
         self._began, self._elapsed_before_s = time.monotonic(), experiment.elapsed_s
-        limits = settings.budget.model_dump(exclude_none=True)
-        budget = ", ".join(
-            f"--{name.replace('_', '-')} {value:g}" for name, value in limits.items()
-        )
+        budget = limits_text(settings.budget.model_dump())
         self.notice(
             f"Experiment {experiment.nickname}: {budget}; {counted(workers, 'worker')}, "
             f"{experiment.sandbox} sandbox, seed {settings.seed}."

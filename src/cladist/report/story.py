@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cladist.core.statistics import finite
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.survey import Sketch, Survey
 
@@ -20,7 +21,7 @@ def story(records: ExperimentStore, number: int, most: int) -> list[Step]:
     line = Survey(records).ancestry(number, most + 1)
     parents = [None, *(each.score for each in line)]
     gains = [
-        (each, None if parent is None or each.score is None else each.score - parent)
+        (each, None if parent is None or each.score is None else finite(each.score - parent))
         for each, parent in zip(line, parents, strict=False)
     ][-most:]
     largest = max((abs(gain) for _, gain in gains if gain), default=1)

@@ -20,12 +20,16 @@ class Summary:
     best_program: str | None
     verdict: Verdict
     gain: Gain | None
+    check: str | None
+    """How the winner was checked for a score that it did not earn."""
     programs: int
     failed: int
     rejected: int
     trials: int
     model_calls: int
     cost_usd: float | None
+    unanswered_usd: float
+    """The part of the cost that is the worst case of calls which timed out or were killed."""
     elapsed_s: float
     sandbox: str
 
@@ -38,19 +42,34 @@ def summarise(experiment: Experiment, best: Entry | None) -> Summary:
         experiment=experiment.nickname,
         state=experiment.state.value,
         stop_reason=experiment.stop_reason,
-        message=experiment.message,
+        message=" ".join(filter(None, [experiment.message, _why_no_gain(experiment)])) or None,
         objective=experiment.objective,
         initial_score=experiment.initial_score,
         best_score=best.evaluation.score if best and best.evaluation else None,
         best_program=experiment.program_id(best.number) if best else None,
         verdict=experiment.verdict,
         gain=experiment.confirmation.gain if experiment.confirmation else None,
+        check=experiment.confirmation.check if experiment.confirmation else None,
         programs=experiment.programs,
         failed=experiment.failed,
         rejected=experiment.rejected,
         trials=experiment.trials,
         model_calls=experiment.calls,
         cost_usd=experiment.cost_usd,
+        unanswered_usd=experiment.unanswered_usd,
         elapsed_s=round(experiment.elapsed_s, 3),
         sandbox=experiment.sandbox or "none",
     )
+
+
+def _why_no_gain(experiment: Experiment) -> str | None:
+    if experiment.verdict != "no_gain":
+        return None
+    if experiment.confirmation and experiment.confirmation.reason:
+        return experiment.confirmation.reason
+    if experiment.confirmation and experiment.confirmation.gain:
+        return "The best program's lead did not hold when it was measured again."
+    if experiment.leader is None:
+        return "No program has been correct."
+    failed = f" {experiment.failed:,} failed." if experiment.failed else ""
+    return f"No correct program has scored higher than the initial one.{failed}"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cladist.core.settings.repository import SPEED
+from cladist.core.statistics import finite
 
 _STOPS = {
     "max_programs": "it reached its number of programs",
@@ -18,6 +19,9 @@ _STOPS = {
     "model_refused": "a model refused the request",
     "rejections": "too many replies in a row were of no use",
     "fault": "of a fault on this machine",
+    "died": "its process has died",
+    "evaluator": "its evaluator has stopped working as it did",
+    "unmeasured": "the gain could not be measured again",
     "spend_cap": "its project has reached the server's spend cap",
     "idle": "no evaluation came in",
 }
@@ -46,6 +50,12 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def limits_text(budget: Mapping[str, float | None]) -> str:
+    """Return the limits in force, as the flags that set them."""
+    given = {name: value for name, value in budget.items() if value is not None}
+    return ", ".join(f"--{name.replace('_', '-')} {value:.12g}" for name, value in given.items())
 
 
 def stop_cause(reason: str) -> str:
@@ -77,8 +87,8 @@ def verdict_sentence(summary: Mapping[str, Any]) -> str:
         return "No gain: no program proved better than the initial one."
 
     where = "On held-out inputs" if gain["held_out"] else "Measured again"
-    change = gain["best"] - gain["initial"]
-    share = f", {change / abs(gain['initial']):+.1%}" if gain["initial"] else ""
+    change = finite(gain["best"] - gain["initial"])
+    share = f", {finite(change / abs(gain['initial'])):+.1%}" if gain["initial"] else ""
     if gain["low"] == gain["high"]:
         certainty = "the scores repeat exactly"
     else:

@@ -59,22 +59,22 @@ async def compare(
         for name, task in variants.items():
             control.watcher.notice(f"Run {len(runs) + 1} of {len(seeds) * len(variants)}: {name}")
             settings = task.settings.updated({"seed": seed}, "--seeds")
-            records = await start(store, task.with_settings(settings), control)
+            records = (await start(store, task.with_settings(settings), control)).records
             experiment = records.experiment()
             summary = summarise(experiment, records.history.best(experiment))
             runs.append(Run(name, seed, summary, curve_of(outcomes_of(records))))
             if control.interrupted or summary.state != "COMPLETED":
                 return runs
-            control.stop = None
+            control.stop, control.leaving = None, False
             control.stopping.clear()
     return runs
 
 
 def outcomes_of(records: ExperimentStore) -> Iterator[tuple[Plan, Outcome]]:
     seen = 0
-    while outcomes := records.attempts.news(seen).outcomes:
-        seen += len(outcomes)
-        yield from outcomes
+    while (news := records.attempts.news(seen)).upto > seen:
+        seen = news.upto
+        yield from news.outcomes
 
 
 def curve_of(outcomes: Iterable[tuple[Plan, Outcome]]) -> list[Step]:

@@ -1,11 +1,12 @@
 """What ``evolve`` returns."""
 
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 from cladist.report.answer import Answer, answer_of
 from cladist.report.summary import Summary
-from cladist.store.experiment_store import ExperimentStore
+from cladist.runner.runs import Ended
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Result(Summary):
     """What the evaluator saved for the best program, by name."""
     source: str = field(default="", repr=False)
     """The improved function, or else the text of the best program's main file."""
+    folder: Path | None = field(default=None, repr=False)
+    """Where the best program and its artifacts have been written."""
     _answer: Answer | None = field(default=None, repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
@@ -32,9 +35,10 @@ class Result(Summary):
         return render("notebook.html", answer=self._answer) if self._answer else None
 
 
-def result_of(records: ExperimentStore) -> Result:
+def result_of(ended: Ended) -> Result:
+    records = ended.records
     answer = answer_of(records)
-    summary: dict[str, Any] = vars(answer.summary) | {"_answer": answer}
+    summary: dict[str, Any] = vars(answer.summary) | {"_answer": answer, "folder": ended.folder}
     if answer.best is None:
         return Result(**summary)
     files, artifacts = dict(answer.after), records.history.artifacts(answer.best)

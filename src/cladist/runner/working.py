@@ -1,8 +1,8 @@
 """Evaluates a server's candidates on this machine."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from cladist.client.bodies import files_of
 from cladist.client.catalog import RemoteCatalog
@@ -10,19 +10,22 @@ from cladist.client.connection import Away, Connection
 from cladist.client.patience import Patience
 from cladist.client.queue import RemoteQueue
 from cladist.core.errors import CladistError, InputError, NotFound, WrongState
-from cladist.core.evaluation import Evaluation, Job, Lease
+from cladist.core.evaluation import Evaluation, Job, Lease, Purpose
 from cladist.core.experiment import LOCAL_SESSION, State
+from cladist.core.policy import FULL
 from cladist.core.protocols import Evaluator
 from cladist.core.scoring import judge
+from cladist.core.statistics import same
 from cladist.core.task import Task
 from cladist.core.together import wait
-from cladist.engine.control import Control, Halted
-from cladist.engine.noise import same
+from cladist.engine.control import Control
 from cladist.report.words import counted, number
 from cladist.runner.initial import first_evaluation, open_evaluator
-from cladist.runner.remote_verdict import confirm_remote
+from cladist.runner.prepare import change_since
 from cladist.wire.resources import Json
+from cladist.wire.runs import EvaluatorFacts
 from cladist.worker.backend import Backend
+from cladist.worker.canary import Canary
 from cladist.worker.loop import work
 
 GOOGLE_METRIC = "score"
@@ -98,37 +101,43 @@ class RemoteWorker:
                     f'{reference} maximises "{wanted}", and this task "{own}". '
                     f"Check the task, or add --objective {wanted}"
                 )
-            self._compare(seed, judge(first, own))
-            renamed = replace(backend, evaluator=_Renamed(backend, task))
-            tally = await self.evaluate(experiment, renamed)
+            if experiment["policy"] != FULL.name:
+                self._compare(seed, judge(first, own))
+            elif change := await change_since(experiment, seed, seeded, backend, first):
+                raise InputError(f"{change}\nThis copy of the task differs. Check it, and --param.")
+            renamed = _Renamed(backend, task)
+            known = Job(seeded.files, objective=wanted)
+            canary = Canary(renamed, known, renamed.renamed(first, wanted))
+            tally = await self.evaluate(experiment, backend, canary)
             if confirm and not self.control.stopping.is_set():
-                await self._confirm(experiment["id"], renamed)
+                await self._confirm(experiment, backend, canary)
             return tally
 
-    async def evaluate(self, experiment: Json, backend: Backend) -> Tally:
+    async def evaluate(self, experiment: Json, backend: Backend, canary: Canary) -> Tally:
         """Evaluate until the experiment ends, or until the control says to stop."""
-        tally, notice = Tally(), self.control.watcher.notice
+        tally, notice, control = Tally(), self.control.watcher.notice, self.control
 
         def count(lease: Lease, evaluation: Evaluation) -> None:
-            name = f"{experiment['nickname']}-{lease.program}"
-            tally.add(name, judge(evaluation, lease.job.objective))
-            notice(str(tally))
-            self.on_progress(tally)
+            if lease.job.purpose is Purpose.FIRST:
+                name = f"{experiment['nickname']}-{lease.program}"
+                tally.add(name, judge(evaluation, lease.job.objective))
+                notice(str(tally))
+                self.on_progress(tally)
 
-        queue = RemoteQueue(
-            self.server,
-            experiment,
-            self.control.stopping,
-            notice,
-            wait_while_paused=self.wait_while_paused,
-            limit=self.limit,
-            on_result=count,
-        )
         notice(
             f"Evaluating {experiment['nickname']} for {self.server.url}: "
             f"{counted(backend.workers, 'worker')}, {backend.sandbox} sandbox."
         )
-        await work(queue, backend, backend.workers)
+        async with RemoteQueue(
+            self.server,
+            experiment,
+            control.stopping,
+            notice,
+            wait_while_paused=self.wait_while_paused,
+            limit=self.limit,
+            on_result=count,
+        ) as queue:
+            await work(queue, canary, backend.workers, hurry=lambda: control.interrupted)
         if queue.state is State.FAILED and self.wait_while_paused:
             raise CladistError(f"{experiment['nickname']} has FAILED. {queue.why}\n{tally}")
         return tally
@@ -146,12 +155,14 @@ class RemoteWorker:
                 break
         return None
 
-    async def _confirm(self, id: str, backend: Backend) -> None:
+    async def _confirm(self, experiment: Json, backend: Backend, canary: Canary) -> None:
+        """Have the server confirm the winner, and measure for it."""
         catalog, patience = RemoteCatalog(self.server), Patience(self.control.watcher.notice)
-        found = await patience.call(catalog.experiment, id, give_up=self.control.stopping)
+        ask = partial(catalog.amend, experiment["id"], confirm=evaluator_of(backend).plain())
+        found = await patience.call(ask, give_up=self.control.stopping)
         if found["summary"]["verdict"] == "unconfirmed":
-            with suppress(Halted):
-                await confirm_remote(catalog, found, backend, patience, self.control)
+            self.control.watcher.notice("Measuring the best programs again, to confirm the gain.")
+            await replace(self, limit=None).evaluate(experiment, backend, canary)
 
     async def _seed(self, experiment: Json) -> Json | None:
         catalog, notice = RemoteCatalog(self.server), self.control.watcher.notice
@@ -174,6 +185,10 @@ class RemoteWorker:
             )
 
 
+def evaluator_of(backend: Backend) -> EvaluatorFacts:
+    return EvaluatorFacts(sandbox=backend.sandbox, has_holdout=backend.has_holdout)
+
+
 @dataclass(frozen=True, slots=True)
 class _Renamed:
     """Also reports the task's objective as ``score``, to an experiment that calls it so."""
@@ -185,8 +200,11 @@ class _Renamed:
         if job.objective != GOOGLE_METRIC:
             return await self.evaluator.evaluate(job)
         found = await self.evaluator.evaluate(replace(job, objective=self.task.settings.objective))
+        return self.renamed(found, job.objective)
+
+    def renamed(self, found: Evaluation, objective: str) -> Evaluation:
         own = self.task.choose_objective(found.metrics)
-        if own is None or own not in found.metrics:
+        if objective != GOOGLE_METRIC or own is None or own not in found.metrics:
             return found
         first = {GOOGLE_METRIC: found.metrics[own]}
         return replace(found, metrics=first | dict(found.metrics) | first)

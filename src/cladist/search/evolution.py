@@ -139,7 +139,7 @@ class EvolutionStrategy:
 
     def _learn(self, plan: Plan, model: str, outcome: Outcome, gain: Beaten) -> None:
         child = self.population.members.get(outcome.number)
-        parent, operator = self.population.members[plan.parent or 0], plan.detail.get("operator")
+        parent, operator = self.population.parent_of(plan), plan.detail.get("operator")
         if not self._edits:  # the run may have begun with no model
             self.population.forget_stall()
         self._edits += 1

@@ -62,7 +62,7 @@ class ModelFree:
         if tuned:
             self._tuner.observe(plan, outcome)
         elif gain and plan.parent is not None:
-            self._check_growth(population.members[plan.parent], population.members[outcome.number])
+            self._check_growth(population.parent_of(plan), population.members[outcome.number])
         if gain is Beaten.ALL or plan.proposer == INITIAL or not self._tuner.sessions:
             self._tuner.offer(self._lean(population.lead()))
         self._guide_scout(plan, outcome)

@@ -107,6 +107,10 @@ class Population:
     def best_rank(self) -> Rank:
         return self.best.rank if self.members else UNRANKED
 
+    def parent_of(self, plan: Plan) -> Member:
+        """The first program stands in for a parent that has failed since, or is evaluated anew."""
+        return self.members.get(plan.parent or 0) or self.first
+
     def lead(self) -> Pick:
         return Pick(self.best, self.islands.index(self._leader), self._leader.line)
 
@@ -141,7 +145,7 @@ class Population:
         """Return the families of the first program and of a member's nearer ancestors."""
         families = {self.first.family}
         for _ in range(_ANCESTORS):
-            if member.parent is None:
+            if member.parent is None or member.parent not in self.members:
                 break
             member = self.members[member.parent]
             families.add(member.family)
@@ -151,7 +155,7 @@ class Population:
         if plan.proposer == INITIAL:
             self._seed(plan, outcome)
             return Beaten.NOTHING
-        island, parent = self._island(plan.island), self.members[plan.parent or 0]
+        island, parent = self._island(plan.island), self.parent_of(plan)
         if plan.proposer == "tune":
             return self._admit(plan, outcome, parent)
         parent.family.children += 1
@@ -186,7 +190,7 @@ class Population:
 
     def _enrol(self, plan: Plan, outcome: Outcome) -> Member:
         is_tuned = plan.proposer == "tune"
-        family = self.members[plan.parent or 0].family if is_tuned else Family()
+        family = self.parent_of(plan).family if is_tuned else Family()
         if self._settings.twins and outcome.metrics and outcome.rank and outcome.rank.correct:
             # The text is hashed since hash(-1.0) == hash(-2.0).
             family = self._families.setdefault(hash(str(sorted(outcome.metrics.items()))), family)

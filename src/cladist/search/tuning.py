@@ -70,7 +70,7 @@ class Session:
 
     def learn(self, plan: Plan, outcome: Outcome, members: Mapping[int, Member]) -> None:
         detail = plan.detail
-        base, result = members[detail["base"]], members.get(outcome.number)
+        base, result = members.get(detail["base"], self.best), members.get(outcome.number)
         self._trials += 1
         success = result is not None and result.rank > base.rank
         move = detail.get("move")

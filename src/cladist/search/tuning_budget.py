@@ -1,7 +1,6 @@
 """How many tuning trials may run beside the model's calls."""
 
 import math
-import os
 
 from cladist.core.attempts import Capacity, Outcome
 from cladist.core.settings import Settings
@@ -23,7 +22,7 @@ class TuningBudget:
 
     def __init__(self, settings: Settings) -> None:
         self._concurrency = settings.concurrency
-        self._workers = settings.workers or os.cpu_count() or 1
+        self._workers = settings.workers or 1
         self._credit = self._evaluation_s = self._model_s = 0.0
         self._calls = self._since_call = self._last_trials = 0
 

@@ -46,8 +46,14 @@ class Call:
 
     def find(self, reference: str) -> ExperimentStore:
         """Open an experiment by nickname, id or name. One in another project is not found."""
+        if len(reference) > 2048 or not reference.isprintable():
+            raise NotFound("No experiment has such a name.")
         records = self.store.find(reference)
         if not self.sees(records.experiment()):
             raise NotFound(f"There is no experiment {reference}. See: ae experiment list")
         self.opened.add(records.id)
         return records
+
+    def find_served(self, reference: str) -> ExperimentStore:
+        """Open an experiment by nickname, id or name, to change it."""
+        return self.served(self.find(reference).experiment().name)[0]

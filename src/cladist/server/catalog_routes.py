@@ -2,27 +2,23 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from typing import TypeVar, cast
+from typing import cast
 
-from pydantic import ValidationError
+from pydantic import Field
 
 from cladist.core.access import Role, project_of
-from cladist.core.errors import InputError, NotFound
-from cladist.core.experiment import Confirmation
-from cladist.core.settings.base import Section
-from cladist.core.settings.evaluation import Tier
-from cladist.engine.confirm import TOP_FINALISTS, choose_finalists
+from cladist.core.errors import InputError, NotFound, WrongState
+from cladist.core.experiment import State, Stop
 from cladist.report.catalog import Catalog
 from cladist.report.curve import Against
+from cladist.server import runs
 from cladist.server.calls import Call
-from cladist.server.methods import programs
 from cladist.server.routing import Arguments, GuardedRoute, json_route
 from cladist.server.service import Service
-from cladist.store import amend
-from cladist.store.experiment_store import ExperimentStore
+from cladist.wire.jobs import MAX_RESULT_BYTES, Body
 from cladist.wire.resources import Json
+from cladist.wire.runs import EvaluatorFacts, NewProgram, NewRun, ResumedRun
 
-Body = TypeVar("Body", bound=Section)
 View = Callable[[Catalog, str, Mapping[str, str]], object]
 
 _EXPERIMENT_VIEWS: dict[str, View] = {
@@ -33,6 +29,7 @@ _EXPERIMENT_VIEWS: dict[str, View] = {
     "best": lambda catalog, of, query: catalog.best(of, _count(query.get("top", "5"))),
     "failed": lambda catalog, of, _: catalog.failed(of),
     "rejected": lambda catalog, of, _: catalog.rejected(of),
+    "layout": lambda catalog, of, _: catalog.layout(of) | {"folder": None},
     "patch": lambda catalog, of, _: catalog.patch(of),
     "records": lambda catalog, of, query: [*catalog.records(of, code=query.get("code") == "true")],
 }
@@ -44,19 +41,19 @@ _PROGRAM_VIEWS: dict[str, View] = {
 }
 
 
-class _Report(Section):
+class _Report(Body):
     notes: str = ""
     markdown: bool = False
 
 
-class _Amendment(Section):
+class _Amendment(Body):
     hint: str | None = None
+    withdrawn_hint: str | None = None
     nickname: str | None = None
-    sandbox: Tier | None = None
-    unmarked: tuple[str, ...] | None = None
-    confirmation: Confirmation | None = None
-    best_score: float | None = None
-    """The highest score when the confirmation began."""
+    broken: str | None = Field(None, max_length=10_000)
+    """Pauses the run, with what is wrong with its evaluator."""
+    confirm: EvaluatorFacts | None = None
+    """Asks for a verdict, which this machine's workers will measure."""
 
 
 def catalog_routes(service: Service) -> list[GuardedRoute]:
@@ -64,6 +61,9 @@ def catalog_routes(service: Service) -> list[GuardedRoute]:
         json_route(service, "GET", "/catalog/{view}", Role.VIEWER, _show),
         json_route(service, "POST", "/catalog/report", Role.VIEWER, _report),
         json_route(service, "PATCH", "/catalog/experiment", Role.EDITOR, _amend),
+        json_route(service, "POST", "/catalog/program", Role.EDITOR, _add),
+        json_route(service, "POST", "/catalog/run", Role.EDITOR, _run, MAX_RESULT_BYTES),
+        json_route(service, "POST", "/catalog/resume", Role.EDITOR, _resume),
     ]
 
 
@@ -71,8 +71,6 @@ def _show(call: Call, arguments: Arguments) -> object:
     catalog, view, of = Catalog(call.store), arguments.path["view"], _reference(arguments)
     if view == "experiments":
         return [it for it in catalog.experiments() if call.grant.covers(project_of(it["name"]))]
-    if view == "finalists":
-        return _finalists(catalog, call.find(of))
     if view == "plot":
         return _plot(catalog, [call.find(each).id for each in of.split(",")], arguments.query)
     if view in _EXPERIMENT_VIEWS:
@@ -86,47 +84,50 @@ def _show(call: Call, arguments: Arguments) -> object:
 
 
 def _report(call: Call, arguments: Arguments) -> str:
-    wanted, id = _read(_Report, arguments), call.find(_reference(arguments)).id
+    wanted, id = _Report.read(arguments.body), call.find(_reference(arguments)).id
     return Catalog(call.store).report(id, wanted.notes, markdown=wanted.markdown)
 
 
 def _amend(call: Call, arguments: Arguments) -> Json:
-    changes = _read(_Amendment, arguments)
-    catalog, records = Catalog(call.store), call.find(_reference(arguments))
-    call.served(records.experiment().name)
+    changes = _Amendment.read(arguments.body)
+    catalog, records = Catalog(call.store), call.find_served(_reference(arguments))
     if changes.nickname is not None:
         call.store.check_free(changes.nickname)
-        amend.rename(records, changes.nickname)
-    if changes.sandbox is not None:
-        amend.save_sandbox(records, changes.sandbox)
-    if changes.unmarked is not None:
-        records.save_task(records.task().model_copy(update={"unmarked": changes.unmarked}))
-    if confirmation := changes.confirmation:
-        if confirmation.winner is not None:
-            programs.find(records, f"{records.id}-{confirmation.winner}")
-        amend.save_verdict(records, confirmation, changes.best_score)
+        records.rename(changes.nickname)
+    if (evaluator := changes.confirm) and records.experiment().state is not State.RUNNING:
+        records.save_evaluator(evaluator.sandbox, has_holdout=evaluator.has_holdout)
+        records.ask_for_verdict()
+    if changes.broken is not None:
+        records.pause(Stop(State.PAUSED, "evaluator", changes.broken))
     if changes.hint is not None:
         catalog.hint(records.id, changes.hint)
+    if changes.withdrawn_hint is not None:
+        catalog.withdraw_hint(records.id, changes.withdrawn_hint)
     return catalog.experiment(records.id)
 
 
-def _finalists(catalog: Catalog, records: ExperimentStore) -> list[Json]:
-    chosen = choose_finalists(records.history.top(TOP_FINALISTS), records.history.leaders())
-    return [catalog.program(f"{records.id}-{entry.number}") for entry in chosen]
+def _add(call: Call, arguments: Arguments) -> Json:
+    program, records = NewProgram.read(arguments.body), call.find_served(_reference(arguments))
+    if not records.experiment().attempts:
+        raise WrongState("The experiment has no initial program yet.")
+    return Catalog(call.store).add(records.id, program.files, program.description[:1000])
+
+
+def _run(call: Call, arguments: Arguments) -> Json:
+    records, notices = runs.start(call, NewRun.read(arguments.body))
+    return Catalog(call.store).experiment(records.id) | {"notices": notices}
+
+
+def _resume(call: Call, arguments: Arguments) -> Json:
+    records = call.find_served(_reference(arguments))
+    notices = runs.resume(call, records, ResumedRun.read(arguments.body))
+    return Catalog(call.store).experiment(records.id) | {"notices": notices}
 
 
 def _plot(catalog: Catalog, ids: list[str], query: Mapping[str, str]) -> str:
     against = cast(Against | None, query.get("against"))  # the plot refuses one that it lacks
     image = catalog.plot(ids, query.get("kind", "svg"), against, query.get("title"))
     return b64encode(image).decode()
-
-
-def _read(shape: type[Body], arguments: Arguments) -> Body:
-    try:
-        return shape.model_validate(arguments.body)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{'.'.join(map(str, first['loc'])):.100}: {first['msg']}.") from None
 
 
 def _reference(arguments: Arguments) -> str:

@@ -14,7 +14,7 @@ from cladist.core.task import Task
 from cladist.server.offer import Offer
 from cladist.wire import alphaevolve_pb2 as pb
 from cladist.wire.programs import check_size
-from cladist.wire.resources import Json
+from cladist.wire.resources import Json, present
 
 MAX_PROGRAMS = 100_000
 MAX_CONCURRENCY = 30
@@ -124,7 +124,7 @@ def task_of(config: pb.Config, seed: int | None, *, with_models: bool) -> Task:
         "seed": seed,
         "concurrency": run.concurrency,
         "budget": {"max_programs": run.max_programs, "max_duration": seconds(run.max_duration)},
-        "models": [_spec(model) for model in generation.models if with_models],
+        "models": model_specs(config) if with_models else [],
         "prompt": {"full_program": generation.include_full_program_in_prompt},
         "search": {
             "pareto_probability": pareto.pareto_sampling_probability,
@@ -144,6 +144,30 @@ def task_of(config: pb.Config, seed: int | None, *, with_models: bool) -> Task:
         problem="\n\n".join(filter(None, map(str.strip, texts))),
         settings=Settings.model_validate(settings),
     )
+
+
+def showing(config: pb.Config, settings: Settings) -> pb.Config:
+    """Return the config of a run of ours, as near to its settings as the API can say."""
+    run, budget = config.run_settings, settings.budget
+    run.max_programs = max(2, min(budget.max_programs or MAX_PROGRAMS, 2**31 - 1))
+    run.concurrency = min(settings.concurrency, 2**31 - 1)
+    _put(run.max_duration, min(budget.max_duration or _MAX_DURATION_S, _MAX_DURATION_S))
+    config.generation_settings.include_full_program_in_prompt = settings.prompt.full_program
+    pareto = config.evolution_settings.parent_sampling_config.pareto_sampling_config
+    pareto.pareto_sampling_probability = settings.search.pareto_probability
+    config.evolution_settings.tune = settings.search.tune
+    return config
+
+
+def changes_of(run: pb.RunSettings) -> Json:
+    """Return the settings that the API's run settings ask for."""
+    duration_s = seconds(run.max_duration) if run.HasField("max_duration") else None
+    budget = present({"max_programs": run.max_programs or None, "max_duration": duration_s})
+    return present({"budget": budget, "concurrency": run.concurrency or None})
+
+
+def model_specs(config: pb.Config) -> list[Json]:
+    return [_spec(model) for model in config.generation_settings.models]
 
 
 def _spec(model: pb.Model) -> Json:

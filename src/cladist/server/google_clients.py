@@ -7,6 +7,7 @@ from pathlib import Path
 
 import certifi
 
+from cladist.server.slow_models import ADVICE
 from cladist.server.tls import Identity, write_private
 from cladist.store.tokens import new_secret
 
@@ -56,4 +57,5 @@ def lines_to_paste(url: str, variables: dict[str, str]) -> list[str]:
         *(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),
         "# Google's own ae command also needs this, once:",
         f"# ae config --project={_PROJECT} --engine=default --base-url={url}",
+        f"# {ADVICE}",
     ]

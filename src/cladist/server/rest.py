@@ -18,6 +18,7 @@ from cladist.server.openapi import openapi
 from cladist.server.origin import SameOrigin
 from cladist.server.routing import GuardedRoute, fault_response, read_body
 from cladist.server.service import Service
+from cladist.server.work_routes import work_routes
 from cladist.store.tokens import Tokens
 from cladist.wire.methods import METHODS, Method
 from cladist.wire.reading import fill, fill_from_query
@@ -28,6 +29,7 @@ def build_app(service: Service, *, google_clients: bool = False) -> Starlette:
         *(_method_route(service, method, google_clients) for method in METHODS),
         *_operator_routes(service),
         *catalog_routes(service),
+        *work_routes(service),
         *Dashboard(service.store, service.access.identify, service.resume).routes(),
     ]
     app = Starlette(

@@ -24,7 +24,7 @@ _BODY_TIMEOUT_S = 120
 class Arguments:
     path: Mapping[str, str]
     query: Mapping[str, str]
-    body: Json
+    body: bytes
 
 
 class GuardedRoute(Route):
@@ -50,7 +50,12 @@ class GuardedRoute(Route):
 
 
 def json_route(
-    service: Service, verb: str, path: str, role: Role, handler: Callable[[Call, Arguments], object]
+    service: Service,
+    verb: str,
+    path: str,
+    role: Role,
+    handler: Callable[[Call, Arguments], object],
+    most_bytes: int = MAX_BODY_BYTES,
 ) -> GuardedRoute:
     """Serve a blocking handler. It keeps to the caller's project by ``Call.find`` and ``sees``."""
 
@@ -58,26 +63,31 @@ def json_route(
         return JSONResponse(handler(call, arguments))
 
     async def work(call: Call, request: Request) -> Response:
-        arguments = Arguments(request.path_params, request.query_params, await read_body(request))
+        body = await read_bytes(request, most_bytes)
+        arguments = Arguments(request.path_params, request.query_params, body)
         return await service.run(respond, call, arguments, writes=role is not Role.VIEWER)
 
     return GuardedRoute(service, f"{verb} {path}", verb, path, role, work)
 
 
 async def read_body(request: Request) -> Json:
-    too_large = InputError(f"The request's body must be at most {MAX_BODY_BYTES // 2**20} MiB.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+    return read_json(await read_bytes(request))
+
+
+async def read_bytes(request: Request, most: int = MAX_BODY_BYTES) -> bytes:
+    too_large = InputError(f"The request's body must be at most {most // 2**20} MiB.")
+    if int(request.headers.get("content-length", 0)) > most:
         raise too_large
     body = bytearray()
     try:
         async with asyncio.timeout(_BODY_TIMEOUT_S):
             async for chunk in request.stream():
                 body += chunk
-                if len(body) > MAX_BODY_BYTES:
+                if len(body) > most:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
         raise InputError("The request's body did not arrive.") from None
-    return read_json(bytes(body))
+    return bytes(body)
 
 
 def fault_response(fault: Fault) -> Response:

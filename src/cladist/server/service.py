@@ -12,6 +12,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from cladist.core.access import Grant, Role, project_of
 from cladist.core.errors import InputError
 from cladist.core.experiment import Experiment
+from cladist.core.policy import FULL
+from cladist.server import runs
 from cladist.server.access import Access
 from cladist.server.calls import Call
 from cladist.server.faults import Fault, Overloaded, fault_of
@@ -23,6 +25,7 @@ from cladist.wire import alphaevolve_pb2 as pb
 from cladist.wire.methods import Method
 from cladist.wire.reading import fill
 from cladist.wire.resources import Json, duration
+from cladist.wire.runs import ResumedRun
 
 T = TypeVar("T")
 
@@ -112,11 +115,20 @@ class Service:
         self, grant: Grant, experiment: Experiment, budget: Mapping[str, float]
     ) -> None:
         """Resume for the dashboard, which has checked the grant."""
+        if experiment.policy is FULL:
+            run, records = (
+                ResumedRun(changes={"budget": dict(budget)}),
+                self.store.open(experiment.id),
+            )
+            await self.run(runs.resume, self._call(grant), records, run, writes=True)
+            return
         if unknown := set(budget) - {"max_programs", "max_duration"}:
             raise InputError(f"A server's experiment has no {unknown.pop()}. Raise max_programs.")
         request = pb.ResumeExperimentRequest(name=experiment.name)
-        run = {name: duration(it) if name == "max_duration" else it for name, it in budget.items()}
-        fill(request.run_settings, run)
+        given = {
+            name: duration(it) if name == "max_duration" else it for name, it in budget.items()
+        }
+        fill(request.run_settings, given)
         await self.run(experiments.resume, self._call(grant), request, writes=True)
 
     def _call(self, grant: Grant) -> Call:

@@ -2,23 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
 from contextlib import suppress
+from weakref import WeakValueDictionary
 
 from cladist.core.access import project_of
-from cladist.core.attempts import Outcome, Plan
 from cladist.core.errors import CladistError, ModelRefused, NotFound, StoreError, WrongState
 from cladist.core.experiment import Experiment, State, Stop
-from cladist.core.together import wait
-from cladist.core.watcher import Watcher
+from cladist.core.together import Signal, wait
 from cladist.engine.control import HANDED_OVER, Control
 from cladist.engine.engine import Engine
 from cladist.engine.parts import Parts
 from cladist.propose.factory import build_proposers
 from cladist.search.factory import build_strategy
 from cladist.server import configs
-from cladist.server.models import Meter, open_served
+from cladist.server.models import open_served
 from cladist.server.offer import Offer
+from cladist.server.slow_models import SlowModelWatcher
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.projects import Projects
 from cladist.store.store import Store
@@ -35,9 +34,9 @@ class Supervisor:
         self.owned: dict[str, Control] = {}
         self._store = store
         self._offer = offer
-        self._meter = Meter(store, offer)
+        self._offers: WeakValueDictionary[str, Signal] = WeakValueDictionary()
         self._news = asyncio.Event()
-        self._closing = False
+        self.closing = False
 
     def wake(self, id: str) -> None:
         """Say that this server has changed an experiment."""
@@ -46,20 +45,27 @@ class Supervisor:
         else:
             self._news.set()
 
+    def offers(self, id: str) -> Signal:
+        """Return what fires when this server's engine has a new job for an experiment, or ends."""
+        return self._offers.setdefault(id, Signal())
+
     def close(self) -> None:
         """Have ``run`` return, once the model calls in flight are stored."""
-        self._closing = True
+        self.closing = True
         self._news.set()
         for control in self.owned.values():
-            control.halt(HANDED_OVER)
+            control.leave(HANDED_OVER)
+        for offered in list(self._offers.values()):
+            offered.fire()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as engines:
-            while not self._closing:
+            while not self.closing:
                 self._news.clear()
                 try:
                     for records in await self._store.run(self._claim, set(self.owned)):
-                        self.owned[records.id] = Control()
+                        self.owned[records.id] = control = Control()
+                        control.offered = self.offers(records.id)
                         engines.create_task(self._own(records))
                 except StoreError as error:
                     _log.error("%s", error)
@@ -86,8 +92,8 @@ class Supervisor:
             await asyncio.sleep(_POLL_S)
         finally:
             with suppress(CladistError):
-                await records.run(records.release)
-            del self.owned[records.id]
+                await self._store.run(records.release)
+            self.owned.pop(records.id).offered.fire()
             self._news.set()
 
     async def _drive(self, records: ExperimentStore, control: Control) -> None:
@@ -103,36 +109,17 @@ class Supervisor:
             _log.exception("%s has failed.", experiment.name)
             stop = _FAULT
         await records.run(records.end_run, stop, experiment.resumed_at)
+        if experiment.confirming:
+            await records.run(records.save_confirmation, None)
 
     async def _search(
         self, records: ExperimentStore, experiment: Experiment, control: Control
     ) -> None:
         task = await records.run(records.task)
-        settings, project = task.settings, project_of(experiment.session)
-        control.watcher = _Endings(experiment, control, self._store.clock)
-        async with open_served(self._offer, self._meter, project, settings, control) as models:
-            parts = Parts(task, build_strategy(settings), build_proposers(task), models)
-            await Engine(records, experiment, parts, control).run()
-
-
-class _Endings(Watcher):
-    """Ends a run by the API's rules, which do not wait for work that is under way."""
-
-    def __init__(
-        self, experiment: Experiment, control: Control, clock: Callable[[], float]
-    ) -> None:
-        run = configs.load(experiment.config or {}).run_settings
-        self._max_programs = run.max_programs
-        self._idle_s = configs.seconds(run.idle_timeout)
-        self._control = control
-        self._clock = clock
-
-    def update(
-        self, experiment: Experiment, outcomes: Sequence[tuple[Plan, Outcome]], progress: float
-    ) -> None:
-        active_at = max(experiment.resumed_at or 0, experiment.evaluated_at or 0)
-        if experiment.programs >= self._max_programs:
-            self._control.halt(Stop(State.COMPLETED, "max_programs"))
-        elif self._clock() - active_at >= self._idle_s:
-            message = f"No evaluation came for {self._idle_s:g} s. Start a worker, and resume."
-            self._control.halt(Stop(State.PAUSED, "idle", message))
+        cap_usd = self._offer.cap_usd(project_of(experiment.session))
+        idle_s = configs.seconds(configs.load(experiment.config or {}).run_settings.idle_timeout)
+        control.watcher = SlowModelWatcher(experiment)
+        async with open_served(self._offer, task.settings, control) as models:
+            strategy, proposers = build_strategy(task.settings), build_proposers(task)
+            parts = Parts(task, strategy, proposers, models, cap_usd, idle_s)
+            await Engine(records, experiment, parts, control, task.settings.workers or 1).run()

@@ -1,7 +1,8 @@
 """Writes an experiment's attempts, from the plan to the outcome."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,13 +13,14 @@ from cladist.core.experiment import Experiment, Phase, State
 from cladist.core.scoring import judge
 from cladist.source.fingerprint import fingerprint
 from cladist.source.traits import traits
-from cladist.store import rows
+from cladist.store import blobs, measurements, results, rows, schema
 from cladist.store.schema import attempts, jobs
 from cladist.store.scope import EXPERIMENT, READ_ATTEMPT, READ_EXPERIMENT, Change, Scope
 
 _BATCH = 2000
+_INSTANT_S = 0.001
 _MINE = attempts.c.experiment == EXPERIMENT
-_NOT_IN_OUTCOMES = ("files", "insights", "content", "description", "fingerprint", "spent")
+_NOT_IN_OUTCOMES = ("files", "insights", "content", "description", "fingerprint", "spent", "inputs")
 _LIGHT = [column for column in attempts.c if column.name not in _NOT_IN_OUTCOMES]
 _FINISHED = (
     sa.select(*_LIGHT)
@@ -44,6 +46,8 @@ class News:
 
     experiment: Experiment
     outcomes: list[tuple[Plan, Outcome]]
+    upto: int
+    """The point that these outcomes reach. Results that were made void leave gaps."""
     unfinished: dict[int, Unfinished]
 
 
@@ -63,22 +67,29 @@ class Attempts:
         trial: bool = False,
         content: Mapping[str, Any] | None = None,
         objective: str | None = None,
+        inputs: Mapping[str, bytes] | None = None,
     ) -> int:
         """Store a program that no proposer made. Without an evaluation, it is queued for one.
 
-        ``objective`` becomes the experiment's, if it has none yet.
+        ``objective`` becomes the experiment's, if it has none yet. Without ``inputs``, the program
+        is handed those of its parent, if it has one.
         """
         digest = _digest(proposal, loose)
         with self._scope.change() as change:
             number: int = change["attempts"]
             if change["objective"] is None:
                 change.set(objective=objective)
-            _insert(change, plan or Plan(INITIAL), trial)
-            self._save_program(change, number, trial, proposal, content=content, **digest)
+            _insert(change, plan := plan or Plan(INITIAL), trial)
+            if inputs is None and plan.parent is not None:
+                handed = blobs.share(change, change.attempt(plan.parent).inputs)
+            else:
+                handed = blobs.save(change, inputs or {})
+            columns = _with_inputs(digest, handed)
+            self._save_program(change, number, trial, proposal, content=content, **columns)
             if evaluation is None:
                 change.insert(jobs, program=number, purpose=Purpose.FIRST, seed=0)
             else:
-                change.accept(change.attempt(number), evaluation)
+                results.accept(change, change.attempt(number), evaluation)
             return number
 
     def reserve(self, number: int, plan: Plan, *, trial: bool) -> bool:
@@ -103,10 +114,14 @@ class Attempts:
         digest = _digest(result, loose) if isinstance(result, Proposal) else {}
         with self._scope.change(durable=False, as_owner=True) as change:
             if isinstance(result, Proposal):
-                key = {"e": self._scope.id, "f": digest["fingerprint"]}
-                if change.connection.scalar(_TWIN, key) is None:
-                    source = change["leader"] if carry else None
-                    self._save_program(change, number, trial, result, carried_from=source, **digest)
+                columns = _with_inputs(digest, _best_artifacts(change) if carry else None)
+                key = {"e": self._scope.id, "f": columns["fingerprint"]}
+                twin = change.connection.scalar(_TWIN, key)
+                if twin == number:  # a commit went through as its connection broke
+                    return result
+                if twin is None:
+                    blobs.share(change, columns["inputs"])
+                    self._save_program(change, number, trial, result, **columns)
                     change.insert(jobs, program=number, purpose=Purpose.FIRST, seed=0)
                     return result
                 message = "The result is a program that was already tried."
@@ -122,14 +137,39 @@ class Attempts:
         """Tell whether a first evaluation is high enough to be worth measuring again."""
         with self._scope.change(durable=False) as change:
             judged = judge(evaluation, change["objective"], change["penalty"])
-            return change.beats(judged, change["review_above"])
+            return results.beats(change, judged, change["review_above"])
 
-    def settle(self, number: int, evaluation: Evaluation) -> None:
-        """Count a held program, with the evaluation that its review gave."""
+    def settle(self, number: int, evaluation: Evaluation, noise: float | None = None) -> None:
+        """Count a held program, with the result that its review gave."""
         with self._scope.change(durable=False, as_owner=True) as change:
             attempt = change.attempt(number)
             if attempt.phase == Phase.HELD:
-                change.settle(attempt, judge(evaluation, change["objective"], change["penalty"]))
+                judged = judge(evaluation, change["objective"], change["penalty"])
+                results.settle(change, attempt, judged, noise)
+
+    def revise(self, number: int, evaluation: Evaluation, noise: float | None) -> None:
+        """Give a counted program the result that further measurements have shown."""
+        with self._scope.change(durable=False, as_owner=True) as change:
+            judged = judge(evaluation, change["objective"], change["penalty"])
+            results.revise(change, number, judged, noise)
+
+    def void(self, numbers: Collection[int]) -> None:
+        """Take back results that a broken evaluator gave, and queue their programs again."""
+        with self._scope.change() as change:
+            # The initial program's first result is the one that showed the others to be wrong.
+            results.void(change, sorted(set(numbers) - {0}))
+            if 0 in numbers:
+                its = schema.measurements.c
+                measurements.delete(change, its.program == 0, its.purpose != Purpose.FIRST.value)
+            if change["resumed_at"] is not None:  # an engine has seen them, and must start afresh
+                change.add(resumed_at=_INSTANT_S)
+
+    def void_all(self) -> None:
+        """Have every program evaluated anew."""
+        with self._scope.change() as change:
+            query = sa.select(attempts.c.number).where(_MINE, attempts.c.metrics.is_not(None))
+            results.void(change, change.connection.scalars(query, {"e": self._scope.id}).all())
+            change.set(noise=None, initial_score=None)
 
     def news(self, after: int) -> News:
         """Read what has happened since ``after`` outcomes, a bounded number of them at a time."""
@@ -145,7 +185,8 @@ class Attempts:
                 number: self._in_phase(connection, number, phase)
                 for number, phase in sorted(map(tuple, connection.execute(_UNFINISHED, key).all()))
             }
-        return News(rows.experiment(row), outcomes, dict(unfinished))
+        upto = min(after + _BATCH, row.sequence)
+        return News(rows.experiment(row), outcomes, upto, dict(unfinished))
 
     def _in_phase(self, connection: sa.Connection, number: int, phase: str) -> Unfinished:
         known = self._unfinished.get(number)
@@ -189,6 +230,20 @@ def _insert(change: Change, plan: Plan, trial: bool) -> None:
         **rows.plan_columns(plan),
     )
     change.add(attempts=1)
+
+
+def _best_artifacts(change: Change) -> blobs.Digests | None:
+    if change["leader"] is None:
+        return None
+    return measurements.artifacts(change.connection, change["id"], change["leader"])
+
+
+def _with_inputs(digest: dict[str, Any], inputs: blobs.Digests | None) -> dict[str, Any]:
+    """Add the inputs to a program's columns. The same code with other inputs is no duplicate."""
+    if not inputs:
+        return digest | {"inputs": None}
+    mark = sha256(digest["fingerprint"] + repr(sorted(inputs.items())).encode()).digest()[:16]
+    return digest | {"inputs": inputs, "fingerprint": mark}
 
 
 def _digest(proposal: Proposal, loose: bool) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
-from cladist.core.errors import InputError, StoreError
+from cladist.core.errors import InputError, StoreAway, StoreError
 from cladist.core.extras import missing_extra
 from cladist.store.locks import AdvisoryLocks, FileLocks, Locks
 
@@ -23,6 +23,9 @@ _BUSY_TIMEOUT_S = 60
 _POSTGRES_THREADS = 8
 # No privilege, and no schema to use. The driver files these among mistakes in the SQL.
 _POSTGRES_NOT_ALLOWED = ("42501", "3F000")
+# A connection, a deadlock, too many clients, a lock's timeout, and a shutdown or a start.
+_POSTGRES_AWAY = ("08", "40", "53300", "55P03", "57")
+_INCREMENTAL = 2
 
 
 class Database:
@@ -70,7 +73,7 @@ class Database:
             ours = isinstance(error, sa.exc.IntegrityError | sa.exc.ProgrammingError)
             if ours and getattr(error.orig, "sqlstate", None) not in _POSTGRES_NOT_ALLOWED:
                 raise
-            raise StoreError(
+            raise (StoreAway if _is_away(error) else StoreError)(
                 f"Cannot use the store at {self.label}: {str(error.orig).strip()}. "
                 "Check its disk space, its permissions or its server. What it holds is safe."
             ) from error
@@ -102,6 +105,21 @@ class Database:
             yield connection
             connection.commit()
 
+    def shrink(self) -> None:
+        """Give the space of deleted rows back to the disk."""
+        with suppress(StoreError), self.read() as connection:  # else the next deletion will
+            if not self.sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+                connection.exec_driver_sql("VACUUM attempts, blobs, measurements, steps, texts")
+                return
+            if connection.exec_driver_sql("PRAGMA auto_vacuum").scalar() == _INCREMENTAL:
+                script = "PRAGMA incremental_vacuum;"
+            else:  # the file is written anew, this once
+                script = "PRAGMA auto_vacuum = INCREMENTAL; VACUUM;"
+            with suppress(sqlite3.Error):
+                cursor = connection.connection.cursor()
+                cursor.executescript(f"{script} PRAGMA wal_checkpoint(TRUNCATE);")
+
     @contextmanager
     def reshape(self) -> Iterator[sa.Connection]:
         """Run one transaction that changes tables."""
@@ -113,6 +131,16 @@ class Database:
                 _command(connection, "BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+
+def _is_away(error: sa.exc.DBAPIError) -> bool:
+    """Tell a lock, a restart or a lost connection from a fault that will stay."""
+    if isinstance(error.orig, sqlite3.Error):
+        code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+        return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+    state = getattr(error.orig, "sqlstate", None)
+    lost = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError) and state is None
+    return lost or str(state).startswith(_POSTGRES_AWAY)
 
 
 def _command(connection: sa.Connection, sql: str) -> None:

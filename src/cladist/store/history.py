@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from cladist.core.attempts import Brief, Note, Plan, Program
 from cladist.core.errors import NotFound
 from cladist.core.experiment import Entry, Experiment, Phase
-from cladist.store import rows
+from cladist.store import blobs, measurements, rows
+from cladist.store.measurements import Measurement
 from cladist.store.schema import attempts
 from cladist.store.scope import EXPERIMENT, NUMBER, READ_ATTEMPT, Scope
 
@@ -17,7 +18,7 @@ PROGRAM_PHASES = (Phase.EVALUATING, Phase.HELD, Phase.COMPLETED)
 _CHILDREN_SHOWN = 8
 _PAGE = 500
 _RECENT = 32
-_NOT_IN_BRIEFS = ("plan", "content", "traits", "notes", "spent", "files")
+_NOT_IN_BRIEFS = ("plan", "content", "traits", "notes", "spent", "files", "inputs")
 _CHILDREN = (
     sa.select(*(column for column in attempts.c if column.name not in _NOT_IN_BRIEFS))
     .where(
@@ -91,7 +92,29 @@ class History:
 
     def artifacts(self, number: int) -> dict[str, bytes]:
         with self._scope.database.read() as connection:
-            return self._scope.artifacts(connection, number)
+            files = measurements.artifacts(connection, self._scope.id, number)
+            return blobs.read(connection, self._scope.id, files)
+
+    def measurements(self, number: int) -> list[Measurement]:
+        with self._scope.database.read() as connection:
+            return measurements.of(connection, self._scope.id, number)
+
+    def contenders(self) -> list[Entry]:
+        """Return those above the initial program, best first, but no trial that never led."""
+        a = attempts.c
+        query = self.query().where(a.gate.is_(None), a.phase == Phase.COMPLETED, a.led | ~a.trial)
+        initial = self.entry(0).evaluation
+        if initial and initial.correct:
+            further = a.stages_left < initial.stages_left
+            higher = (a.stages_left == initial.stages_left) & (a.score > initial.score)
+            query = query.where(further | higher)
+        light = query.with_only_columns(*(it for it in a if it.name != "files"))
+        return self.fetch(light.order_by(a.stages_left, a.score.desc(), a.number), files=False)
+
+    def reviewed(self) -> list[Entry]:
+        """Return the programs that were measured again, other than the initial one."""
+        query = self.query().where(attempts.c.noise.is_not(None), attempts.c.number > 0)
+        return self.fetch(query.order_by(attempts.c.number), files=False)
 
     def brief(self, plan: Plan, experiment: Experiment) -> Brief:
         """Gather what a plan refers to."""
@@ -105,9 +128,11 @@ class History:
             children = tuple(_program(row, {}) for row in connection.execute(_CHILDREN, key))
             hints = tuple(Note("hint", hint) for hint in experiment.hints)
             notes = tuple(rows.notes(self._row(connection, n))[index] for n, index in plan.notes)
-        return Brief(
-            plan, parent, experiment.objective, tuple(inspirations), children, hints + notes
-        )
+            leader = None
+            if experiment.leader not in (None, parent.number) and not plan.detail.get("blind"):
+                leader = self._finished(connection, experiment.leader or 0)
+        others = tuple(inspirations), children, hints + notes, leader
+        return Brief(plan, parent, experiment.objective, *others)
 
     def query(self) -> sa.Select[*tuple[Any, ...]]:
         """Select this experiment's attempts, for other modules of the store to narrow."""
@@ -126,7 +151,8 @@ class History:
         if program is None:
             row = self._row(connection, number)
             program = _program(row, self._scope.files(connection, row))
-        self._recent[number] = program
+        if program.evaluation:  # one that waits to be evaluated anew will change
+            self._recent[number] = program
         for old in list(self._recent)[:-_RECENT]:
             self._recent.pop(old, None)
         return program

@@ -8,9 +8,9 @@ from cladist.core.attempts import Rejected
 from cladist.core.errors import StaleLease, WrongState
 from cladist.core.evaluation import Evaluation, Job, Lease, Purpose
 from cladist.core.experiment import State
-from cladist.store import rows
+from cladist.store import blobs, measurements, results, rows
 from cladist.store.attempts import reject
-from cladist.store.schema import jobs, measurements
+from cladist.store.schema import attempts, jobs
 from cladist.store.scope import EXPERIMENT, NUMBER, Change, Scope
 
 MAX_EXPIRIES = 10
@@ -29,6 +29,14 @@ _OPEN = (
     .order_by(jobs.c.program)
     .limit(sa.bindparam("count"))
 )
+# What the API's other clients can evaluate: they know of no seeds and no inputs.
+_HAS_INPUTS = sa.exists().where(
+    attempts.c.experiment == jobs.c.experiment,
+    attempts.c.number == jobs.c.program,
+    attempts.c.inputs.is_not(None),
+)
+_PLAIN = _OPEN.where(jobs.c.purpose == Purpose.FIRST.value, ~_HAS_INPUTS)
+_UNDER_WAY = sa.select(sa.func.count()).where(_MINE, jobs.c.deadline > sa.bindparam("now"))
 _LEASED = sa.select(jobs).where(_MINE, jobs.c.program == NUMBER, jobs.c.token.is_not(None))
 _UPDATE = jobs.update().where(*_THIS)
 _DELETE = jobs.delete().where(*_THIS)
@@ -38,20 +46,28 @@ class Jobs:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
 
-    def any_open(self) -> bool:
+    def any_open(self, *, plain: bool = False) -> bool:
         """Tell, without taking a lock, whether a job is queued or expired."""
         wanted = {"e": self._scope.id, "now": self._scope.clock(), "count": 1}
         with self._scope.database.read() as connection:
-            return connection.execute(_OPEN, wanted).first() is not None
+            return connection.execute(_PLAIN if plain else _OPEN, wanted).first() is not None
 
-    def lease(self, count: int, duration_s: float, *, local: bool = False) -> list[Lease]:
+    def lack_workers(self) -> bool:
+        """Tell whether jobs wait while none is under way."""
+        with self._scope.database.read() as connection:
+            held = connection.scalar(_UNDER_WAY, {"e": self._scope.id, "now": self._scope.clock()})
+        return not held and self.any_open()
+
+    def lease(
+        self, count: int, duration_s: float, *, local: bool = False, plain: bool = False
+    ) -> list[Lease]:
         """Hand out queued and expired jobs. ``local`` leases end when the owner changes."""
         leases = []
         with self._scope.change(durable=not local) as change:
-            if change["state"] != State.RUNNING:
+            if not _is_active(change):
                 return []
             wanted = {"e": self._scope.id, "now": change.now, "count": count}
-            for job in change.connection.execute(_OPEN, wanted).all():
+            for job in change.connection.execute(_PLAIN if plain else _OPEN, wanted).all():
                 expiries = job.expiries + (job.token is not None)
                 if expiries >= MAX_EXPIRIES and job.purpose == Purpose.FIRST:
                     _abandon(change, job)
@@ -61,6 +77,8 @@ class Jobs:
                 terms = {"deadline": change.now + duration_s, "expiries": expiries}
                 change.connection.execute(_UPDATE, _key(job) | held | terms)
                 leases.append(Lease(job.program, self._job(change, job), token, duration_s))
+            if leases and not local:
+                change.set(workers=change.connection.scalar(_UNDER_WAY, wanted))
         return leases
 
     def renew(self, program: int, token: str, duration_s: float) -> None:
@@ -83,35 +101,44 @@ class Jobs:
             job = _leased(change, program, token)
             change.connection.execute(_DELETE, _key(job))
             if job.purpose == Purpose.FIRST:
-                change.accept(change.attempt(program), evaluation)
+                results.accept(change, change.attempt(program), evaluation)
             else:
-                result = rows.pack_evaluation(evaluation)
-                key = {"program": program, "purpose": job.purpose, "seed": job.seed}
-                change.insert(measurements, evaluation=result, **key)
+                purpose = Purpose(job.purpose)
+                measurements.save(change, change.attempt(program), purpose, job.seed, evaluation)
+                change.set(evaluated_at=change.now)
 
     def request(self, program: int, purpose: Purpose, seed: int) -> Evaluation | None:
         """Return a further measurement, not yet judged. If there is none, see that it is queued."""
         key = {"experiment": self._scope.id, "program": program, "purpose": purpose, "seed": seed}
         with self._scope.change(durable=False, as_owner=True) as change:
-            if change["state"] != State.RUNNING:
+            if not _is_active(change):
                 raise WrongState(f"{change['nickname']} has been stopped.")
             connection = change.connection
-            if packed := connection.scalar(sa.select(measurements.c.evaluation).filter_by(**key)):
-                return rows.unpack_evaluation(packed)
+            if found := measurements.find(connection, self._scope.id, program, purpose, seed):
+                return found
             if connection.scalar(sa.select(jobs.c.program).filter_by(**key)) is None:
                 connection.execute(jobs.insert(), key)
             return None
 
+    def result(self, program: int, purpose: Purpose, seed: int) -> Evaluation | None:
+        """Return a further measurement, if it has come."""
+        with self._scope.database.read() as connection:
+            return measurements.find(connection, self._scope.id, program, purpose, seed)
+
     def _job(self, change: Change, job: rows.Row) -> Job:
         connection, attempt = change.connection, change.attempt(job.program)
-        source = attempt.carried_from
         return Job(
             files=self._scope.files(connection, attempt),
             purpose=Purpose(job.purpose),
             seed=job.seed,
             objective=change["objective"],
-            carried={} if source is None else self._scope.artifacts(connection, source),
+            carried=blobs.read(connection, self._scope.id, attempt.inputs),
+            steady=change["noise"] == 0,
         )
+
+
+def _is_active(change: Change) -> bool:
+    return bool(change["state"] == State.RUNNING or change["confirming"])
 
 
 def _key(job: rows.Row) -> dict[str, object]:

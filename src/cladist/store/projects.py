@@ -19,18 +19,13 @@ from cladist.store.store import Store
 MAX_ACTIVE = 30
 
 _ACTIVE = sa.select(experiments.c.id).where(
-    experiments.c.state == State.RUNNING.value, experiments.c.config.is_not(None)
+    (experiments.c.state == State.RUNNING.value) | experiments.c.confirming,
+    experiments.c.config.is_not(None),
 )
 
 
 class LimitReached(CladistError):
     """The project may not run or spend more."""
-
-
-@dataclass(frozen=True, slots=True)
-class Spend:
-    calls: int = 0
-    usd: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +40,7 @@ class Projects:
         self._database = store.database
 
     def active(self) -> list[str]:
-        """Return the ids of the RUNNING experiments that belong to the servers."""
+        """Return the ids of the servers' experiments that need an engine."""
         with self._database.read() as connection:
             return list(connection.scalars(_ACTIVE))
 
@@ -66,7 +61,8 @@ class Projects:
             location = change["session"].split("/")[3]
             prefix = f"projects/{project}/locations/{location}/"
             here = sa.func.substr(experiments.c.session, 1, len(prefix)) == prefix
-            if len(connection.scalars(_ACTIVE.where(here)).all()) >= MAX_ACTIVE:
+            others = _ACTIVE.where(here, experiments.c.id != records.id)
+            if len(connection.scalars(others).all()) >= MAX_ACTIVE:
                 raise LimitReached(
                     f"Project has reached the limit of {MAX_ACTIVE} concurrently active "
                     f"AlphaEvolve experiments in location {location}. Stop or wait for a running "
@@ -75,16 +71,14 @@ class Projects:
             replace_task(change, task)
             change.set(config=config)
 
-    def spend(self, project: str) -> Spend:
-        query = sa.select(projects.c.calls, projects.c.spent_usd).filter_by(id=project)
-        with self._database.read() as connection:
-            return Spend(*connection.execute(query).first() or ())
-
-    def charge(self, project: str, usd: float) -> None:
-        """Count one priced call."""
-        totals = {"calls": projects.c.calls + 1, "spent_usd": projects.c.spent_usd + usd}
-        with self._database.write(durable=False) as connection:
-            connection.execute(projects.update().filter_by(id=project).values(totals))
+    def settled_usd(self, project: str) -> float:
+        """Return what a project has spent, without what is set aside for its tries in flight."""
+        prefix, e = f"projects/{project}/", experiments.c
+        its = sa.func.substr(e.session, 1, len(prefix)) == prefix
+        reserved = sa.select(sa.func.sum(e.reserved_usd)).where(its, e.config.is_not(None))
+        with self._database.snapshot() as connection:
+            total = connection.scalar(sa.select(projects.c.spent_usd).filter_by(id=project))
+            return float((total or 0) - (connection.scalar(reserved) or 0))
 
 
 def save_operation(records: ExperimentStore, action: str) -> Operation:

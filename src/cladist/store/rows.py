@@ -1,6 +1,8 @@
 """Between rows and records."""
 
-from dataclasses import asdict, fields
+import math
+from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,6 +10,7 @@ import sqlalchemy as sa
 from cladist.core.attempts import Note, Outcome, Plan, Rejected
 from cladist.core.evaluation import Evaluation, Gate, Insight
 from cladist.core.experiment import Confirmation, Entry, Experiment, Gain, Phase, Spent, State
+from cladist.core.policy import POLICIES
 from cladist.core.scoring import rank
 from cladist.store.packing import pack, unpack
 from cladist.store.schema import clean
@@ -21,9 +24,10 @@ def experiment(row: Row) -> Experiment:
     columns = dict(zip(row._fields, row, strict=True))
     values = {name: columns[name] for name in _EXPERIMENT_FIELDS}
     values |= {"state": State(row.state), "hints": tuple(row.hints)}
+    values["policy"] = POLICIES[row.policy]
     if found := row.confirmation:
         gain = Gain(**found["gain"]) if found["gain"] else None
-        values["confirmation"] = Confirmation(found["winner"], gain)
+        values["confirmation"] = Confirmation(**found | {"gain": gain})
     return Experiment(**values)
 
 
@@ -46,9 +50,18 @@ def evaluation_columns(evaluation: Evaluation) -> dict[str, Any]:
         "score": evaluation.score,
         "passed": evaluation.passed,
         "stages_left": evaluation.stages_left,
-        "metrics": {clean(name): value for name, value in evaluation.metrics.items()},
+        "metrics": _numbers(evaluation.metrics),
+        "instances": _numbers(evaluation.instances) or None,
         "timings_s": {name: round(value, 6) for name, value in evaluation.timings_s.items()},
         "insights": pack(insights) if insights else None,
+    }
+
+
+def _numbers(values: Mapping[str, float | None]) -> dict[str, float | None]:
+    """JSON has no NaN and no infinity."""
+    return {
+        clean(name): value if value is not None and math.isfinite(value) else None
+        for name, value in values.items()
     }
 
 
@@ -64,19 +77,9 @@ def evaluation(row: Row, *, insights: bool = True) -> Evaluation | None:
         stages_left=row.stages_left,
         insights=tuple(Insight(*pair) for pair in pairs),
         timings_s=row.timings_s,
+        instances={name: it for name, it in (row.instances or {}).items() if it is not None},
         score=row.score,
     )
-
-
-def pack_evaluation(evaluation: Evaluation) -> bytes:
-    return pack(asdict(evaluation) | {"artifacts": {}})
-
-
-def unpack_evaluation(packed: bytes) -> Evaluation:
-    values = unpack(packed)
-    values["gate"] = Gate(values["gate"]) if values["gate"] else None
-    values["insights"] = tuple(Insight(**insight) for insight in values["insights"])
-    return Evaluation(**values)
 
 
 def notes(row: Row) -> tuple[Note, ...]:
@@ -98,6 +101,7 @@ def entry(row: Row, files: dict[str, str]) -> Entry:
         files=files,
         content=row.content,
         evaluation=evaluation(row),
+        noise=row.noise,
         rejection=rejection(row),
         notes=notes(row),
         calls=row.calls,
@@ -115,6 +119,7 @@ def outcome(row: Row) -> Outcome:
         rejected=row.rejected,
         error=row.error,
         metrics={name: value for name, value in result.metrics.items() if value is not None},
+        instances=result.instances,
         traits=row.traits or {},
         notes=tuple(kind for kind, _ in row.notes or ()),
         calls=row.calls,

@@ -37,6 +37,22 @@ def _owned(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
 
 _JSON = sa.JSON(none_as_null=True)
 
+
+def _result() -> list[sa.Column[Any]]:
+    """Return the columns that hold an evaluation."""
+    return [
+        sa.Column("gate", Text),
+        sa.Column("error", Text),
+        sa.Column("score", sa.Double),
+        sa.Column("passed", sa.Double),
+        sa.Column("stages_left", sa.Integer),
+        sa.Column("metrics", _JSON),
+        sa.Column("instances", _JSON),
+        sa.Column("timings_s", _JSON),
+        sa.Column("insights", sa.LargeBinary),
+    ]
+
+
 # Every write locks its experiment's row, so the totals here always agree with the other tables.
 experiments = sa.Table(
     "experiments",
@@ -48,6 +64,9 @@ experiments = sa.Table(
     sa.Column("config", _JSON),
     _required("created_at", sa.Double),
     _required("state", Text),
+    _required("policy", Text),
+    _required("confirming", sa.Boolean, False),
+    sa.Column("waiting", Text),
     sa.Column("stop_reason", Text),
     sa.Column("message", Text),
     sa.Column("owner", Text),
@@ -59,6 +78,8 @@ experiments = sa.Table(
     _required("penalty", sa.Double),
     _required("review", Text),
     sa.Column("sandbox", Text),
+    _required("has_holdout", sa.Boolean, False),
+    _required("workers", sa.Integer, 0),
     sa.Column("noise", sa.Double),
     _required("hints", _JSON, ()),
     _required("attempts", sa.Integer, 0),
@@ -73,6 +94,9 @@ experiments = sa.Table(
     _required("input_tokens", sa.BigInteger, 0),
     _required("output_tokens", sa.BigInteger, 0),
     _required("known_cost_usd", sa.Double, 0),
+    _required("unanswered_usd", sa.Double, 0),
+    _required("reserved_usd", sa.Double, 0),
+    _required("reservations", sa.Integer, 0),
     sa.Column("initial_score", sa.Double),
     sa.Column("leader", sa.Integer),
     sa.Column("leader_score", sa.Double),
@@ -86,6 +110,7 @@ experiments = sa.Table(
 # Large values that are written once: the task, and the fixed part of the prompts.
 texts = _owned("texts", _key("name", Text), _required("packed", sa.LargeBinary))
 
+# A program's result here is derived from its rows in ``measurements``.
 attempts = _owned(
     "attempts",
     _key("number", sa.Integer),
@@ -100,16 +125,11 @@ attempts = _owned(
     sa.Column("content", _JSON),
     sa.Column("fingerprint", sa.LargeBinary),
     sa.Column("traits", _JSON),
-    sa.Column("carried_from", sa.Integer),
+    sa.Column("inputs", _JSON),
     sa.Column("notes", _JSON),
     sa.Column("rejected", Text),
-    sa.Column("gate", Text),
-    sa.Column("error", Text),
-    sa.Column("score", sa.Double),
-    sa.Column("passed", sa.Double),
-    sa.Column("stages_left", sa.Integer),
-    sa.Column("metrics", _JSON),
-    sa.Column("timings_s", _JSON),
+    *_result(),
+    sa.Column("noise", sa.Double),
     _required("calls", sa.Integer, 0),
     _required("tokens", sa.Integer, 0),
     sa.Column("cost_usd", sa.Double, default=0),
@@ -117,7 +137,6 @@ attempts = _owned(
     _required("led", sa.Boolean, False),
     sa.Column("sequence", sa.Integer),
     sa.Column("spent", _JSON),
-    sa.Column("insights", sa.LargeBinary),
     sa.Column("files", sa.LargeBinary),
     sa.Index("attempts_by_sequence", "experiment", "sequence"),
     sa.Index("attempts_by_fingerprint", "experiment", "fingerprint"),
@@ -126,18 +145,20 @@ attempts = _owned(
     sa.Index("attempts_by_lead", "experiment", "led", "sequence"),
 )
 
-calls = _owned(
-    "calls",
+# Each paid reply and each tool's result. A step holds only what it adds to the conversation.
+steps = _owned(
+    "steps",
     _key("attempt", sa.Integer),
     _key("step", sa.Integer),
     _required("purpose", Text),
-    _required("model", Text),
-    _required("system", Text),
-    _required("finish", Text),
-    _required("input_tokens", sa.Integer),
-    _required("output_tokens", sa.Integer),
-    _required("cached_tokens", sa.Integer),
+    sa.Column("model", Text),
+    sa.Column("system", Text),
+    sa.Column("finish", Text),
+    _required("input_tokens", sa.Integer, 0),
+    _required("output_tokens", sa.Integer, 0),
+    _required("cached_tokens", sa.Integer, 0),
     sa.Column("cost_usd", sa.Double),
+    _required("kept", sa.Integer, 0),
     _required("turns", sa.LargeBinary),
 )
 
@@ -153,19 +174,25 @@ jobs = _owned(
     _required("expiries", sa.Integer, 0),
 )
 
-# Repeats and held-out measurements. A program's own evaluation is in its row of ``attempts``.
+# Every evaluation of a program, as the evaluator gave it. The first one's insights are the
+# program's own, and stand only in ``attempts``. Inputs and artifacts map names to digests.
 measurements = _owned(
     "measurements",
     _key("program", sa.Integer),
     _key("purpose", Text),
     _key("seed", sa.BigInteger),
-    _required("evaluation", sa.LargeBinary),
+    *_result(),
+    sa.Column("audit", Text),
+    sa.Column("inputs", _JSON),
+    sa.Column("artifacts", _JSON),
 )
 
-artifacts = _owned(
-    "artifacts",
-    _key("program", sa.Integer),
-    _key("name", Text),
+# The contents of inputs and artifacts, each stored once, for as long as a row uses it.
+blobs = _owned(
+    "blobs",
+    _key("digest", Text),
+    _required("size", sa.BigInteger),
+    _required("uses", sa.Integer),
     _required("packed", sa.LargeBinary),
 )
 
@@ -192,7 +219,6 @@ projects = sa.Table(
     "projects",
     metadata,
     _key("id", Text),
-    _required("calls", sa.BigInteger, 0),
     _required("spent_usd", sa.Double, 0),
 )
 

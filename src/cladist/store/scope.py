@@ -1,23 +1,19 @@
 """One experiment's rows, and the transaction that every change to them goes through."""
 
 import time
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from cladist.core.errors import NotFound, WrongState
-from cladist.core.evaluation import Evaluation
-from cladist.core.experiment import Phase, Review
-from cladist.core.scoring import choose_objective, judge
+from cladist.core.experiment import Phase
 from cladist.store import rows
 from cladist.store.database import Database
 from cladist.store.packing import Packer
-from cladist.store.schema import artifacts, attempts, experiments
+from cladist.store.schema import attempts, experiments
 
 # The statements of the hot path are built once: building one costs more than running it.
 EXPERIMENT, NUMBER = sa.bindparam("e", type_=sa.Text), sa.bindparam("n", type_=sa.Integer)
@@ -70,10 +66,6 @@ class Scope:
             return {}
         return (self.packer(connection) if row.number else Packer({})).unpack_files(row.files)
 
-    def artifacts(self, connection: sa.Connection, number: int) -> dict[str, bytes]:
-        query = sa.select(artifacts).filter_by(experiment=self.id, program=number)
-        return {row.name: zlib.decompress(row.packed) for row in connection.execute(query)}
-
 
 class Change:
     """An open transaction. ``change[column]`` reads the experiment's row, as changed so far."""
@@ -117,45 +109,5 @@ class Change:
         self.tick()
         self.add(sequence=1)
         spent = [self["programs"], self["calls"], self["known_cost_usd"], self["elapsed_s"]]
-        self.update_attempt(number, phase=phase, sequence=self["sequence"], spent=spent, **values)
-
-    def accept(self, attempt: rows.Row, evaluation: Evaluation) -> None:
-        """Take a program's first evaluation: count it, or hold it for the engine's review."""
-        for name, data in evaluation.artifacts.items():
-            self.insert(artifacts, program=attempt.number, name=name, packed=zlib.compress(data))
-        if self["objective"] is None and evaluation.correct:
-            self.set(objective=choose_objective(evaluation.metrics, None))
-        self.set(evaluated_at=self.now)
-        judged = judge(evaluation, self["objective"], self["penalty"])
-        if self["review"] == Review.ALL and evaluation.correct:
-            held = replace(evaluation, metrics=judged.metrics)
-        elif self["review"] == Review.LEADERS and self.beats(judged, self["review_above"]):
-            held = judged
-        else:
-            self.settle(attempt, judged)
-            return
-        self.update_attempt(attempt.number, phase=Phase.HELD, **rows.evaluation_columns(held))
-
-    def settle(self, attempt: rows.Row, judged: Evaluation) -> None:
-        """Count a program, with the evaluation that it keeps."""
-        if attempt.trial:
-            self.add(trials=1)
-        else:
-            self.add(programs=1, failed=int(not judged.correct))
-        if attempt.number == 0:
-            self.set(initial_score=judged.score)
-        led = self.beats(judged, self["leader_score"])
-        if led:
-            # A first measurement is compared with the lower of the leader's two scores, since
-            # the inputs of first measurements may be harder than those of the repeats.
-            scores = [score for score in (judged.score, attempt.score) if score is not None]
-            self.set(leader=attempt.number, leader_score=judged.score, review_above=min(scores))
-            self.set(leader_stages_left=judged.stages_left, confirmation=None)
-        self.finish(attempt.number, Phase.COMPLETED, led=led, **rows.evaluation_columns(judged))
-
-    def beats(self, judged: Evaluation, score: float | None) -> bool:
-        if not judged.correct:
-            return False
-        if score is None:
-            return True
-        return (-judged.stages_left, judged.score) > (-self["leader_stages_left"], score)
+        values = {"phase": phase, "sequence": self["sequence"], "spent": spent} | values
+        self.update_attempt(number, **values)

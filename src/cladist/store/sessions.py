@@ -29,6 +29,7 @@ class Session:
 
 class Sessions:
     def __init__(self, store: Store) -> None:
+        self._store = store
         self._database = store.database
         self._clock = store.clock
 
@@ -52,6 +53,7 @@ class Sessions:
             if not connection.execute(sessions.delete().filter_by(**_key(name))).rowcount:
                 raise NotFound(f"There is no session {name}.")
             connection.execute(experiments.delete().where(its_own))
+        self._database.shrink()
 
     def of(self, engine: str, after: Place | None, limit: int) -> list[Session]:
         found = self._newest(sessions, sessions.c.engine == engine, after, limit)
@@ -59,7 +61,7 @@ class Sessions:
 
     def experiments(self, name: str, after: Place | None, limit: int) -> list[Experiment]:
         found = self._newest(experiments, experiments.c.session == name, after, limit)
-        return [rows.experiment(row) for row in found]
+        return [self._store.shown(row) for row in found]
 
     def _newest(
         self, table: sa.Table, wanted: sa.ColumnElement[bool], after: Place | None, limit: int

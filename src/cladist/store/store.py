@@ -10,10 +10,11 @@ import sqlalchemy as sa
 
 from cladist.core.errors import AlreadyExists, NotFound
 from cladist.core.experiment import LOCAL_SESSION, Experiment, Review, State
+from cladist.core.policy import API, Policy
 from cladist.core.task import Task
 from cladist.store import rows
 from cladist.store.database import Database
-from cladist.store.experiment_store import ExperimentStore, task_row
+from cladist.store.experiment_store import ExperimentStore, shown, task_row
 from cladist.store.migrations import migrate
 from cladist.store.nicknames import check_nickname, random_nickname
 from cladist.store.schema import experiments, texts
@@ -47,7 +48,7 @@ class Store:
         task: Task,
         *,
         nickname: str | None = None,
-        review: Review = Review.NONE,
+        policy: Policy = API,
         session: str = LOCAL_SESSION,
         config: Mapping[str, Any] | None = None,
     ) -> ExperimentStore:
@@ -59,7 +60,8 @@ class Store:
             "state": State.CREATED,
             "objective": task.settings.objective,
             "penalty": task.settings.evaluation.penalty,
-            "review": review,
+            "policy": policy.name,
+            "review": _review(task, policy),
         }
         for tries in count():
             self.check_free(nickname)
@@ -114,14 +116,25 @@ class Store:
         query = sa.select(experiments).order_by(experiments.c.created_at.desc())
         with self.database.read() as connection:
             found = connection.execute(query.filter_by(state=state) if state else query)
-            return [rows.experiment(row) for row in found]
+            listed = found.all()
+        return [self.shown(row) for row in listed]
+
+    def shown(self, row: rows.Row) -> Experiment:
+        return shown(Scope(self.database, row.id, self.clock), row)
 
     def delete(self, id: str) -> None:
         with self.database.write() as connection:
             connection.execute(experiments.delete().filter_by(id=id))
+        self.database.shrink()
 
     def _lookup(self, name: str) -> str | None:
         named = (experiments.c.id == name) | (experiments.c.nickname == name)
         with self.database.read() as connection:
             id: str | None = connection.scalar(sa.select(experiments.c.id).where(named))
         return id
+
+
+def _review(task: Task, policy: Policy) -> Review:
+    if not policy.remeasures:
+        return Review.NONE
+    return Review.ALL if task.settings.rubrics else Review.LEADERS

@@ -9,7 +9,7 @@ from cladist.core.attempts import Outcome, Plan
 from cladist.core.experiment import Experiment, Phase, Spent
 from cladist.store import rows
 from cladist.store.experiment_store import ExperimentStore
-from cladist.store.schema import attempts, calls, experiments
+from cladist.store.schema import attempts, steps
 from cladist.store.scope import EXPERIMENT, NUMBER
 
 _SAMPLE = 240
@@ -21,10 +21,11 @@ _SPAN = _A.sequence.between(sa.bindparam("first"), sa.bindparam("last"))
 _LIGHT = [column for column in _A if column.name not in ("files", "insights", "content")]
 _FINISHED = sa.select(*_LIGHT).where(_MINE, _SPAN).order_by(_A.sequence)
 _BILLS = sa.select(
-    calls.c.model, calls.c.purpose, calls.c.input_tokens + calls.c.output_tokens, calls.c.cost_usd
+    steps.c.model, steps.c.purpose, steps.c.input_tokens + steps.c.output_tokens, steps.c.cost_usd
 ).where(
-    calls.c.experiment == EXPERIMENT,
-    calls.c.attempt.in_(sa.select(_A.number).where(_MINE, _SPAN)),
+    steps.c.experiment == EXPERIMENT,
+    steps.c.model.is_not(None),
+    steps.c.attempt.in_(sa.select(_A.number).where(_MINE, _SPAN)),
 )
 _MARKS = sa.select(
     _A.sequence, _A.number, _A.score, _A.gate, _A.led, _A.spent, _A.description
@@ -118,15 +119,6 @@ class Survey:
             Mark(row.number, _score(row), row.led, Spent(*row.spent), row.description)
             for _, row in sorted(found.items())
         ]
-
-    def has_owner(self) -> bool:
-        """Tell whether a living process owns the experiment."""
-        query = sa.select(experiments.c.owner).where(experiments.c.id == EXPERIMENT)
-        if not any(row.owner for row in self._rows(query)):
-            return False
-        if free := self._database.locks.take(self._id):
-            self._database.locks.release(self._id)
-        return not free
 
     def _rows(self, query: sa.Select[*tuple[Any, ...]], **values: object) -> list[rows.Row]:
         with self._database.read() as connection:

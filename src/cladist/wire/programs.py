@@ -28,7 +28,7 @@ def read_content(content: pb.Content) -> tuple[Proposal, Json]:
     about = {}
     for file in content.files:
         if file.path:
-            _check_path(file.path)
+            check_path(file.path)
             if file.path in files:
                 raise InputError(f"source_files entries must have unique paths; path: {file.path}")
         check_size("A file's description", file.description, _MAX_FILE_DESCRIPTION)
@@ -47,7 +47,7 @@ def read_evaluation(message: pb.Evaluation) -> Evaluation:
     for score in message.scores.scores:
         check_size("A metric's name", score.metric, _MAX_NAME)
     for artifact in details.artifacts:
-        _check_path(artifact.name)
+        check_path(artifact.name)
     if not 0 <= details.stages_left <= MAX_STAGES:
         raise InputError(f"details.stages_left must be from 0 to {MAX_STAGES}.")
     if not all(0 <= timing.seconds < math.inf for timing in details.timings):
@@ -71,7 +71,7 @@ def read_evaluation(message: pb.Evaluation) -> Evaluation:
     return replace(evaluation, gate=gate, error=error, passed=details.passed)
 
 
-def _check_path(path: str) -> None:
+def check_path(path: str) -> None:
     """Refuse a path that would leave its folder on any system, since clients write it unchecked."""
     check_size("A path", path, _MAX_NAME)
     parts = re.split(r"[/\\]", path)

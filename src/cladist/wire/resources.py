@@ -1,6 +1,5 @@
 """Experiments and programs as the API's JSON."""
 
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -85,7 +84,7 @@ def program_resource(experiment: Experiment, entry: Entry, metrics: Sequence[str
     }
     if done and (evaluation := entry.evaluation):
         # A client's own evaluation is shown as it was sent. The harness's shows its penalty.
-        as_sent = experiment.config is not None and evaluation.passed == 1
+        as_sent = not experiment.policy.remeasures and evaluation.passed == 1
         scores = (
             evaluation.metrics if as_sent else scores_of(evaluation, experiment.objective, metrics)
         )
@@ -118,26 +117,6 @@ def insights_of(evaluation: Evaluation) -> tuple[Insight, ...]:
     if error is None or any(error in insight.text for insight in evaluation.insights):
         return evaluation.insights
     return evaluation.with_insights(Insight("error", error)).insights
-
-
-def evaluation_body(evaluation: Evaluation) -> Json:
-    """Return all of an evaluation from our harness, as a submission carries it."""
-    details = {
-        "failedGate": evaluation.gate and evaluation.gate.name,
-        "error": evaluation.error,
-        "passed": None if evaluation.correct else evaluation.passed,
-        "stagesLeft": evaluation.stages_left,
-        "timings": [{"gate": gate, "seconds": s} for gate, s in evaluation.timings_s.items()],
-        "artifacts": [
-            {"name": name, "data": b64encode(data).decode()}
-            for name, data in evaluation.artifacts.items()
-        ],
-    }
-    return {
-        "scores": {"scores": score_list(evaluation.metrics)},
-        "insights": {"insights": insight_list(evaluation.insights)},
-        "details": present(details),
-    }
 
 
 def score_list(scores: Mapping[str, float | None]) -> list[Json]:

@@ -1,29 +1,49 @@
 """Draws jobs from a queue until the run is over."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
-from cladist.core.errors import MachineLost, StaleLease
+from cladist.core.errors import EvaluatorFault, MachineLost, StaleLease
 from cladist.core.evaluation import Lease
-from cladist.core.protocols import Evaluator, WorkQueue
+from cladist.core.protocols import WorkQueue
 from cladist.core.together import together
+from cladist.worker.canary import Canary
 
 _RENEWALS_PER_LEASE = 3
 
 
-async def work(queue: WorkQueue, evaluator: Evaluator, slots: int) -> None:
-    """Evaluate up to ``slots`` jobs at once. Return when the queue has ended and they are done."""
+async def work(queue: WorkQueue, canary: Canary, slots: int, *, hurry: Callable[[], bool]) -> None:
+    """Evaluate up to ``slots`` jobs at once. Return when the queue has ended and they are done.
+
+    An evaluator that turns out broken gives its jobs back, takes back the results that are in
+    doubt, and raises ``EvaluatorFault``. In a ``hurry``, there is no last check for that.
+    """
+    held: dict[str, Lease] = {}
 
     async def slot() -> None:
         while leases := await queue.acquire(1):
+            [lease] = leases
+            held[lease.token] = lease
             with suppress(StaleLease):  # the job has gone to another worker
-                await _serve(queue, evaluator, leases[0])
+                await _serve(queue, canary, lease)
+            del held[lease.token]
 
-    await together(*(slot() for _ in range(slots)))
+    try:
+        await together(*(slot() for _ in range(slots)))
+        if canary.unchecked and not hurry():
+            with suppress(MachineLost):
+                await canary.check()
+    except EvaluatorFault:
+        for lease in held.values():
+            with suppress(StaleLease):
+                await queue.give_back(lease)
+        await queue.void(canary.unchecked)
+        raise
 
 
-async def _serve(queue: WorkQueue, evaluator: Evaluator, lease: Lease) -> None:
-    evaluating = asyncio.create_task(evaluator.evaluate(lease.job))
+async def _serve(queue: WorkQueue, canary: Canary, lease: Lease) -> None:
+    evaluating = asyncio.create_task(canary.evaluate(lease))
     try:
         while not evaluating.done():
             await asyncio.wait([evaluating], timeout=lease.duration_s / _RENEWALS_PER_LEASE)

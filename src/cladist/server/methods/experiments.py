@@ -5,18 +5,18 @@ from collections.abc import Collection
 
 from google.protobuf.json_format import MessageToDict
 
-from cladist.core.access import project_of
 from cladist.core.errors import WrongState
 from cladist.core.experiment import Experiment, State, Stop
-from cladist.server import configs
+from cladist.core.policy import FULL
+from cladist.server import configs, runs
 from cladist.server.calls import Call
 from cladist.server.methods.sessions import newest_page
-from cladist.server.models import check_cap
 from cladist.store.experiment_store import ExperimentStore
-from cladist.store.projects import Operation, Projects, find_operation, save_operation
+from cladist.store.projects import Operation, find_operation, save_operation
 from cladist.store.sessions import Sessions
 from cladist.wire import alphaevolve_pb2 as pb
 from cladist.wire.resources import Json, experiment_resource, local_config, present, timestamp
+from cladist.wire.runs import ResumedRun
 
 _TYPES = "type.googleapis.com/google.cloud.discoveryengine.v1alpha"
 _RESUMABLE = (State.PAUSED, State.COMPLETED, State.FAILED)
@@ -81,6 +81,9 @@ def _run(
         raise WrongState(f"Cannot {action} experiment from state {experiment.state}")
     if not experiment.attempts:
         raise WrongState("The experiment has no seed. Create a program with its evaluation first.")
+    if experiment.policy is FULL:
+        runs.resume(call, records, ResumedRun(changes=configs.changes_of(changes)))
+        return _operation(call, records, save_operation(records, action))
     config = configs.load(experiment.config or {})
     for field, _ in changes.ListFields():  # a duration would be merged with the old one
         config.run_settings.ClearField(field.name)
@@ -98,10 +101,7 @@ def _run(
     program = {"files": seed.files, "descriptions": descriptions, "unmarked": stored.unmarked}
     task = task.model_copy(update=program)
 
-    projects, project = Projects(call.store), project_of(name)
-    if task.settings.models:
-        check_cap(project, call.offer.cap_usd(project), projects.spend(project))
-    projects.start(records, action, allowed, task, MessageToDict(config))
+    runs.begin(call, records, action, allowed, task, MessageToDict(config))
     return _operation(call, records, save_operation(records, action))
 
 

@@ -23,7 +23,7 @@ def has_work(call: Call, request: pb.AcquireProgramsRequest) -> bool:
     _lease_s(call, request)
     records, experiment = call.experiment(request.parent)
     is_served = experiment.config is not None and experiment.state is State.RUNNING
-    return is_served and records.jobs.any_open()
+    return is_served and records.jobs.any_open(plain=True)
 
 
 def acquire(call: Call, request: pb.AcquireProgramsRequest) -> Json:
@@ -31,7 +31,7 @@ def acquire(call: Call, request: pb.AcquireProgramsRequest) -> Json:
     count = min(request.desired_programs_count or 1, MAX_CONCURRENCY)
     lease_s = min(max(_lease_s(call, request), _SHORTEST_LEASE_S), call.lease_s)
     records, experiment = call.served(request.parent)
-    leases = records.jobs.lease(count, lease_s)
+    leases = records.jobs.lease(count, lease_s, plain=True)
     if not leases:
         return {}
     entries = [records.history.entry(lease.program) for lease in leases]

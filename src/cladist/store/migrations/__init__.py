@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from cladist.core.errors import InputError, StoreError
 from cladist.store.database import Database
 
-FORMATS = ("1",)
+FORMATS = ("1", "2")
 """The revisions in ``versions``, oldest first. Listed here to keep Alembic out of start-up."""
 
 _SCRIPTS = Path(__file__).parent
@@ -85,6 +85,7 @@ def _use_write_ahead_log(database: Database) -> None:
     for tries_left in reversed(range(100)):
         try:
             with database.read() as connection:
+                connection.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")  # if it is new
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             return
         except StoreError as error:

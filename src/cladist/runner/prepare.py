@@ -1,0 +1,109 @@
+"""Makes sure, before a run pays for anything, that its task can judge programs as it did."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from cladist.core.errors import InputError
+from cladist.core.evaluation import Evaluation, Job
+from cladist.core.settings import Settings
+from cladist.core.task import Task
+from cladist.runner.initial import first_evaluation
+from cladist.runner.repository import vet_commands
+from cladist.wire.resources import Json
+from cladist.worker.backend import Backend
+from cladist.worker.canary import Canary
+
+_TRIES = 2
+_OTHER_MACHINE = 1e-9
+"""How far the same steady score may differ, as another processor rounds it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mends:
+    """What a resume is told about a task that has changed."""
+
+    task: Path | None = None
+    """Where its folder is now."""
+    holdout: str | None = None
+    rescore: bool = False
+    """Evaluate every stored program anew."""
+
+    def applied(self, task: Task) -> Task:
+        if self.task is not None:
+            task = task.moved_to(self.task.expanduser().resolve())
+        if self.holdout is None:
+            return task
+        if task.checkout is None:
+            raise InputError(
+                "--holdout is for a repository. A task has holdout() in its evaluator."
+            )
+        return task.with_settings(
+            task.settings.updated({"repository": {"holdout": self.holdout}}, "--holdout")
+        )
+
+
+async def vet(
+    task: Task, backend: Backend, notify: Callable[[str], object]
+) -> tuple[Task, Evaluation]:
+    """Return the task with its objective, and the initial program's evaluation, or refuse it."""
+    first = await first_evaluation(task, backend)
+    warnings = await vet_commands(task, backend, first)
+    for warning in [*warnings, *_absent_features(task.settings, first)]:
+        notify(warning)
+    if first.correct:
+        objective = {"objective": task.choose_objective(first.metrics)}
+        task = task.with_settings(task.settings.updated(objective, "the evaluator's metrics"))
+    return task, first
+
+
+def canary_of(task: Task, backend: Backend, first: Evaluation) -> Canary:
+    return Canary(backend, Job(task.files, objective=task.settings.objective), first)
+
+
+async def change_since(
+    experiment: Json, initial: Json, task: Task, backend: Backend, first: Evaluation
+) -> str | None:
+    """Say how the initial program's result differs from its stored one, beyond noise.
+
+    Mixing the scores of two evaluators would crown a false winner.
+    """
+    if "score" not in initial or initial["gate"]:
+        return None
+    objective, then = experiment["summary"]["objective"], initial["score"]
+    results = [first]
+    for _ in range(_TRIES):
+        now = results[-1].metrics.get(objective)
+        agrees = now is None or (
+            math.isclose(now, then, rel_tol=_OTHER_MACHINE) and (now == then or now % 1 or then % 1)
+        )
+        if results[-1].correct and (agrees or experiment["noise"]):
+            return None
+        results.append(await backend.evaluate(Job(task.files, objective=task.settings.objective)))
+    began = f"when {experiment['nickname']} began"
+    if not any(each.correct for each in results):
+        return f"The initial program was correct {began}, and fails now: {first.error}"
+    scores = {each.metrics.get(objective) for each in results}
+    if len(scores) > 1 or not first.correct:
+        return None
+    return f"The initial program scored {then:.15g} {began}, and scores {now:.15g} now."
+
+
+def refusal(change: str, nickname: str) -> InputError:
+    return InputError(
+        f"{change}\nThe evaluator, its data or a parameter has changed. Restore it, or have the "
+        f"stored programs scored again, with no call: ae experiment resume {nickname} --rescore"
+        f"\nOr begin again from the best program: ae run TASK --start-from {nickname}"
+    )
+
+
+def _absent_features(settings: Settings, first: Evaluation) -> list[str]:
+    """Warn, and do not refuse: later programs may report metrics that the first does not."""
+    known = [*first.metrics, *(rubric.name for rubric in settings.rubrics)]
+    return [
+        f'search.features names "{name}", which the initial program has no value for '
+        f"(it has: {', '.join(known)}). Until a program has, it spreads nothing."
+        for name in settings.search.features
+        if first.correct and name not in known
+    ]
