@@ -294,6 +294,34 @@ def test_a_bad_template_is_refused_before_any_call(prompt, message):
         builder(**prompt)
 
 
+def test_the_leader_is_shown_once_unless_it_is_the_parent():
+    leader = program("leading = 1\n", 9, "Lead")
+    text = request(builder(), leader=leader, inspirations=(leader,))
+    assert text.count("leading = 1") == text.count("gain = 9") == 1
+    assert "best program" not in request(builder(), leader=program())
+    crossing = request(builder(), None, "crossover", leader=leader, inspirations=(leader,))
+    assert "Combine the current program with the best program" in crossing
+
+
+def test_a_long_leader_is_cut_and_alternatives_stay_few():
+    def long(name, lines):
+        return program("".join(f"{name}_{n} = {n}\n" for n in range(lines)), 2)
+
+    others = tuple(long(name, 600) for name in "abcdef")
+    assert len(request(builder(), inspirations=others)) < 14_000
+    prompt = builder(max_tokens=3000).build(brief(leader=long("lead", 5000)), Random(0))
+    assert "lead_0 = 0" in prompt.text
+    assert tokens(prompt.text) <= 3000
+
+
+def test_the_weakest_instances_are_those_furthest_behind_the_leader_then_the_lowest():
+    scores = {f"case{n}": float(n) for n in range(20)}
+    leader = program("x = 1\n", instances=scores | {"case15": 99.0})
+    text = request(builder(), program(instances=scores), leader=leader)
+    assert "of 20:\n- case15 = 15 (the best program has 99)\n- case0 = 0\n- case1 = 1\n" in text
+    assert "case19" not in text
+
+
 def test_the_users_folders_stay_out_of_a_prompt():
     trace = Insight("traceback", 'File "/home/ada/secret-project/evaluator.py", line 3: a /b/ c')
     crash = judge(failure(Gate.EVALUATION, "No /Users/ada/data/x.csv", trace), "gain")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from random import Random
 
-from cladist.core.attempts import Brief
+from cladist.core.attempts import Brief, Program
 from cladist.core.models import Prompt, Reply
 from cladist.core.scoring import choose_objective
 from cladist.core.task import Task
@@ -11,14 +11,19 @@ from cladist.propose import prompt_parts as parts
 from cladist.propose import prompt_templates as words
 from cladist.propose.prompt_parts import bullet, clip, fitting, section, tokens
 from cladist.propose.prompt_system import HEADING_TOKENS, MIN_PART_TOKENS, fixed_part
+from cladist.source.replies import fenced
 
 _SHORT_CODE_TOKENS = 800
 _MAX_REWRITE_TOKENS = 8_000
 _INSIGHT_TOKENS = 700
+_INSIGHTS_TOKENS = 2_800
+"""For all of the parent's insights, where that gives each more."""
+_ALTERNATIVES_TOKENS = 4_000
 _CHILD_INSIGHT_TOKENS = 200
 _EXPLAINED_FAILURES = 2
 _NOTE_TOKENS = 1_000
 _TRIED = "Already tried on this program (do not repeat)"
+_LEADER = "The best program so far, which is the one to beat"
 _LESSONS = "Lessons from this run"
 
 
@@ -37,33 +42,47 @@ class PromptBuilder:
         values["hints"] = section("Hints from the user", _notes(brief, "hint"), "\n")
         values["program"] = section("Current program", [parts.blocks_of(brief.parent.files)])
         values["results"] = self._results(brief, [])
-        values |= self._task(brief, crossing=False)
+        values |= self._task(brief)
+
+        def room() -> int:
+            used = tokens(self.system) + tokens(self._templates.request(values))
+            return self.max_tokens - used - HEADING_TOKENS
 
         def add(name: str, render: Callable[[Sequence[str]], str], items: Sequence[str]) -> bool:
-            if name not in self._templates.in_request:
+            if name not in self._templates.in_request or not any(items):
                 return False
-            used = tokens(self.system) + tokens(self._templates.request(values))
-            kept = fitting(items, self.max_tokens - used - HEADING_TOKENS)
+            kept = fitting(items, room())
             values[name] = render(kept)
             return bool(kept)
 
         blocks, results = values["program"], brief.parent.evaluation
-        alternatives = _alternatives(brief)
         add("program", lambda kept: "\n\n".join([blocks, *kept]), self._own_frozen(brief))
-        add(
-            "results",
-            lambda kept: self._results(brief, kept),
-            parts.insights_of(results, _INSIGHT_TOKENS),
-        )
-        crossing = brief.plan.detail.get("operator") == "crossover" and bool(alternatives)
-        if crossing and add("inspirations", _numbered, alternatives[:1]):
-            values |= self._task(brief, crossing=True)
-            alternatives = []
+        leader = ""
+        if "inspirations" in self._templates.in_request:
+            # It leaves a third of the room to feedback, which a long program would crowd out.
+            values["inspirations"] = leader = _leader(brief, room() * 2 // 3)
+
+        def others(kept: Sequence[str]) -> str:
+            return "\n\n".join(filter(None, [leader, _numbered(kept)]))
+
+        share = _INSIGHTS_TOKENS // max(len(results.insights), 1) if results else 0
+        each = max(min(share, room() // 4), _INSIGHT_TOKENS)
+        feedback = [_weak_spots(brief), *parts.insights_of(results, each)]
+        add("results", lambda kept: self._results(brief, kept), feedback)
+        alternatives = _alternatives(brief)
+        if brief.plan.detail.get("operator") == "crossover":
+            partner = brief.inspirations[0] if brief.inspirations else None
+            if leader and _is_leader(partner, brief):
+                values |= self._task(brief, partner="the best program")
+                alternatives = []
+            elif alternatives and add("inspirations", others, alternatives[:1]):
+                values |= self._task(brief, partner="alternative 1")
+                alternatives = []
         # Oldest first, so that a longer list starts as the shorter one did.
         add("tried", lambda kept: section(_TRIED, reversed(kept), "\n"), _tried(brief))
         add("lessons", lambda kept: section(_LESSONS, kept, "\n"), _notes(brief, "lesson"))
-        if alternatives:
-            add("inspirations", _numbered, alternatives)
+        if alternatives := fitting(alternatives, _ALTERNATIVES_TOKENS):
+            add("inspirations", others, alternatives)
         return Prompt(self.system, (self._templates.request(values),))
 
     def repair(self, prompt: Prompt, reply: str, why: str) -> Prompt:
@@ -91,13 +110,15 @@ class PromptBuilder:
         lines = [parts.outcome_line(brief.parent, brief.objective)]
         if objective := choose_objective(evaluation.metrics, brief.objective):
             lines.append(f"The objective is {parts.one_line(objective)}: higher is better.")
+        if brief.parent.parent is not None and brief.parent.description:
+            lines.append(f"Its last change: {parts.one_line(brief.parent.description)}")
         # A serial run must not depend on the clock.
         if evaluation.duration_s and not self._settings.serial:
             seconds = float(f"{evaluation.duration_s:.2g}")
             lines.append(f"Its evaluation took {seconds:g} s.")
         return section("Its results", ["\n".join(lines), *insights])
 
-    def _task(self, brief: Brief, *, crossing: bool) -> dict[str, str]:
+    def _task(self, brief: Brief, partner: str = "") -> dict[str, str]:
         """Return the ``task`` placeholder, and an empty ``goal`` if the task has its own."""
         operator = brief.plan.detail.get("operator")
         failed = brief.parent.evaluation is not None and not brief.parent.evaluation.correct
@@ -107,7 +128,7 @@ class PromptBuilder:
             ""
             if opening is None
             else words.FIRST_APPROACHES[opening % len(words.FIRST_APPROACHES)],
-            words.CROSSOVER.format(partner="alternative 1") if crossing else "",
+            words.CROSSOVER.format(partner=partner) if partner else "",
             words.MEND if failed and operator == "repair" else "",
             "\n".join([words.IDEA_AGAIN if again else words.IDEA, *ideas]) if ideas else "",
         ]
@@ -149,12 +170,36 @@ def _tried(brief: Brief) -> list[str]:
     return list(items.values())
 
 
+def _weak_spots(brief: Brief) -> str:
+    items = parts.weak_instances(brief.parent, brief.leader)
+    count = len(brief.parent.evaluation.instances) if brief.parent.evaluation else 0
+    return "\n".join([f"Its weakest instances, of {count}:", *items]) if items else ""
+
+
+def _leader(brief: Brief, room: int) -> str:
+    """Return the run's best program, unless that is the parent. It is cut only if it must be."""
+    if brief.leader is None or brief.plan.detail.get("blind") or room < MIN_PART_TOKENS:
+        return ""
+    shown = _beside_parent(brief.leader, brief)
+    if tokens(shown) > room:
+        shown = fenced(clip(shown, room - HEADING_TOKENS))
+    return section(_LEADER, [shown])
+
+
+def _is_leader(program: Program | None, brief: Brief) -> bool:
+    return bool(program and brief.leader and program.files == brief.leader.files)
+
+
 def _alternatives(brief: Brief) -> list[str]:
-    shown = []
-    for other in brief.inspirations:
-        if code := parts.difference(brief.parent.files, other.files):
-            shown.append(f"{parts.outcome_line(other, brief.objective)}\n\n{code}")
-    return shown
+    others = [other for other in brief.inspirations if not _is_leader(other, brief)]
+    return list(filter(None, (_beside_parent(other, brief) for other in others)))
+
+
+def _beside_parent(other: Program, brief: Brief) -> str:
+    """Return another program's results and code, or nothing if its code is the parent's."""
+    code = parts.difference(brief.parent.files, other.files)
+    change = f"\nIts last change: {parts.one_line(other.description)}" * bool(other.description)
+    return f"{parts.outcome_line(other, brief.objective)}{change}\n\n{code}" if code else ""
 
 
 def _numbered(alternatives: Sequence[str]) -> str:
