@@ -271,3 +271,10 @@ async def test_answers_kept_for_a_repeated_input_are_no_gain(tmp_path):
         assert "keeps its answers" in (await harness.evaluate(audit(cached + slow))).error
         faster = "def f(n): return sum(x for x in range(n // 20))"
         assert (await harness.evaluate(audit(cached + faster))).correct
+
+
+async def test_what_a_stand_in_would_change_is_not_held_against_a_program(tmp_path):
+    evaluator = SUMS.format('__import__("collections").namedtuple("Limits", "most")(0.2)')
+    async with open_harness(task_of(tmp_path, evaluator)) as harness:
+        result = await harness.evaluate(audit("def f(limits): return [limits.most] * 2"))
+    assert result.correct and "tampering" in result.check

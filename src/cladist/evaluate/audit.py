@@ -64,7 +64,7 @@ class Auditor:
         if job.purpose is Purpose.AUDIT:
             job = replace(job, purpose=Purpose.REPEAT)
             return without_findings(await self._audit(job, await self._run(job, {})))
-        if getattr(job, "isolated", False):
+        if job.isolated:
             if not await self.can_isolate():
                 raise InputError(f"{self._task.name} cannot be scored apart from its evaluator.")
             return without_findings(await self._run(job, self._calibrations[False].options))

@@ -52,6 +52,16 @@ class BadValue(ValueError):
     """Data that is malformed, too large or too deeply nested."""
 
 
+class Exact:
+    """Wraps a ``refer`` hook, which is then also given the instances of a user's subclasses."""
+
+    def __init__(self, refer: Hook) -> None:
+        self._refer = refer
+
+    def __call__(self, value: object) -> Any:
+        return self._refer(value)
+
+
 def refuse(value: object) -> NoReturn:
     kind = type(value)
     name = f"{kind.__module__.partition('.')[0]}.{kind.__qualname__}".removeprefix("builtins.")
@@ -133,7 +143,10 @@ def _write_bytes(out: bytearray, tag: int, data: bytes) -> None:
 
 
 def _write_other(out: bytearray, value: Any, refer: Hook, depth: int) -> None:
-    for base in type(value).__mro__:
+    bases = type(value).__mro__
+    if type(refer) is Exact and bases[0].__module__.partition(".")[0] not in composites.LIBRARIES:
+        bases = ()
+    for base in bases:
         if base in _BASES:
             return _write(out, _BASES[base](value), refer, depth)
         if parts := composites.take_apart(base, value):

@@ -14,6 +14,10 @@ from typing import Any
 
 Parts = tuple[Any, ...]
 
+LIBRARIES = (
+    *("builtins", "collections", "fractions", "decimal", "datetime"),
+    *("numpy", "scipy", "pandas"),
+)
 _FACTORIES = {it.__name__: it for it in (int, float, str, bool, list, tuple, set, dict)}
 _DTYPE = re.compile(r"[<>|][biufcSUMm]\d+(\[\w+\])?|\|V\d+|\|O")
 _SPARSE = re.compile(r"(csr|csc|coo|bsr|dia|dok|lil)_(array|matrix)")

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from cladist.evaluate.child import calls, codec
 from cladist.evaluate.child.calls import CALL, CALL_WITH_KEYWORDS, RAISE, RETURN
 from cladist.evaluate.child.faults import Failure, Invalid, Raised
 from cladist.sandbox import processes
+
+_WRAPS = {"__wrapped__", "__signature__"}
 
 
 class Connection:
@@ -21,6 +25,7 @@ class Connection:
         self._callbacks: list[Callable[..., Any]] = []
         self._numbers: dict[int, int] = {}
         self._last_error: Exception | None = None
+        self._hook: codec.Hook = self._refer
         self.lock = threading.RLock()
         self.open = True
         self.released: list[int] = []
@@ -28,6 +33,17 @@ class Connection:
         self.callback_calls = 0
         self.seconds = 0.0
         """How long the last request took, without the coding of its values on this side."""
+
+    def refuse_what_would_change(self) -> None:
+        """From now on, send no subclass as its base, and no object as a mere callback."""
+
+        def refer(value: Any) -> tuple[bool, int]:
+            bare = inspect.isroutine(value) and not getattr(value, "__dict__", {}).keys() - _WRAPS
+            if not (bare or isinstance(value, (Handle, partial))):
+                codec.refuse(value)
+            return self._refer(value)
+
+        self._hook = codec.Exact(refer)
 
     def call(self, target: int, name: bytes, args: Any, kwargs: Any) -> Any:
         if kwargs:
@@ -37,7 +53,7 @@ class Connection:
     def request(self, kind: int, target: int, name: bytes, value: object) -> Any:
         """Send a request, serve the callbacks that it leads to, and return its result."""
         with self.lock:
-            message = calls.pack(kind, target, name, codec.encode(value, self._refer))
+            message = calls.pack(kind, target, name, codec.encode(value, self._hook))
             started = time.perf_counter()
             while True:
                 kind, target, _, data, start = self._exchange(message, name)
@@ -109,7 +125,7 @@ class Connection:
                 self._last_error = error
                 told = calls.builtin_name(error), str(error)
                 return calls.pack(RAISE, 0, b"", codec.encode(told))
-            return calls.pack(RETURN, 0, b"", codec.encode(result, self._refer))
+            return calls.pack(RETURN, 0, b"", codec.encode(result, self._hook))
         except BaseException:  # a verdict, which the candidate gets no chance to catch
             self.close()
             raise

@@ -66,6 +66,7 @@ class _Session:
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.connection, self.pid = _connect(options["link"]), os.getpid()
+        self.connection.refuse_what_would_change()
         self._log, self._data_only = partial(log, options["link"]), set(options["data_only"])
         self._random = RandomState() if options["share_random"] else None
         self._host = self.connection.request(calls.HOST, 0, b"", None)
