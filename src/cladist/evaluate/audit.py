@@ -10,7 +10,7 @@ import math
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, median
+from statistics import median
 from typing import Any
 
 from cladist.core.errors import InputError
@@ -237,11 +237,11 @@ def _is_unearned(near: Sequence[float], far: Sequence[float], initial: Sequence[
     if _reaches(far, near):
         return False
     scored = [score for score in far if math.isfinite(score)]
-    if not scored or _same(min(near), max(near)):
+    if not scored or (_same(min(near), max(near)) and _same(min(scored), max(scored))):
         return True
     noise = max(near) - min(near) + max(scored) - min(scored)
     # A fast program's time is mostly the crossing, but it still beats a slow one.
-    keeps_a_gain = median(scored) - fmean(initial) > 2 * (max(scored) - min(scored))
+    keeps_a_gain = median(scored) - max(initial) > max(initial) - min(initial)
     return not keeps_a_gain and min(near) - max(scored) > 2 * noise
 
 

@@ -86,7 +86,8 @@ class _Runner:
         return function(*value[0], **value[1])
 
     def _keep(self, value: object) -> int:
-        self._objects[number := next(self._numbers)] = value
+        number = next(self._numbers)
+        self._objects[number] = value
         return number
 
     def _find(self, name: str) -> Any:
