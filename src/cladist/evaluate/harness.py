@@ -4,11 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from cladist.evaluate.benchmark import judge_benchmark
+from cladist.evaluate.task_files import TaskFiles, opened, refusals
+from cladist.sandbox.supervisor import Trace
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from cladist.core.errors import InputError
+from cladist.core.errors import EvaluatorFault, InputError
 from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
 from cladist.core.scoring import failure
 from cladist.core.task import Task
@@ -22,6 +26,8 @@ from cladist.sandbox.timing_lock import TimingLock
 from cladist.source.blocks import find_blocks
 
 _RETRIES = 2
+_FEW_OPENS = 100
+"""Tracing slows each opening of a file. With no more than these, its score can stand."""
 
 
 @asynccontextmanager
@@ -43,49 +49,93 @@ class Harness:
     has_holdout: bool
 
     def __init__(self, task: Task, private: Sequence[Path]) -> None:
-        self._task, self._launch = task, plan_launch(task, private)
-        self._sanitizer = Sanitizer(task.settings, self._launch.setup.root)
-        self._timing_lock = TimingLock()
+        self._task, launch = task, plan_launch(task, private)
+        self._launches = {False: launch}
+        """How to start the warm parent, and under True another that may read held-out files."""
+        self._parents: dict[bool, WarmParent] = {}
+        self._sanitizer = Sanitizer(task.settings)
+        self.timing_lock = TimingLock()
         self._auditor = Auditor(task, self._run)
+        self._files = TaskFiles(task, launch.setup)
+        self._traces: dict[bool, list[Trace]] = {}
+        """What the initial program opened, by whether the evaluation was a held-out one."""
         self._busy: set[int] = set()
         self._restarting, self._retrying = asyncio.Lock(), asyncio.Lock()
+        self._comparing, self._withholding = asyncio.Lock(), asyncio.Lock()
+        self._held_out: list[str] | None = None
 
     async def start(self) -> None:
-        parent = WarmParent(self._launch)
-        await parent.start(self._task.settings.params)
-        self._parent, self.sandbox, self.has_holdout = parent, parent.tier, parent.has_holdout
+        parent = await self._open(held_out=False)
+        self.sandbox, self.has_holdout = parent.tier, parent.has_holdout
+        self._takes_path = parent.takes_path
+
+    async def _open(self, *, held_out: bool) -> WarmParent:
+        parent = await WarmParent.open(self._launches[held_out], self._task.settings.params)
+        self._parents[held_out], self._launches[held_out] = parent, parent.launch
+        return parent
 
     async def close(self) -> None:
-        await self._parent.close()
+        for parent in self._parents.values():
+            await parent.close()
 
     async def evaluate(self, job: Job) -> Evaluation:
         """Return a result for any candidate, however bad. Cancelling kills its processes.
 
-        Raise OSError if the disk is full, which is no candidate's fault.
+        Raise EvaluatorFault if the task has changed, or if the machine or the harness is at fault.
         """
-        return await (
-            self._auditor.evaluate(job) if self._parent.takes_path else self._run(job, {})
-        )
+        if self._task.checkout:
+            return await judge_benchmark(self._task, job, partial(self._run, checks={}))
+        if not self._takes_path:
+            return await self._run(job, {})
+        if job.files != self._task.files:
+            await self.held_out_files()
+        return await self._auditor.evaluate(job)
 
     async def can_isolate(self) -> bool:
         """Tell whether an isolated job keeps the candidate from the evaluator and its data."""
-        return not self._parent.takes_path or await self._auditor.can_isolate()
+        return not self._takes_path or await self._auditor.can_isolate()
+
+    def refusals(self) -> list[str]:
+        """Say what the sandbox refused the initial program, even if nothing showed the error."""
+        traces = [trace for each in self._traces.values() for trace in each]
+        return refusals(traces, self._launches[False].setup)
+
+    async def held_out_files(self) -> list[str]:
+        """Return the files that only ``holdout()`` reads, and close them to all else from now."""
+        async with self._withholding:
+            if self._held_out is None:
+                self._held_out = await self._withhold() if self.has_holdout else []
+        return self._held_out
+
+    async def _withhold(self) -> list[str]:
+        if self._task.checkout:
+            return []
+        for purpose, seed in ((Purpose.FIRST, 0), (Purpose.HOLDOUT, 1)):
+            if (purpose is Purpose.HOLDOUT) not in self._traces:
+                await self._run(Job(self._task.files, purpose, seed), {})
+        usual, held = (opened(self._traces[each]) for each in (False, True))
+        paths = sorted(filter(self._files.is_data, held - usual))
+        if paths and self._takes_path:  # in the other form, no candidate reads the task's files
+            launch = self._launches[True] = self._launches[False]
+            self._launches[False] = launch.with_setup(private=[*launch.setup.private, *paths])
+            self._parents[True] = self._parents.pop(False)
+        return paths
 
     async def _run(self, job: Job, checks: dict[str, Any]) -> Evaluation:
         try:
             order = replace(self._order(job), audit=job.purpose is Purpose.AUDIT, checks=checks)
         except InputError as error:
             return failure(Gate.VALIDATION, str(error))
-        with suppress(Lost):
-            return await self._attempt(order)
-        # One at a time, so that a candidate that is the cause takes no other down with it.
-        async with self._retrying:
-            for _ in range(_RETRIES):
-                try:
-                    return await self._attempt(order)
-                except Lost as error:
-                    reason = f"The harness's own process died each time it ran this. {error}"
-        return failure(Gate.EVALUATION, self._sanitizer.line(reason))
+        is_initial = job.files == self._task.files and not self._task.checkout
+        if is_initial and order.holdout not in self._traces:
+            evaluation, traces = await self._persist(replace(order, traced=True))
+            self._traces[order.holdout] = traces
+            if len(opened(traces)) <= _FEW_OPENS or not evaluation.correct:
+                await self._rule_out_changes()
+                return evaluation
+        evaluation, _ = await self._persist(order)
+        await self._rule_out_changes(hurry=evaluation.correct and job.purpose is Purpose.FIRST)
+        return evaluation
 
     def _order(self, job: Job) -> Order:
         initial = self._task.files
@@ -101,36 +151,80 @@ class Harness:
         holdout = job.purpose is Purpose.HOLDOUT
         return Order(files, checked, holdout, job.seed, job.objective, dict(job.carried))
 
-    async def _attempt(self, order: Order) -> Evaluation:
-        await self._timing_lock.share(who := object())
+    async def _rule_out_changes(self, *, hurry: bool = False) -> None:
+        """Raise EvaluatorFault if a file that the evaluator uses is not what it was."""
+        if not (changed := self._files.changes(hurry=hurry)):
+            return
+        async with self._comparing:
+            if not self._traces and not self._files.named(changed):
+                initial = replace(self._order(Job(self._task.files)), traced=True)
+                self._traces[False] = (await self._persist(initial))[1]
+            self._files.judge(changed, [it for each in self._traces.values() for it in each])
+
+    async def _persist(self, order: Order) -> tuple[Evaluation, list[Trace]]:
+        """Evaluate, again if the harness's own processes die."""
+        with suppress(Lost):
+            return await self._attempt(order)
+        # One at a time, so that a candidate that is the cause takes no other down with it.
+        async with self._retrying:
+            for _ in range(_RETRIES):
+                try:
+                    return await self._attempt(order)
+                except Lost as error:
+                    reason = f"The harness's own process died each time it ran this. {error}"
+            try:
+                await self._attempt(self._order(Job(self._task.files)))
+            except Lost as error:
+                self._files.judge(self._files.changes(), [])
+                raise EvaluatorFault(
+                    f"The harness's own process dies, even with the initial program. {error}"
+                ) from None
+        return failure(Gate.EVALUATION, self._sanitizer.line(reason)), []
+
+    async def _parent_for(self, order: Order) -> WarmParent:
+        held_out = order.holdout and True in self._launches
+        async with self._restarting:
+            parent = self._parents.get(held_out)
+            if parent and not parent.lost:
+                return parent
+            if parent:
+                await parent.close()
+            self._files.judge(self._files.named(self._files.changes()), [])
+            try:
+                return await self._open(held_out=held_out)
+            except InputError as error:
+                raise EvaluatorFault(f"The evaluator could not be started again. {error}") from None
+
+    async def _attempt(self, order: Order) -> tuple[Evaluation, list[Trace]]:
+        await self.timing_lock.share(who := object())
         slot = next(number for number in count() if number not in self._busy)
         self._busy.add(slot)
         try:
-            async with self._restarting:
-                if self._parent.lost:
-                    await self._parent.close()
-                    await self.start()
+            parent = await self._parent_for(order)
             try:
-                ending = await self._converse(self._parent, slot, order, who)
+                ending = await self._converse(parent, slot, order, who)
+                if ending["slept"]:  # the evaluator's own clocks and limits have run on
+                    await self.timing_lock.share(who)
+                    ending = await self._converse(parent, slot, order, who)
             except Lost:
-                await self._rule_out_full_disk(who)
+                await self._rule_out_full_disk(parent, who)
                 raise
             evaluation = read_report(ending, self._sanitizer, confined=self.sandbox != "none")
             if evaluation.error is not None:
-                await self._rule_out_full_disk(who)
-            return evaluation
+                await self._rule_out_full_disk(parent, who)
+            return evaluation, ending["traces"]
         finally:
             self._busy.remove(slot)
-            self._timing_lock.leave(who)
+            self.timing_lock.leave(who)
 
-    async def _rule_out_full_disk(self, who: object) -> None:
-        """Raise OSError if the disk is full, or Lost if it was candidates that had filled it."""
-        if not self._parent.full_disk():
+    async def _rule_out_full_disk(self, parent: WarmParent, who: object) -> None:
+        """Raise EvaluatorFault if the disk is full, or Lost if candidates had filled it."""
+        if not parent.full_disk():
             return
-        await self._timing_lock.hold(who)
-        await self._parent.close()
-        if folder := self._parent.full_disk():
-            raise OSError(
+        await self.timing_lock.hold(who)
+        await parent.close()
+        if folder := parent.full_disk():
+            raise EvaluatorFault(
                 f"No space is left in {folder}, where candidates run. "
                 "Free some, or set TMPDIR to a folder on another disk."
             )
@@ -140,9 +234,7 @@ class Harness:
         parent.send(slot, vars(order))
         try:
             while isinstance(message := await parent.receive(slot), str):
-                await (self._timing_lock.hold if message == "quiet" else self._timing_lock.share)(
-                    who
-                )
+                await (self.timing_lock.hold if message == "quiet" else self.timing_lock.share)(who)
                 parent.send(slot, "go")
         except asyncio.CancelledError:
             await parent.stop(slot)

@@ -6,9 +6,9 @@ import shutil
 import site
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from cladist.core.errors import InputError
 from cladist.core.home import home, store_location
@@ -18,9 +18,11 @@ from cladist.evaluate.child.messages import Setup
 from cladist.evaluate.container import container_command
 from cladist.evaluate.sanitizer import looks_secret
 from cladist.sandbox.access import PACKAGE, TOOLCHAIN_VARIABLES
-from cladist.sandbox.tree import HOOK
+from cladist.sandbox import toolchains
+from cladist.core.manifest import Manifest
 
 _BOOT = str(PACKAGE / "evaluate" / "child" / "boot.py")
+_INTERPRETED = (".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".sh")
 _PASSED_ON = (
     *("PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "VIRTUAL_ENV"),
     *("PYENV_ROOT", "PYENV_VERSION", "RUSTUP_TOOLCHAIN", "CUDA_VISIBLE_DEVICES", "SDKROOT"),
@@ -49,21 +51,45 @@ class Launch:
     setup: Setup
     in_container: bool
 
+    def with_setup(self, **changes: Any) -> "Launch":
+        return replace(self, setup=replace(self.setup, **changes))
+
 
 def plan_launch(task: Task, private: Sequence[Path]) -> Launch:
     if task.scorer is None:
         raise InputError(f"{task.name} has no evaluator here. Only its workers can evaluate it.")
     sandbox, python = task.settings.sandbox, task.settings.evaluation.python
+    _check_folder(task, task.scorer)
     tier = _tier(sandbox)
     setup = _setup(task, task.scorer, _tiers_to_try(tier), _private_paths(private))
     variables = _FIXED | _requested_variables(sandbox)
     if tier == "container":
         command = container_command(sandbox, setup, variables, [python or "python3", _BOOT])
         return Launch(command, {**os.environ, **variables}, setup, in_container=True)
-    interpreter = _interpreter(python)
+    interpreter = _interpreter(python or _own_python(task.scorer.root))
     own = _users_variables(task) if task.checkout else {}
-    env = _FIXED | own | _host_variables(interpreter) | _requested_variables(sandbox)
+    own = {name: value for name, value in own.items() if name not in toolchains.MOVED_BY}
+    offline = {} if sandbox.network else toolchains.OFFLINE
+    env = _FIXED | offline | own | _host_variables(interpreter) | _requested_variables(sandbox)
     return Launch([interpreter, _BOOT], env, setup, in_container=False)
+
+
+def _check_folder(task: Task, scorer: Scorer) -> None:
+    if task.checkout and not scorer.root.is_dir():
+        raise InputError(f"The snapshot {scorer.root} is gone. Begin again, with --start-from EXP.")
+    needed = [scorer.root, scorer.script]
+    if task.checkout and task.checkout.manifest.in_place:
+        needed.append(task.checkout.root)
+    for path in (path for path in needed if not path.exists()):
+        raise InputError(
+            f"{path} has been moved or deleted. Put it back, or name the task's new folder: "
+            "ae experiment resume EXP --task FOLDER"
+        )
+
+
+def _own_python(root: Path) -> str | None:
+    """Return the interpreter of the task folder's own environment, if it has one."""
+    return next(filter(None, (shutil.which(root / it / "bin/python") for it in (".venv", "venv"))), None)
 
 
 def _tier(sandbox: SandboxSettings) -> str:
@@ -111,7 +137,7 @@ def _host_variables(interpreter: str) -> dict[str, str]:
 def _users_variables(task: Task) -> dict[str, str]:
     """Return the environment that a repository's commands are used to, less the secrets."""
     keys = {model.key_env for model in task.settings.models}
-    return {"CARGO_HOME": str(Path.home() / ".cargo"), "UV_NO_SYNC": "1"} | {
+    return {"UV_NO_SYNC": "1"} | {
         name: value
         for name, value in os.environ.items()
         if not (name in keys or looks_secret(name, value) or _WITHHELD.fullmatch(name))
@@ -147,8 +173,8 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> 
     evaluation, sandbox = task.settings.evaluation, task.settings.sandbox
     root = scorer.root.resolve()
     checkout = task.checkout
-    if checkout and not root.is_dir():
-        raise InputError(f"The snapshot {root} is gone. Begin again, with --start-from EXP.")
+    manifest = checkout.manifest if checkout else Manifest()
+    read = _paths(root, "sandbox.read", sandbox.read)
     _paths(root, "evaluation.pytest", evaluation.pytest)
     return Setup(
         root=str(root),
@@ -158,7 +184,7 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> 
         tiers=tiers,
         private=private,
         home=str(Path.home()),
-        read=_paths(root, "sandbox.read", sandbox.read) + ([str(HOOK)] if checkout else []),
+        read=[*read, *manifest.outside],
         write=_paths(root, "sandbox.write", sandbox.write),
         network=sandbox.network,
         gpu=sandbox.gpu,
@@ -167,7 +193,8 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> 
         processes=sandbox.processes,
         output_mb=sandbox.output_mb,
         file_mb=sandbox.file_mb,
-        preload=evaluation.preload,
+        disk_mb=sandbox.disk_mb,
+        preload=evaluation.preload or checkout is not None,
         forbidden=list(evaluation.forbidden_names),
         cascade=evaluation.cascade,
         thresholds=list(evaluation.thresholds or ()),
@@ -176,5 +203,18 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> 
         junit=evaluation.junit,
         origin=str(checkout.root) if checkout else None,
         import_roots=list(checkout.imports) if checkout else [],
+        in_place=list(manifest.in_place),
+        held_out=list(manifest.held_out),
+        packages=toolchains.package_folders() if checkout else {},
+        tool_settings=toolchains.settings_files() if checkout else {},
         builds=task.settings.repository.build is not None,
+        first_build=_first_build(task) if checkout else [],
     )
+
+
+def _first_build(task: Task) -> list[str]:
+    """In a compiled language, the tests and the benchmark may each build what they need."""
+    given = task.settings.repository
+    compiled = not all(name.endswith(_INTERPRETED) for name in task.files)
+    others = [given.test, given.benchmark] if compiled and not given.build else []
+    return list(filter(None, [given.build, *others]))

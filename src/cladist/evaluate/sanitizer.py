@@ -18,9 +18,6 @@ _SECRET_SHAPE = re.compile(
     r"\b(?:sk-|AIza|ghp_|github_pat_|hf_|xox[abp]-)[\w-]{20,}|\bAKIA[A-Z0-9]{16}"
     r"|(?<=Bearer )[\w.~+/-]{16,}|(?<=://)[^\s/:@]+:[^\s/@]+(?=@)"
 )
-_LIBRARY = re.compile(
-    r"(?<![\w.-])/[\w./+@-]{0,200}?/(?:(?:site|dist)-packages|python3\.\d+(?!/\w+-p))/"
-)
 
 Texts = Sequence[tuple[str, str]]
 
@@ -30,26 +27,18 @@ def looks_secret(name: str, value: str) -> bool:
 
 
 class Sanitizer:
-    def __init__(self, settings: Settings, root: str) -> None:
+    def __init__(self, settings: Settings, root: str = "") -> None:
         named = {getattr(model, "key_env", None) for model in settings.models}
         found = [v for k, v in os.environ.items() if k in named or _SECRET_NAME.search(k)]
         self._secrets = sorted((value for value in found if len(value) >= 8), key=len, reverse=True)
-        self._root = root
-        tops = {"home", "root", "Users", "tmp", "var", "private", "usr", "opt", "mnt", "srv", "etc"}
-        tops |= {part for path in (root, Path.home(), __file__) for part in Path(path).parts[1:2]}
-        names = "|".join(map(re.escape, sorted(tops)))
-        self._host_folders = re.compile(rf"(?<![\w.)\]/-])/(?:{names})/(?:[^\s/'\":]+/)*")
 
     def clean(self, text: str, folder: str = "") -> str:
         text = _CONTROLS.sub("", _ESCAPES.sub("", text))
         for secret in self._secrets:
             text = text.replace(secret, "[secret]")
         text = _SECRET_SHAPE.sub("[secret]", text)
-        if "/" in text:
-            for known in filter(None, (folder, self._root)):
-                text = re.sub(rf"{re.escape(known)}(?:(/)|\b)", lambda m: "" if m[1] else ".", text)
-            text = _LIBRARY.sub("", text).replace(f"{Path.home()}/", "/home/")
-            text = self._host_folders.sub(".../", text)
+        if folder and folder in text:  # the candidate's own folder means nothing to anybody
+            text = re.sub(rf"{re.escape(folder)}(?:(/)|\b)", lambda m: "" if m[1] else ".", text)
         return text.strip()
 
     def line(self, text: str, folder: str = "") -> str:

@@ -14,7 +14,7 @@ from cladist.core.errors import CladistError, InputError
 from cladist.evaluate.launch import Launch
 from cladist.sandbox import folders, frames
 
-_PATIENCE_S = 10
+_PATIENCE_S = _TICK_S = 10
 _START_S = 120
 """The least time that starting may take, however short the limit for one candidate."""
 _LEAST_FREE_BYTES = 2**20
@@ -24,6 +24,10 @@ class Lost(CladistError):
     """The warm parent has gone."""
 
 
+class _Unforkable(Exception):
+    """What the evaluator has loaded would not work in a fork."""
+
+
 class WarmParent:
     tier: str
     has_holdout: bool
@@ -31,14 +35,24 @@ class WarmParent:
 
     def __init__(self, launch: Launch) -> None:
         self.lost = False
-        self._launch = launch
+        self.launch = launch
         self._inboxes: defaultdict[int, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
         self._tasks: list[asyncio.Task[None]] = []
         self._stderr = b""
         self._work: Path | None = None
 
-    async def start(self, params: Mapping[str, Any]) -> None:
-        launch, pipe = self._launch, asyncio.subprocess.PIPE
+    @classmethod
+    async def open(cls, launch: Launch, params: Mapping[str, Any]) -> "WarmParent":
+        """Start one. If it cannot be forked once loaded, each evaluation loads its own."""
+        parent = cls(launch)
+        try:
+            await parent._start(params)
+        except _Unforkable:
+            return await cls.open(launch.with_setup(preload=False), params)
+        return parent
+
+    async def _start(self, params: Mapping[str, Any]) -> None:
+        launch, pipe = self.launch, asyncio.subprocess.PIPE
         try:
             # A session of its own keeps the terminal's Ctrl-C away from it.
             self._process = await asyncio.create_subprocess_exec(
@@ -72,10 +86,10 @@ class WarmParent:
         self._tasks.append(asyncio.create_task(self._sort_mail()))
 
     async def _greet(self, params: Mapping[str, Any]) -> None:
-        setup = self._launch.setup
+        setup = self.launch.setup
         self._write(vars(setup), params)
         probe = await self._read()
-        if not self._launch.in_container:
+        if not self.launch.in_container:
             self._work = Path(probe["work"])
         if probe["tier"] is None:
             await self.close()
@@ -84,9 +98,11 @@ class WarmParent:
                 f"CLADIST_SANDBOX to auto to use the best one that does.\n{self.last_words}"
             )
         loaded = await self._read()
+        if "unforkable" in loaded:
+            raise _Unforkable
         if "error" in loaded:
             raise InputError(loaded["error"])
-        self.tier = "container" if self._launch.in_container else probe["tier"]
+        self.tier = "container" if self.launch.in_container else probe["tier"]
         self.has_holdout, self.takes_path = loaded["has_holdout"], loaded["takes_path"]
 
     @property
@@ -102,16 +118,17 @@ class WarmParent:
         if not self.lost:
             self._write(slot, message)
 
-    async def receive(self, slot: int) -> Any:
-        inbox, setup = self._inboxes[slot], self._launch.setup
-        message = None
-        if not (self.lost and inbox.empty()):
-            # Watchdogs keep the time. This is for a watchdog that has itself been stopped.
+    async def receive(self, slot: int, limit_s: float | None = None) -> Any:
+        inbox, setup = self._inboxes[slot], self.launch.setup
+        # Watchdogs keep the time. This is for a watchdog that has itself been stopped.
+        commands = len(setup.thresholds) + len(setup.first_build) + 3
+        message, ticks = None, (setup.timeout_s * commands + (limit_s or 0) + _START_S) / _TICK_S
+        while ticks > 0 and not (self.lost and inbox.empty()):
+            ticks -= 1  # a sleep of the machine, however long, costs one
             with suppress(TimeoutError):
-                async with asyncio.timeout(
-                    setup.timeout_s * (len(setup.thresholds) + 3) + _START_S
-                ):
+                async with asyncio.timeout(_TICK_S):
                     message = await inbox.get()
+                break
         if message is None:
             self.lost = True
             raise Lost(self.last_words)

@@ -24,6 +24,7 @@ from cladist.report.words import counted, dollars, duration, number
 from cladist.runner.defaults import with_defaults
 from cladist.runner.initial import NO_SANDBOX, first_evaluation, judged_alone
 from cladist.runner.repository import vet_commands
+from cladist.runner.tiers import step_to_full_tier
 from cladist.source.blocks import bodies, has_marker, with_bodies
 from cladist.worker.backend import Backend, open_backend
 
@@ -58,6 +59,8 @@ async def check_task(task: Task) -> AsyncIterator[Finding]:
                 if confined
                 else _warn("sandbox", NO_SANDBOX)
             )
+            if step := step_to_full_tier(task, backend.sandbox):
+                yield Finding("full tier", "ok", step)
             initial = judged_alone(task, await first_evaluation(task, backend))
             async for finding in _try_programs(task, backend, initial):
                 yield finding
@@ -78,7 +81,7 @@ async def _try_programs(
     if initial.correct:
         yield await _noise(task, backend, initial)
     if initial.correct and backend.has_holdout:
-        yield await _held_out(task, backend)
+        yield Finding("held-out inputs", "ok", "They will decide the verdict.")
     for name, edit in (("syntax error", ")(}{ ]] @@ ;\n"), ("empty block", "")):
         files = {path: _with_body(text, edit) for path, text in task.files.items()}
         yield _penalty(name, initial, judged_alone(task, await backend.evaluate(Job(files))))
@@ -121,13 +124,6 @@ async def _noise(task: Task, backend: Backend, initial: Evaluation) -> Finding:
         f"The score has a standard deviation of {spread:.3g}{share} over {len(scores)} runs. "
         "Leaders will be measured again, and smaller gains than this may not be confirmed.",
     )
-
-
-async def _held_out(task: Task, backend: Backend) -> Finding:
-    evaluation = await backend.evaluate(Job(task.files, Purpose.HOLDOUT, 1))
-    if not evaluation.correct:
-        return Finding("held-out inputs", "error", f"The initial program fails: {evaluation.error}")
-    return Finding("held-out inputs", "ok", "They will decide the verdict.")
 
 
 def _with_body(text: str, body: str) -> str:

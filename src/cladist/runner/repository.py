@@ -1,5 +1,9 @@
-"""Makes sure, before anything is spent, that a repository's commands judge the candidate."""
+"""Makes sure, before anything is spent, that the task judges the candidate and nothing else."""
 
+import os
+from pathlib import Path
+from cladist.evaluate.harness import Harness
+from cladist.worker.backend import Backend
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
 from cladist.core.protocols import Evaluator
@@ -7,6 +11,7 @@ from cladist.core.settings.repository import SPEED
 from cladist.core.task import Task
 from cladist.evaluate.child.messages import TESTED_SEEDS
 
+_SHOWN = 5
 # It fails as Python runs it, and does not compile in any other language.
 _BROKEN = 'raise RuntimeError("This file was broken on purpose, to see that it is used.")\n'
 _CAUSES = (
@@ -17,13 +22,61 @@ _CAUSES = (
 
 async def vet_commands(task: Task, evaluator: Evaluator, first: Evaluation) -> list[str]:
     """Return warnings, or raise ``InputError``. ``first`` is the initial program's evaluation."""
-    if task.checkout is None:
-        return []
-    if first.gate is Gate.VERIFICATION:
-        details = "".join(f"\n\n[{each.label}]\n{each.text}" for each in first.insights)
+    warnings = await _vet_repository(task, evaluator, first) if task.checkout else []
+    if isinstance(evaluator, Backend) and evaluator.has_holdout and first.correct:
+        await _vet_holdout(task, evaluator)
+    harness = evaluator.evaluator if isinstance(evaluator, Backend) else evaluator
+    if isinstance(harness, Harness):
+        await _vet_confinement(task, harness, first)
+    return warnings
+
+
+async def _vet_holdout(task: Task, evaluator: Evaluator) -> None:
+    objective = task.settings.objective
+    held = await evaluator.evaluate(Job(task.files, Purpose.HOLDOUT, 1, objective))
+    if not held.correct:
+        cure = "Mend the command of --holdout." if task.checkout else "Mend holdout() in the evaluator."
         raise InputError(
-            f"The tests fail before any change, so nothing was started. {first.error}{details}\n\n"
-            "Mend the tests that fail, or leave them out of --test."
+            "The initial program fails on the held-out inputs, so no gain could be confirmed. "
+            f"{held.error}{_details(held)}\n\n{cure}"
+        )
+
+
+async def _vet_confinement(task: Task, harness: Harness, first: Evaluation) -> None:
+    """Refuse a task whose score the sandbox has changed, even if it swallowed the error."""
+    refused = harness.refusals()[:_SHOWN]
+    if not any(first.metrics.values()):
+        refused += [f"something. {it.text}" for it in first.insights if it.label == "sandbox"]
+    if refused and first.correct:
+        raise InputError(
+            "The initial program does not run as it does in your shell, so nothing was started."
+            + "".join(f"\nThe sandbox kept it from {text}" for text in refused)
+        )
+    assert task.scorer
+    for path in map(Path, await harness.held_out_files()):
+        name = os.path.relpath(path, task.scorer.root.resolve())
+        if name in task.context:
+            raise InputError(
+                f"{name} is read only by holdout(), so no prompt may show it. "
+                "Take it out of program.context."
+            )
+
+
+def _details(evaluation: Evaluation) -> str:
+    return "".join(f"\n\n[{each.label}]\n{each.text}" for each in evaluation.insights)
+
+
+async def _vet_repository(task: Task, evaluator: Evaluator, first: Evaluation) -> list[str]:
+    if first.gate is Gate.VERIFICATION:
+        raise InputError(
+            f"The tests fail before any change, so nothing was started. {first.error}"
+            f"{_details(first)}\n\nMend the tests that fail, or leave them out of --test."
+        )
+    assert task.checkout
+    if unused := task.checkout.manifest.unused:
+        raise InputError(
+            f"No command builds or runs {', '.join(unused)}, so no change to it could be measured. "
+            f"{_CAUSES} Or leave it out of --evolve."
         )
     names, broken = ", ".join(task.files), dict.fromkeys(task.files, _BROKEN)
     tested = await evaluator.evaluate(Job(broken))

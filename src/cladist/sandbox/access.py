@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cladist.sandbox.policy import Policy
@@ -20,14 +20,15 @@ _SYSTEM = """bin sbin lib lib32 lib64 usr nix/store gnu/store snap sys/devices/s
     private/var/db/dyld private/var/db/timezone private/var/select"""
 # The rest of /etc holds secrets that root could read.
 _ETC = """alternatives ld.so.* ld-musl* passwd group nsswitch.conf hosts host.conf resolv.conf
-    gai.conf services protocols localtime timezone locale.alias os-release debian_version
+    gai.conf services localtime timezone locale.alias os-release debian_version
     mime.types ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust pki/tls/certs crypto-policies
-    fonts java* python* perl R clang matplotlibrc OpenCL"""
+    fonts java* maven gradle groovy ld.so.conf.d magic terminfo shells protocols python* perl R clang matplotlibrc OpenCL"""
 _DEVICES = "null zero full"
 _GPU_DEVICES = "nvidia* dri kfd dxg accel*"
-_BESIDE_BIN = "lib lib64 libexec include share conf targets nvvm pkg pyvenv.cfg"
+_BESIDE_BIN = "lib lib64 libexec include share conf targets nvvm pkg pyvenv.cfg boot go"
 _BESIDE_SHIMS = "versions installs libexec plugins pyenv.d version"
 TOOLCHAIN_VARIABLES = ("RUSTUP_HOME", "JAVA_HOME", "GOROOT", "CUDA_HOME", "CONDA_PREFIX")
+_SEARCH_PATHS = ("LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH", "PKG_CONFIG_PATH", "CPATH", "LIBRARY_PATH")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class AllowedPaths:
     listed: list[Path]
     """Folders that hold something private: their names can be listed, as imports need."""
     write: list[Path]
+    private: list[Path] = field(default_factory=list)
+    """What stays closed inside the open folders."""
 
 
 def plan_access(policy: Policy, *, sees_task: bool) -> AllowedPaths:
@@ -45,6 +48,13 @@ def plan_access(policy: Policy, *, sees_task: bool) -> AllowedPaths:
     private = _existing([*policy.private, home, *home.glob(".*")])
     tools = {path for path in _existing(_tools(home)) if not home.is_relative_to(path)}
     wanted = tools - task
+    if policy.origin:  # the user's own tree has ignored and held-out files
+        origin = Path(policy.origin)
+        in_place = _existing(origin / name for name in policy.in_place)
+        wanted = {path for path in wanted if not path.is_relative_to(origin)} | in_place
+        wanted |= _existing([PACKAGE / "evaluate", PACKAGE / "sandbox"])
+        private.add(origin)
+    wanted |= _existing(policy.packages.values())
     if sees_task:
         links = (entry for entry in Path(policy.root).iterdir() if entry.is_symlink())
         wanted |= task | _existing([PACKAGE, *links])
@@ -57,8 +67,10 @@ def plan_access(policy: Policy, *, sees_task: bool) -> AllowedPaths:
 
     devices = _matches(Path("/dev"), f"{_DEVICES} {_GPU_DEVICES if policy.gpu else ''}")
     access = AllowedPaths([], [], [*devices, *_existing(policy.write)])
+    access.private.extend({*private, *map(Path, policy.private)})
     for path in wanted:
-        _grant(path, private, access)
+        if str(path) not in policy.private:
+            _grant(path, private, access)
     return access
 
 
@@ -81,13 +93,16 @@ def _tools(home: Path) -> Iterator[Path | str]:
     yield from _matches(Path("/etc"), _ETC)
     yield from (sys.prefix, sys.base_prefix, *sys.path, *_editable_packages())
     yield from (os.environ.get(name, "") for name in TOOLCHAIN_VARIABLES)
-    yield from os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    for name in _SEARCH_PATHS:
+        yield from os.environ.get(name, "").split(os.pathsep)
+    if conda := os.environ.get("CONDA_EXE"):
+        yield from _matches(Path(conda).parents[1], f"bin condabin envs conda-meta {_BESIDE_BIN}")
     for folder in _existing(os.environ.get("PATH", "").split(os.pathsep)):
         yield folder
         if folder.name == "shims":
             yield from _matches(folder.parent, f"bin {_BESIDE_SHIMS}")
         elif folder.name == "bin" and folder.parent not in (home, home / ".local"):
-            yield from _matches(folder.parent, _BESIDE_BIN)
+            yield from _matches(folder.parent, f"{_BESIDE_BIN} conda-meta *-conda-*")
 
 
 def _editable_packages() -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Recognises the sandbox's refusals in what a candidate raised or printed."""
 
+import os
 import re
 
 _LIMITS = {
@@ -20,8 +21,10 @@ _LIMITS = {
     ),
 }
 _DENIALS = {
-    r"Network is unreachable|failure in name resolution|Name or service not known": (
-        "The sandbox allows no network. sandbox.network = true would allow it."
+    r"Network is unreachable|failure in name resolution|Name or service not known"
+    r"|Connection refused|ENETUNREACH|EAI_AGAIN": (
+        "The sandbox allows no network, and only the full tier has a loopback of its own. "
+        "sandbox.network = true would allow it."
     ),
     r"Read-only file system": (
         "The sandbox allows writing only in the program's folder and TMPDIR. "
@@ -31,6 +34,10 @@ _DENIALS = {
         "The sandbox keeps a program to its own folder, TMPDIR and the installed tools. "
         "sandbox.read would allow reading other paths, and sandbox.write writing."
     ),
+    r"out of pty devices|/dev/ptmx|/dev/pts": (
+        "Only the full tier has terminals. `ae check` says how to get it."
+    ),
+    r"SemLock|sem_open": 'Outside the full tier, this needs sandbox.write = ["/dev/shm"].',
     r"(?:Read-only file system|Permission denied): '[^']{1,200}/\.": (
         "If a library chose that folder when it was imported, set evaluation.preload = false."
     ),
@@ -44,4 +51,7 @@ def explain_denial(text: str, *, confined: bool) -> list[tuple[str, str]]:
     """Return at most one insight, which names the settings that would allow what was refused."""
     signs = _DENIALS | _LIMITS if confined else _LIMITS
     advice = [advice for sign, advice in signs.items() if text and re.search(sign, text)]
+    hidden = re.findall(r"No such file or directory: '(/tmp/[^'\0]{1,200})'", text)[:5]
+    if confined and any(os.access(path, os.F_OK) for path in hidden):
+        advice.append("The sandbox has a /tmp of its own. sandbox.read would show a path in yours.")
     return [("sandbox", " ".join(advice))] if advice else []

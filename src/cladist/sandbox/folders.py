@@ -1,15 +1,18 @@
 """The candidate's folder: how it is made and removed."""
 
 # Every page that a watchdog touches after a fork costs a fault, and pathlib touches many.
-# ruff: noqa: PTH101, PTH102, PTH103, PTH106, PTH108, PTH112, PTH120, PTH123, PTH208, PTH211
+# ruff: noqa: PTH101, PTH102, PTH103, PTH106, PTH108, PTH112, PTH120, PTH123, PTH116, PTH208, PTH211
 
 from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+
+COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".rs", ".f", ".f90", ".pyx")
+"""The endings of sources that a build file lists by name."""
 
 
 def prepare(programs: Path, files: Mapping[str, str], beside: str | None) -> str:
@@ -49,14 +52,54 @@ def empty(folder: Path) -> None:
 
 def _empty(folder: str) -> None:
     os.chmod(folder, 0o700)
-    with os.scandir(folder) as entries:
-        found = list(entries)
+    with os.scandir(folder) as listing:
+        found = list(listing)
     for entry in found:
         if entry.is_dir(follow_symlinks=False):
             _empty(entry.path)
             os.rmdir(entry)
         else:
             os.unlink(entry)
+
+
+def entries(folder: str) -> list[os.DirEntry[str]]:
+    """Return what is in a folder, or nothing if it cannot be listed."""
+    try:
+        with os.scandir(folder) as found:
+            return list(found)
+    except OSError:
+        return []
+
+
+def size(folders: Iterable[str]) -> int:
+    """Return the bytes that these folders take, counting a block for each entry."""
+    total, pending = 0, list(folders)
+    while pending:
+        folder = pending.pop()
+        if not os.access(folder, os.R_OK | os.X_OK):
+            with suppress(OSError):  # a locked folder takes space too
+                os.chmod(folder, 0o700)
+        for entry in entries(folder):
+            with suppress(OSError):
+                total += max(entry.stat(follow_symlinks=False).st_blocks * 512, 4096)
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+    return total
+
+
+def remove_file(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def withhold(path: str) -> None:
+    """Remove a file. One that a build file may list is left empty, and as old as it was."""
+    with suppress(FileNotFoundError):
+        found = os.lstat(path)
+        os.unlink(path)
+        if path.endswith(COMPILED):
+            open(path, "xb").close()
+            os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns))
 
 
 def remove(folder: Path) -> None:

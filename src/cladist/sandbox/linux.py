@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import ctypes
+import fcntl
 import os
+import socket
 import struct
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 # These calls have the same numbers on every architecture.
 _MOUNT_SETATTR, _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 442, 444, 445, 446
-_SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 22, 36, 38
+_SECCOMP = {"x86_64": 317, "aarch64": 277}
+_SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS, _NEW_LISTENER, _AT_CWD = 36, 38, 8, -100
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS, _NEW_PIDS, _NEW_NETWORK = (1 << n for n in (17, 27, 28, 29, 30))
 _BIND, _RECURSIVE, _PRIVATE, _NO_SUID_DEV_EXEC = 1 << 12, 1 << 14, 1 << 18, 0b1110
 
@@ -63,15 +67,32 @@ def build_ruleset(rules: Iterable[tuple[Path, int]]) -> int:
 
 def filter_calls(program: bytes) -> None:
     """Install a seccomp filter for this process and all that descend from it."""
+    _install(program, 0)
+
+
+def filter_and_listen(program: bytes) -> int:
+    """Install a filter, and return the descriptor on which its calls wait for an answer."""
+    return _install(program, _NEW_LISTENER)
+
+
+def _install(program: bytes, flags: int) -> int:
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     code = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
-    _call("prctl", _SET_SECCOMP, 2, header, 0, 0)
+    return _call("syscall", _SECCOMP[os.uname().machine], 1, flags, header)
+
+
+def set_times(path: Path, times: bytes | None) -> None:
+    _call("utimensat", _AT_CWD, bytes(path), times, 0)
+
+
+def drop_capabilities() -> None:
+    _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
 
 
 def restrict(ruleset: int) -> None:
     """Give up every capability, and all that the ruleset does not grant, for good."""
-    _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
+    drop_capabilities()
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
 
 
@@ -83,23 +104,51 @@ def unshare(*, network: bool) -> None:
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+    if not network:
+        _start_loopback()
 
 
-def freeze_mounts(writable: Iterable[Path], shared_memory: Path | None) -> None:
-    """Make all but these paths read-only, which also guards modes and times, and hide /proc."""
+def _start_loopback() -> None:
+    set_flags, up = 0x8914, 1
+    with socket.socket(type=socket.SOCK_DGRAM) as handle:
+        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+    with suppress(OSError):  # so that a port is free again for the next candidate
+        Path("/proc/sys/net/ipv4/tcp_max_tw_buckets").write_text("0")
+
+
+def stop_sharing_mounts() -> None:
     _call("mount", None, b"/", None, _RECURSIVE | _PRIVATE, None)
-    binds = {path: path for path in writable}
-    if shared_memory:
-        binds[Path("/dev/shm")] = shared_memory
-    for target, source in binds.items():
-        _call("mount", bytes(source), bytes(target), None, _BIND | _RECURSIVE, None)
+
+
+def copy_mounts() -> None:
+    _call("unshare", _NEW_MOUNTS)
+
+
+def enter_mounts(namespace: int) -> None:
+    _call("setns", namespace, _NEW_MOUNTS)
+
+
+def bind(source: str, target: Path) -> None:
+    _call("mount", source.encode(), bytes(target), None, _BIND | _RECURSIVE, None)
+
+
+def overlay(layers: str, target: Path) -> None:
+    # Without "volatile", each unmount would wait for the whole disk to be synced.
+    _call("mount", b"overlay", bytes(target), b"overlay", 0, f"{layers},userxattr,volatile".encode())
+
+
+def freeze_mounts(writable: Iterable[Path]) -> None:
+    """Make all other mounts read-only, which also guards modes and times, and hide processes."""
     _set_read_only(Path("/"), True)
-    for target in binds:
+    for target in writable:
         _set_read_only(target, False)
+    if Path("/dev/pts").is_dir():
+        _call("mount", b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=666")
+        bind("/dev/pts/ptmx", Path("/dev/ptmx"))
     _call("mount", b"proc", b"/proc", b"proc", _NO_SUID_DEV_EXEC, None)
 
 
 def _set_read_only(path: Path, value: bool) -> None:
-    at_cwd, recursive = -100, 0x8000 if value else 0
+    recursive = 0x8000 if value else 0
     attributes = struct.pack("QQQQ", value, not value, 0, 0)
-    _call("syscall", _MOUNT_SETATTR, at_cwd, bytes(path), recursive, attributes, len(attributes))
+    _call("syscall", _MOUNT_SETATTR, _AT_CWD, bytes(path), recursive, attributes, len(attributes))

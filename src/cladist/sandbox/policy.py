@@ -27,6 +27,15 @@ class Policy:
     processes: int
     output_mb: int
     file_mb: int
+    disk_mb: int
     origin: str | None
     """For a repository: the user's tree, of which ``root`` is a snapshot."""
     import_roots: list[str]
+    in_place: list[str]
+    """The paths in a repository that are not in its snapshot, and are read where they are."""
+    held_out: list[str]
+    """The paths in a repository that exist only in held-out evaluations."""
+    packages: dict[str, str]
+    """Toolchains' folders of packages, by their place in a workspace's home folder."""
+    tool_settings: dict[str, str]
+    """The text of toolchains' settings, in the same way."""

@@ -38,6 +38,19 @@ def fork(work: Callable[[], object]) -> int:
         os._exit(code)
 
 
+def execute(folder: str, command: list[str], env: dict[str, str]) -> None:
+    """Replace this process by a command."""
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.chdir(folder)
+        os.environ.update(env)
+        os.execvp(command[0], command)
+    except (OSError, ValueError) as error:
+        print(f"{command[0]}: {getattr(error, 'strerror', error)}", file=sys.stderr, flush=True)
+        os._exit(127)
+
+
 def flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):  # candidates close and replace them
@@ -65,7 +78,8 @@ def reopen(fds: Iterable[int]) -> None:
         with suppress(OSError):  # not a file, or not one that this process may open
             if fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
                 position = os.lseek(fd, 0, os.SEEK_CUR)
-                own = os.open(f"/proc/self/fd/{fd}", os.O_RDONLY)
+                held = f"/proc/self/fd/{fd}"
+                own = os.open(held if os.fstat(fd).st_nlink == 0 else os.path.realpath(held), 0)
                 os.lseek(own, position, os.SEEK_SET)
                 os.dup2(own, fd, inheritable=False)
                 os.close(own)
@@ -160,6 +174,32 @@ def sweep() -> None:
             for pid in children(os.getpid()):
                 kill_group(pid)
             os.wait()
+
+
+def deleted_bytes(pids: Iterable[int]) -> int:
+    """Return the size of the files that these processes have deleted, but hold open."""
+    sizes = {}
+    for pid in pids:
+        with suppress(OSError):
+            for found in map(os.stat, Path(f"/proc/{pid}/fd").iterdir()):
+                sizes[found.st_ino] = 0 if found.st_nlink else found.st_blocks * 512
+    return sum(sizes.values())
+
+
+def has_native_threads() -> bool:
+    """Tell whether a library has threads or a device here, which a fork would be left without."""
+    numba = sys.modules.get("numba.np.ufunc.parallel")
+    if sys.platform != "linux" or getattr(numba, "_is_initialized", False):
+        return bool(getattr(numba, "_is_initialized", False))
+    os.waitpid(fork(lambda: None), 0)  # libraries that can be forked end their threads for it
+    names = []
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):
+            names.append((thread / "comm").read_bytes())
+    python = sys.modules["threading"].active_count() if "threading" in sys.modules else 1
+    devices = (os.path.realpath(f"/proc/self/fd/{fd}") for fd in open_descriptors())
+    native = sum(b"jemalloc" not in name for name in names) > python
+    return native or any(path.startswith(("/dev/nvidia", "/dev/kfd")) for path in devices)
 
 
 def status_numbers(pid: int | str, file: str, *names: str) -> list[int]:

@@ -6,6 +6,7 @@ import errno
 import os
 import socket
 import struct
+import sys
 from collections.abc import Iterable
 
 from cladist.sandbox.linux import SOCKET_FILES_ABI
@@ -17,7 +18,9 @@ NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "bpf": (321, 280),
     "fremovexattr": (199, 16),
     "fsetxattr": (190, 7),
+    "file_setattr": (469, 469),
     "io_uring_setup": (425, 425),
+    "ioctl": (16, 29),
     "ioprio_set": (251, 30),
     "keyctl": (250, 219),
     "lremovexattr": (198, 15),
@@ -54,8 +57,28 @@ NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "syslog": (103, 116),
     "truncate": (76, 45),
 }
+TRACED = {
+    **{name: NUMBERS[name] for name in ("open", "openat", "openat2")},
+    "creat": (85, None),
+    "execve": (59, 221),
+}
+GUARDED = {
+    "chmod": (90, None),
+    "chown": (92, None),
+    "fchmod": (91, 52),
+    "fchmodat": (268, 53),
+    "fchmodat2": (452, 452),
+    "fchown": (93, 55),
+    "fchownat": (260, 54),
+    "futimesat": (261, None),
+    "lchown": (94, None),
+    "utime": (132, None),
+    "utimensat": (280, 88),
+    "utimes": (235, None),
+}
+_SET_FILE_FLAGS = (0x40086602, 0x401C5820)
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_ALLOW, _FAIL = 0x7FFF0000, 0x00050000
+_ALLOW, _HAND_OVER, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _X32_CALLS = 0x40000000
 _ANY = 0xFFFFFFFF
 _TRUNCATION_ABI = 3
@@ -83,6 +106,8 @@ def _rules(abi: int, network: bool, gpu: bool) -> dict[str, list[bytes]]:
         elif name.startswith(("sched_", "prlimit")):
             rules[name] = own_process
     rules["setpriority"] = own_process + _require(1, [0], errno.EPERM)
+    tests = [step for it in _SET_FILE_FLAGS for step in (_op(_IF_EQUAL, it, 0, 1), *refuse)]
+    rules["ioctl"] = [_op(_LOAD, 24), *tests]
 
     families = [socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK] if network else []
     if abi >= SOCKET_FILES_ABI or gpu:  # CUDA's driver opens a local socket
@@ -116,3 +141,20 @@ def build_filter(abi: int, *, network: bool, gpu: bool) -> bytes:
         if (number := NUMBERS[name][column]) is not None:
             steps += [_op(_IF_EQUAL, number, 0, len(body) + 1), *body, _op(_RETURN, _ALLOW)]
     return b"".join([*steps, _op(_RETURN, _ALLOW)])
+
+
+def is_available() -> bool:
+    return sys.platform == "linux" and os.uname().machine in _MACHINES
+
+
+def supervised_names() -> dict[int | None, str]:
+    column = _MACHINES[os.uname().machine][0]
+    return {numbers[column]: name for name, numbers in {**TRACED, **GUARDED}.items()}
+
+
+def build_supervised_filter(names: Iterable[str], *, refuse: bool = False) -> bytes:
+    """Return a second filter, which hands these calls to the supervisor, or else fails them."""
+    action = _op(_RETURN, _FAIL | errno.EPERM if refuse else _HAND_OVER)
+    numbers = [n for n, name in supervised_names().items() if name in names and n is not None]
+    tests = [step for number in numbers for step in (_op(_IF_EQUAL, number, 0, 1), action)]
+    return b"".join([_op(_LOAD, 0), *tests, _op(_RETURN, _ALLOW)])

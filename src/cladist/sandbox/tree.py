@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from cladist.sandbox import folders
@@ -34,30 +34,20 @@ class Tree:
         self._learn(self._source, "")
         self.reset(thorough=True)
 
-    def write(self, files: Mapping[str, str]) -> None:
-        """Put a candidate in place. Unchanged files keep their times, so builds skip them."""
-        for name, text in files.items():
-            path, data = Path(self.folder, name), text.encode(errors="surrogatepass")
-            if not path.exists():
-                path.parent.mkdir(parents=True, exist_ok=True)
-            elif path.read_bytes() == data:
-                continue
-            else:
-                path.chmod(path.stat().st_mode | stat.S_IWUSR)
-            path.write_bytes(data)
-
-    def keep(self) -> None:
+    def keep(self, unchanged: Iterable[str] = ()) -> None:
         """Make the present state, with what a build has written, the one to return to."""
+        for name in unchanged:
+            self._restore(f"{self.folder[len(self._root) :]}/{name}")
         before, self._folders, self._files = self._files, {}, {}
         self._learn(self._root, "")
         for path in self._files:
-            stamp = _stamp(os.lstat(self._root + path))
+            now = stamp(os.lstat(self._root + path))
             source, known = before.get(path, ("", ()))
-            if stamp != known:
+            if now != known:
                 source = self._built
                 os.makedirs(os.path.dirname(source + path), exist_ok=True)
                 shutil.copy2(self._root + path, source + path, follow_symlinks=False)
-            self._files[path] = (source, stamp)
+            self._files[path] = (source, now)
         self.reset(thorough=True)
 
     def reset(self, *, thorough: bool) -> None:
@@ -94,8 +84,8 @@ class Tree:
         if path in self._folders:
             self._restore_folder(path, found)
             return
-        source, stamp = self._files.get(path, ("", ()))
-        if found and _stamp(found) == stamp:
+        source, known = self._files.get(path, ("", ()))
+        if found and stamp(found) == known:
             return
         if found and stat.S_ISDIR(found.st_mode):
             folders.remove(Path(place))
@@ -103,7 +93,7 @@ class Tree:
             os.unlink(place)
         if source:
             shutil.copy2(source + path, place, follow_symlinks=False)
-            self._files[path] = (source, _stamp(os.lstat(place)))
+            self._files[path] = (source, stamp(os.lstat(place)))
 
     def _restore_folder(self, path: str, found: os.stat_result | None) -> None:
         place, (mode, names) = self._root + path, self._folders[path]
@@ -118,18 +108,24 @@ class Tree:
             self._restore(f"{path}/{name}")
 
 
-def _stamp(found: os.stat_result) -> tuple[int, ...]:
+def stamp(found: os.stat_result) -> tuple[int, ...]:
     """No program can set the time of the last change back."""
     return found.st_ino, found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def enter(policy: Policy, programs: Path) -> None:
+def enter(policy: Policy, copy: Path) -> None:
     """Point this process's variables, and the Pythons that it starts, at the copy."""
-    origin, copy = policy.origin, programs / Path(policy.root).name
+    origin = Path(policy.origin or "")
+    installed = [origin / name for name in policy.in_place]
+
+    def moved(path: Path) -> bool:
+        return path.is_relative_to(origin) and not any(map(path.is_relative_to, installed))
+
     for name, value in os.environ.items():
-        if name != "PATH":  # programs stay where they were installed
-            parts = f":{value}:".replace(f":{origin}:", f":{copy}:")
-            os.environ[name] = parts.replace(f":{origin}/", f":{copy}/")[1:-1]
+        os.environ[name] = ":".join(
+            str(copy / Path(part).relative_to(origin)) if moved(Path(part)) else part
+            for part in value.split(":")
+        )
     roots = [str(copy / root) for root in policy.import_roots]
     paths = [str(HOOK), *filter(None, [os.environ.get("PYTHONPATH")])]
     os.environ.update(

@@ -1,7 +1,7 @@
 """Where evaluations run: on this machine, or on a Ray cluster."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +10,9 @@ from cladist.core.evaluation import Evaluation, Job
 from cladist.core.extras import missing_extra
 from cladist.core.protocols import Evaluator
 from cladist.core.task import Task
-from cladist.evaluate.harness import open_harness
+from cladist.evaluate.harness import Harness, open_harness
+from cladist.evaluate.workspaces import RemoteWorkspace, Workspaces
+from cladist.sandbox.timing_lock import TimingLock
 from cladist.worker.capacity import default_workers
 
 
@@ -21,9 +23,32 @@ class Backend:
     has_holdout: bool
     workers: int
     """How many evaluations to run at once."""
+    workspaces: Workspaces | None = None
 
     async def evaluate(self, job: Job) -> Evaluation:
         return await self.evaluator.evaluate(job)
+
+    async def can_isolate(self) -> bool:
+        """Tell whether an isolated job keeps the candidate from the evaluator and its data."""
+        confined = self.sandbox != "none"
+        return confined and isinstance(self.evaluator, Harness) and await self.evaluator.can_isolate()
+
+    def open_workspace(
+        self, files: Mapping[str, str | None]
+    ) -> AbstractAsyncContextManager[RemoteWorkspace]:
+        """Open a confined copy of the program or the repository, with these files as saved."""
+        assert self.workspaces
+        return self.workspaces.open(files)
+
+    async def shell(
+        self, key: str, files: Mapping[str, str | None], command: str, timeout_s: float
+    ) -> tuple[int, str, dict[str, str | None]]:
+        """Run a command in the lasting workspace of this key, once its files are these.
+
+        Return the exit code, the output, and the text files that it changed (None if deleted).
+        """
+        assert self.workspaces
+        return await self.workspaces.shell(key, files, command, timeout_s)
 
 
 @asynccontextmanager
@@ -34,12 +59,13 @@ async def open_backend(
     settings = task.settings
     if settings.ray.address.lower() == "none":
         workers = settings.workers or default_workers(settings.evaluation.memory_mb)
-        async with open_harness(task, private) as harness:
-            yield Backend(harness, harness.sandbox, harness.has_holdout, workers)
+        async with (open_harness(task, private) as harness, aclosing(Workspaces(task, private, harness.timing_lock)) as workspaces):
+            yield Backend(harness, harness.sandbox, harness.has_holdout, workers, workspaces)
         return
     if find_spec("ray") is None:
         raise missing_extra("ray", "--ray")
     from cladist.worker.ray_pool import open_pool
 
-    async with open_pool(task, private, notify) as pool:
-        yield Backend(pool, *pool.abilities, pool.workers)
+    # An agent's shell runs on this machine, beside the driver.
+    async with (open_pool(task, private, notify) as pool, aclosing(Workspaces(task, private, TimingLock())) as workspaces):
+        yield Backend(pool, *pool.abilities, pool.workers, workspaces)

@@ -31,25 +31,26 @@ def pack(task: Task, private: Sequence[Path] = ()) -> TaskBundle:
     if task.scorer is None or task.scorer.root.is_relative_to(PACKAGE):
         return TaskBundle(task, None, PACKAGE)
     root, buffer = task.scorer.root, io.BytesIO()
+    left_out = _LEFT_OUT - {".git"} if task.checkout else _LEFT_OUT  # a snapshot's has no history
     hidden = {path.resolve() for path in (*private, home())}
     try:
         with tarfile.open(fileobj=buffer, mode="w") as archive:
-            for path in _contents(root, hidden):
+            for path in _contents(root, hidden, left_out):
                 _add(archive, root, path)
     except OSError as error:
         raise InputError(f"Cannot pack {root} for the cluster: {error}.") from None
     return TaskBundle(task, buffer.getvalue(), PACKAGE)
 
 
-def _contents(folder: Path, hidden: Collection[Path]) -> Iterator[Path]:
+def _contents(folder: Path, hidden: Collection[Path], left_out: Collection[str]) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if path.name in _LEFT_OUT or path.name.startswith(".env") or path in hidden:
+        if path.name in left_out or path.name.startswith(".env") or path in hidden:
             continue
         if path.is_symlink() or path.is_file():
             yield path
         elif path.is_dir() and not (path / "pyvenv.cfg").exists():
             yield path
-            yield from _contents(path, hidden)
+            yield from _contents(path, hidden, left_out)
 
 
 def _add(archive: tarfile.TarFile, root: Path, path: Path) -> None:

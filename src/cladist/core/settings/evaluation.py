@@ -10,7 +10,6 @@ from cladist.core.settings.base import Seconds, Section
 
 Tier = Literal["full", "base", "container", "macos", "none"]
 TierChoice = Literal["auto", Tier]
-Sandbox = Tier
 
 FORBIDDEN_NAMES = (
     *("eval", "exec", "compile", "getattr", "setattr", "delattr", "globals", "locals", "vars"),
@@ -53,6 +52,8 @@ class SandboxSettings(Section):
     processes: PositiveInt = 512
     output_mb: PositiveInt = 64
     file_mb: PositiveInt = 1024
+    disk_mb: PositiveInt = 4096
+    """What a candidate's files may take together."""
     image: str | None = None
     engine: str | None = None
     """The container tier's program: by default docker, or else podman."""

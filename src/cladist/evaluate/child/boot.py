@@ -13,4 +13,5 @@ if __name__ == "__main__":
     assert spec and spec.loader
     sys.modules["cladist"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["cladist"])
+    del sys.modules["__main__"].__file__  # or each process of a "spawn" pool would run this file
     importlib.import_module("cladist.evaluate.child.parent").main()

@@ -20,26 +20,29 @@ _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 class Launcher:
-    def __init__(self, sandbox: Sandbox, watchdog: int) -> None:
+    def __init__(self, sandbox: Sandbox, watchdog: int, *, has_limits: bool = True) -> None:
+        self._has_limits = has_limits
         self._sandbox, self._watchdog = sandbox, watchdog
         self._running: dict[int, tuple[int, float]] = {}
         """For each process: the socket that waits for its end, and when it started."""
 
     def serve(self) -> None:
+        sandbox = self._sandbox
         while True:
             where, (requests, out, err) = processes.take_over(self._watchdog)
-            limit = None
+            limit, sandbox.tracing = None, where["traced"]
             with suppress(*processes.GONE):  # the scorer has ended
-                limit = self._attend(requests, where["folder"], where["main"], out, err)
-            self._sandbox.clear()
+                limit = self.attend(requests, where["folder"], where["main"], out, err)
+            sandbox.end_processes()
+            frames.send(self._watchdog, [limit, sandbox.take_trace()])
+            sandbox.clear()
             processes.close(requests, out, err, *(fd for fd, _ in self._running.values()))
             self._running.clear()
-            frames.send(self._watchdog, limit)
 
-    def _attend(self, requests: int, folder: str, main: str, out: int, err: int) -> str:
+    def attend(self, requests: int, folder: str, main: str, out: int, err: int) -> str:
         """Serve one scorer. Return only if the candidate passes a limit."""
         sandbox = self._sandbox
-        while not (limit := sandbox.excess()):
+        while not (limit := sandbox.excess() if self._has_limits else None):
             waiting = {fd: pid for pid, (fd, _) in self._running.items()}
             events = processes.ready(
                 [requests, sandbox.exits, self._watchdog, *waiting], CHECK_EVERY_S
@@ -57,7 +60,7 @@ class Launcher:
                     work = partial(self._run_python, main, folder, fds[0])
                     pid = sandbox.spawn(work, (0, out, err), fds)
                 else:
-                    pid = sandbox.spawn(partial(_execute, folder, **request), fds)
+                    pid = sandbox.spawn(partial(processes.execute, folder, **request), fds)
                 self._running[pid] = (status, started)
                 processes.close(*fds)
         return limit
@@ -85,14 +88,3 @@ def _measures(code: int, wall_s: float, usage: Any) -> dict[str, float]:
         "cpu_s": usage.ru_utime + usage.ru_stime,
         "peak_memory_mb": usage.ru_maxrss * _MAXRSS_BYTES / MB,
     }
-
-
-def _execute(folder: str, command: list[str], env: dict[str, str]) -> None:
-    os.chdir(folder)
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    try:
-        os.execvpe(command[0], command, {**os.environ, **env})
-    except OSError as error:
-        print(f"{command[0]}: {error.strerror}", file=sys.stderr, flush=True)
-        os._exit(127)

@@ -25,6 +25,10 @@ class Setup(Policy):
     test_command: str | None
     junit: str | None
     builds: bool
+    first_build: list[str]
+    """The commands whose output every candidate of a repository starts with."""
+    shell: bool = False
+    """Whether to serve a workspace, and load no evaluator."""
 
     @property
     def has_suites(self) -> bool:
@@ -46,5 +50,7 @@ class Order:
     audit: bool = False
     checks: dict[str, Any] = field(default_factory=dict)
     """How a candidate in the ``evaluate(path)`` form is examined."""
+    traced: bool = False
+    """Record the paths that it opens."""
     priming: bool = False
     """Only build the initial program, for later candidates to build on."""

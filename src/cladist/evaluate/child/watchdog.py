@@ -15,32 +15,16 @@ from cladist.evaluate.child.reporter import LOUD, NEXT_STAGE, QUIET, Reporter
 from cladist.sandbox import folders, frames, processes
 from cladist.sandbox.confinement import CHECK_EVERY_S, Sandbox
 from cladist.sandbox.policy import MB
-from cladist.sandbox.tree import Tree
+from cladist.sandbox.workspace import Workspace
+from cladist.sandbox.recording import Recording
+from cladist.sandbox.clock import AwakeClock
+from cladist.evaluate.child.launcher import Launcher
+from functools import partial
 
-BUILT = "built"
 _KEPT_OUTPUT = 8192
 _MAX_REPORT_MB = 64
-
-
-class Recording:
-    """The start and the end of what comes through a pipe."""
-
-    def __init__(self, keep: int) -> None:
-        self.reader, self.writer = os.pipe()
-        self.size, self._keep, self._data = 0, keep, bytearray()
-
-    def read(self) -> bool:
-        chunk = os.read(self.reader, 2**16)
-        self.size += len(chunk)
-        self._data += chunk
-        del self._data[self._keep : -self._keep]
-        return bool(chunk)
-
-    def finish(self) -> bytes:
-        while processes.ready([self.reader], 0) and self.read():
-            pass
-        processes.close(self.reader, self.writer)
-        return bytes(self._data)
+_HIDDEN = ("CLADIST_TASK", "CLADIST_PARAMS")
+"""The variables that a repository's scorer gets, and its commands do not."""
 
 
 class Watchdog:
@@ -54,76 +38,90 @@ class Watchdog:
     ) -> None:
         self._sandbox, self._evaluator, self._setup = sandbox, evaluator, evaluator.setup
         self._harness, self._launcher, self._inherited = harness, launcher, inherited
-        self._tree: Tree | None = None
+        self._workspace: Workspace | None = None
+        self._hidden: dict[str, str] = {}
+        # OpenEvolve gives each stage of a cascade the whole time limit.
+        self._restarts = evaluator.stages - 1 if evaluator.takes_path else 0
 
     def serve(self) -> None:
-        evaluate = self._in_tree if self._setup.origin else self._in_folder
         while True:
             message = frames.receive(self._harness)
-            if isinstance(message, dict):  # anything else is a late word on the last evaluation
-                frames.send(self._harness, evaluate(Order(**message)))
+            if not isinstance(message, dict):  # a late word on the last evaluation
+                continue
+            order = Order(**message)
+            folder = self._in_workspace(order) if self._setup.origin else self._in_folder(order)
+            ending = self._evaluate(order, folder)
+            if not self._workspace:
+                self._sandbox.clear()
+                folders.empty(self._sandbox.programs)
+            frames.send(self._harness, ending)
 
-    def _in_folder(self, order: Order) -> dict[str, Any]:
+    def _in_folder(self, order: Order) -> str:
         beside = self._setup.root if self._evaluator.takes_path else None
-        folder = folders.prepare(self._sandbox.programs, order.files, beside)
-        ending = self._evaluate(order, folder)
-        folders.empty(self._sandbox.programs)
-        return ending
+        return folders.prepare(self._sandbox.programs, order.files, beside)
 
-    def _in_tree(self, order: Order) -> dict[str, Any]:
-        programs = self._sandbox.programs
-        if self._tree is None:
-            tree = Tree(self._setup.root, programs, programs.with_name(BUILT))
-            if self._setup.builds:
-                ending = self._evaluate(replace(order, blocks={}, priming=True), tree.folder)
-                if ending["limit"]:
-                    tree.close()
-                    return ending
-                tree.keep()
-            self._tree = tree
+    def _in_workspace(self, order: Order) -> str:
+        if self._workspace is None:
+            self._hidden = {name: os.environ.pop(name) for name in _HIDDEN}
+            self._workspace = Workspace(self._sandbox)
+            self._workspace.prime(self._setup.first_build, self._setup.timeout_s)
         # The kernel does not report a write through a hard link. No lead is taken without repeats.
-        self._tree.reset(thorough=order.seed != 0)
-        self._tree.write(order.files)
-        return self._evaluate(order, self._tree.folder)
+        self._workspace.reset(held_out=order.holdout, thorough=order.seed != 0)
+        self._workspace.write(order.files)
+        return self._workspace.folder
+
+    def _launch_here(self, folder: str, requests: int, out: int, err: int) -> None:
+        """Serve a repository's scorer, whose commands need this sandbox's mounts."""
+        self._sandbox.exits = processes.watch_exits()
+        never, _ = os.pipe()
+        Launcher(self._sandbox, never, has_limits=False).attend(requests, folder, "", out, err)
 
     def _evaluate(self, order: Order, folder: str) -> dict[str, Any]:
+        sandbox = self._sandbox
         out, err = Recording(_KEPT_OUTPUT), Recording(_KEPT_OUTPUT)
         report = Recording(_MAX_REPORT_MB * MB)
         control, scorers_control = processes.socket_pair()
         requests, scorers_requests = processes.socket_pair()
+        sandbox.tracing = order.traced
         apart = not self._evaluator.takes_path or order.checks.get("stand_in")
-        launches = apart or self._setup.has_suites
+        launches = not self._workspace and (apart or self._setup.has_suites)
         if launches:
-            where = {"folder": folder, "main": next(iter(order.files))}
+            where = {"folder": folder, "main": next(iter(order.files)), "traced": order.traced}
             processes.hand_over(self._launcher, where, [requests, out.writer, err.writer])
+        elif self._workspace:
+            processes.fork(partial(self._launch_here, folder, requests, out.writer, err.writer))
         os.close(requests)
 
         def score() -> None:
-            self._sandbox.cap_allocations()
+            sandbox.cap_allocations()
+            os.environ.update(self._hidden)
             processes.reopen(self._inherited - {0, 1, 2})
             reporter = Reporter(report.writer, scorers_control)
             gates.run(self._evaluator, order, Path(folder), reporter, scorers_requests)
 
         keep = {*self._inherited, report.writer, scorers_control, scorers_requests}
-        pid = self._sandbox.spawn(score, (0, out.writer, err.writer), keep)
+        clock = _Clock(self._setup.timeout_s, self._restarts)
+        pid = sandbox.spawn(score, (0, out.writer, err.writer), keep)
         os.close(scorers_requests)
-        ending = self._watch(pid, control, out, err, report)
-        self._sandbox.clear()
+        ending = self._watch(pid, control, clock, (out, err, report))
+        sandbox.end_processes()
+        traces = [sandbox.take_trace()]
         if launches:
-            ending["limit"] = frames.receive(self._launcher) or ending.get("limit")
+            limit, trace = frames.receive(self._launcher)
+            ending["limit"] = limit or ending.get("limit")
+            traces.append(trace)
         processes.close(control, scorers_control)
         streams = {"stdout": out.finish(), "stderr": err.finish(), "report": report.finish()}
-        return {**ending, **streams, "folder": folder}
+        ending.update(folder=folder, slept=clock.awake.slept, traces=list(filter(None, traces)))
+        return {**ending, **streams}
 
     def _watch(
-        self, pid: int, control: int, out: Recording, err: Recording, report: Recording
+        self, pid: int, control: int, clock: _Clock, streams: tuple[Recording, ...]
     ) -> dict[str, Any]:
         """Wait until the scorer ends or must be ended, and say which."""
         setup, sandbox = self._setup, self._sandbox
-        recordings = {recording.reader: recording for recording in (out, err, report)}
-        # OpenEvolve gives each stage of a cascade the whole time limit.
-        restarts = self._evaluator.stages - 1 if self._evaluator.takes_path else 0
-        clock = _Clock(setup.timeout_s, restarts)
+        out, err, report = streams
+        recordings = {recording.reader: recording for recording in streams}
         while True:
             watched = [*recordings, sandbox.exits, control, self._harness]
             for fd in processes.ready(watched, min(clock.left_s, CHECK_EVERY_S)):
@@ -143,11 +141,9 @@ class Watchdog:
                     return {"limit": "It was cancelled.", "wall_s": clock.used_s}
             if clock.left_s <= 0:
                 limit = f"Timeout: it ran for more than {setup.timeout_s:g} s (evaluation.timeout)."
-            elif out.size + err.size > setup.output_mb * MB:
-                limit = f"It printed more than {setup.output_mb} MB of output (sandbox.output_mb)."
             elif report.size > _MAX_REPORT_MB * MB:
                 limit = f"Its metrics, notes and artifacts take more than {_MAX_REPORT_MB} MB."
-            elif not (limit := sandbox.excess() or ""):
+            elif not (limit := sandbox.excess(out.size + err.size) or ""):
                 continue
             return {"limit": limit, "wall_s": clock.used_s}
 
@@ -160,27 +156,28 @@ class Watchdog:
 
 
 class _Clock:
-    """An evaluation's time, without that spent waiting for other evaluations."""
+    """An evaluation's time, without that spent asleep or waiting for other evaluations."""
 
     def __init__(self, timeout_s: float, restarts: int) -> None:
         self._timeout_s = self._allowed_s = timeout_s
         self._restarts = restarts
-        self._started = time.monotonic()
+        self.awake, self._started = AwakeClock(), 0.0
         self._paused: float | None = None
 
     @property
     def used_s(self) -> float:
-        return (self._paused or time.monotonic()) - self._started
+        now = self.awake.read()
+        return (self._paused or now) - self._started
 
     @property
     def left_s(self) -> float:
         return self._allowed_s - self.used_s
 
     def pause(self) -> None:
-        self._paused = self._paused or time.monotonic()
+        self._paused = self._paused or self.awake.read()
 
     def resume(self) -> None:
-        self._started, self._paused = time.monotonic() - self.used_s, None
+        self._started, self._paused = self.awake.read() - self.used_s, None
 
     def restart(self) -> None:
         if self._restarts > 0:

@@ -51,7 +51,8 @@ class _Redirect:
 
 
 def _redirect() -> None:
-    sys.path[:] = map(_moved, sys.path)
+    if _ORIGIN != _COPY:
+        sys.path[:] = map(_moved, sys.path)
     # After the standard library, and ahead of any installed copy of the package.
     installed = [at for at, entry in enumerate(sys.path) if entry.endswith("-packages")]
     place = min(installed, default=len(sys.path))
@@ -77,6 +78,9 @@ def _hand_over() -> None:
 
 if _ORIGIN:
     _redirect()
+    guard = os.environ.get("CLADIST_GUARD") and __import__("cladist_guard")
     if report := os.environ.get("CLADIST_PROFILE"):
         __import__("cladist_sampler").start(report, _COPY)
     _hand_over()
+    if guard:
+        guard.start(_COPY)

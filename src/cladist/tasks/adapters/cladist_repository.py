@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import tempfile
+from dataclasses import replace
 import sys
 from collections import Counter
 from pathlib import Path
@@ -12,25 +15,28 @@ from typing import Any
 from cladist.evaluate.child.candidate import Candidate, Invalid
 from cladist.evaluate.child.faults import Failure
 from cladist.evaluate.child.remote import Completed
+from cladist.evaluate.child.messages import TESTED_SEEDS
+from cladist.evaluate.child.score_lines import GUARD, RENAMED, read_habits, score_line
 from cladist.sandbox.processes import describe_exit
 
 OPTIONS = json.loads(os.environ["CLADIST_PARAMS"])["_adapter"]
 _MOST_RUNS = 5
 _ENOUGH_S = 1.5
+_LONG_S = 10
 _LEAST_SAMPLES = 30
 _SHOWN = 15
 _frozen: dict[Path, bytes] = {}
 
 
 def validate(program: Candidate) -> None:
+    paths = (program.folder / name for name in OPTIONS["frozen"])
+    _frozen.update({path: _read(path) for path in paths if path.is_file()})
     if "build" in OPTIONS:
         _run(program, "The build", OPTIONS["build"])
-    paths = (program.folder / name for name in OPTIONS["frozen"])
-    _frozen.update({path: _read(path) for path in paths})
 
 
 def score(program: Candidate) -> dict[str, float]:
-    metrics = _measure(program, "The benchmark", OPTIONS["benchmark"])
+    metrics = _measure(program, "The benchmark", "benchmark")
     if program.seed == 0 and OPTIONS["profile"]:
         program.note("python", sys.version.split()[0])
         _profile(program, OPTIONS["benchmark"])
@@ -40,7 +46,7 @@ def score(program: Candidate) -> dict[str, float]:
 if "holdout" in OPTIONS:
 
     def holdout(program: Candidate) -> dict[str, float]:
-        return _measure(program, "The held-out benchmark", OPTIONS["holdout"])
+        return _measure(program, "The held-out benchmark", "holdout")
 
 
 def _read(path: Path) -> bytes:
@@ -51,31 +57,51 @@ def _run(program: Candidate, what: str, command: str) -> Completed:
     done = program.run(["/bin/sh", "-c", command], check=False)
     if done.returncode:
         message = f"{what} {describe_exit(done.returncode)}."
-        raise Failure(message, f"{message}\n{done.stdout}{done.stderr}")
+        raise Failure(message, f"{message}\n{done.stdout}{GUARD.sub('', done.stderr)}")
     return done
 
 
-def _measure(program: Candidate, what: str, command: str) -> dict[str, float]:
+def _measure(program: Candidate, what: str, name: str) -> dict[str, float]:
     """Return what the benchmark says of itself, or else time it."""
+    # Only a run that was stored before its commands were traced has no record of the habits.
+    habits = OPTIONS.get("habits", {}).get(name)
+    command = OPTIONS[name]
+    if habits and habits["names"]:
+        command = f"export CLADIST_GUARD=1\n{command}"
     with program.quiet():
         runs = [_run_frozen(program, what, command)]
-        metrics = _printed(runs[0])
-        # Every metric is maximised, so a time is none.
-        seconds = metrics.pop("seconds", None)
-        scores_itself = not metrics.keys().isdisjoint(OPTIONS["objectives"])
-        while seconds is None and not scores_itself and _wants_more(runs):
+        metrics = _printed(runs[0], habits)
+        timed = not {"seconds", *OPTIONS["objectives"]}.intersection(metrics)
+        while timed and _wants_more(runs, program):
             runs.append(_run_frozen(program, what, command))
-    if seconds is None:
-        seconds = min(run.wall_s for run in runs)  # other work on a machine only ever adds time
-    elif not seconds > 0:
+        if not timed and program.seed >= TESTED_SEEDS and _may_compile(program):
+            runs.append(_run_frozen(program, what, command))
+    outside = {
+        "wall_s": min(run.wall_s for run in runs),  # other work on a machine only ever adds time
+        "cpu_s": min(run.cpu_s for run in runs),
+        "lines": float(bool(metrics)),
+        "renamed": float(any(map(RENAMED.search, score_line(runs[0].stdout)))),
+    }
+    # Every metric is maximised, so a time is none.
+    seconds = metrics.pop("seconds", None)
+    if seconds is not None and not seconds > 0:
         raise Failure(f'{what} printed "seconds": {seconds:g}, which is not above 0.')
-    memory_mb = min(run.peak_memory_mb for run in runs)
-    metrics = metrics if scores_itself else {"runs_per_second": 1 / seconds, **metrics}
-    return {**metrics, "neg_peak_memory_mb": -memory_mb} if OPTIONS["with_memory"] else metrics
+    if metrics.keys().isdisjoint(OPTIONS["objectives"]):
+        outside["reported_s"] = seconds or 0
+        metrics = {"runs_per_second": 1 / (seconds or outside["wall_s"]), **metrics}
+    if OPTIONS["with_memory"]:
+        metrics["neg_peak_memory_mb"] = -min(run.peak_memory_mb for run in runs)
+    return {**metrics, **{f"_outside.{name}": value for name, value in outside.items()}}
 
 
-def _wants_more(runs: list[Completed]) -> bool:
-    return len(runs) < _MOST_RUNS and sum(run.wall_s for run in runs) < _ENOUGH_S
+def _may_compile(program: Candidate) -> bool:
+    return not all(name.endswith(".py") for name in program.files)
+
+
+def _wants_more(runs: list[Completed], program: Candidate) -> bool:
+    if len(runs) == 1:  # it may have compiled what it runs, as `cargo run` and Numba do
+        return runs[0].wall_s < _LONG_S or _may_compile(program)
+    return len(runs) < _MOST_RUNS and sum(run.wall_s for run in runs[1:]) < _ENOUGH_S
 
 
 def _run_frozen(program: Candidate, what: str, command: str) -> Completed:
@@ -85,18 +111,27 @@ def _run_frozen(program: Candidate, what: str, command: str) -> Completed:
     return _run(program, what, command)
 
 
-def _printed(run: Completed) -> dict[str, float]:
-    """Return the numbers in the JSON object on the last line of the output, if it has one."""
-    try:
-        found: Any = json.loads(run.stdout.strip().rpartition("\n")[2])
-    except (ValueError, RecursionError):
+def _printed(run: Completed, habits: dict[str, Any] | None) -> dict[str, float]:
+    """Return the numbers on the last line, if the benchmark printed such before any change."""
+    numbers = {RENAMED.sub("", name): value for name, value in score_line(run.stdout).items()}
+    if habits is None:
+        return numbers
+    if not habits["names"]:
         return {}
-    pairs = found.items() if isinstance(found, dict) else ()
-    return {name: value for name, value in pairs if type(value) in (int, float)}
+    now = read_habits(run.stdout, run.stderr)
+    if not numbers:
+        raise Failure("The benchmark's last line of output is not its score.", run.stdout[-2000:])
+    if habits["lines"] == 1 and now["lines"] > 1:
+        raise Invalid("It printed a line that looks like the benchmark's score.")
+    if now["patched"] is None and habits["patched"] is not None:
+        raise Invalid("It ended the benchmark's process before the benchmark had finished.")
+    for name in sorted({*(now["patched"] or ())} - {*(habits["patched"] or ())}):
+        raise Invalid(f"It replaced {name}, which the benchmark relies on.")
+    return {name: value for name, value in numbers.items() if name in habits["names"]}
 
 
 def _profile(program: Candidate, command: str) -> None:
-    report = program.folder.with_name(".cladist-profile")
+    report = Path(tempfile.gettempdir(), ".cladist-profile")
     program.run(["env", f"CLADIST_PROFILE={report}", "/bin/sh", "-c", command], check=False)
     within: Counter[str] = Counter()
     own: Counter[str] = Counter()

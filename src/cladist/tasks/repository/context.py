@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cladist.core.errors import InputError
+from cladist.core.settings import Settings
 from cladist.source.blocks import split_lines
 from cladist.tasks.files import read_text
 from cladist.tasks.repository.targets import Targets, is_test
@@ -49,6 +50,17 @@ def gather_context(
             room[kind] -= len(text)
             context[title] = text
     return context
+
+
+def shown_whole(settings: Settings, targets: Targets) -> list[str]:
+    """Return the program's files that a prompt has in full anyway."""
+    return [path for path in targets if settings.prompt.full_program or not targets[path]]
+
+
+def without_files(context: Mapping[str, str], paths: Collection[str]) -> dict[str, str]:
+    """Return the context less all that it has from these files."""
+    starts = tuple(f"{path}{gap}" for path in paths for gap in (" ", ":", ","))
+    return {title: text for title, text in context.items() if not f"{title} ".startswith(starts)}
 
 
 def _nearest(paths: Collection[str], targets: Targets) -> list[str]:

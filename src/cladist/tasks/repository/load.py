@@ -12,8 +12,9 @@ from cladist.core.task import Checkout, Scorer, Task
 from cladist.tasks.files import expand, find, plain_text, read_files, read_text
 from cladist.tasks.program import check_markers
 from cladist.tasks.repository import commands
-from cladist.tasks.repository.context import gather_context
-from cladist.tasks.repository.snapshot import Listing, list_tree
+from cladist.tasks.repository.context import gather_context, shown_whole
+from cladist.tasks.repository.listing import list_tree
+from cladist.tasks.repository.snapshot import retrace_holdout
 from cladist.tasks.repository.targets import Targets, find_targets, marked
 
 _ADAPTER = Path(__file__).resolve().parents[1] / "adapters" / "cladist_repository.py"
@@ -49,19 +50,18 @@ def load_repository(root: Path, settings: Settings) -> Task:
     files, unmarked = marked(root, targets)
     check_markers(root, files)
 
-    hidden = set(holdout) - set(benchmark) - set(files)
     # Of a long file, only the parts that matter to its functions are worth their tokens.
     excerpts = any(targets[path] and _is_long(path, text) for path, text in files.items())
     if excerpts and "full_program" not in settings.prompt.model_fields_set:
         settings = settings.updated({"prompt": {"full_program": False}}, "the repository")
-    shown = [path for path in files if settings.prompt.full_program or not targets[path]]
     named = read_files(root, expand(root, settings.program.context, "program.context"), "context")
     context = {name: plain_text(text) for name, text in named.items()}
-    context |= gather_context(root, paths - hidden, targets, benchmark, shown)
+    readable = paths - listing.ignored - (set(holdout) - set(benchmark))
+    context |= gather_context(root, readable, targets, benchmark, shown_whole(settings, targets))
     options = wanted.model_dump(include={"build", "benchmark", "holdout", "with_memory"})
     options |= {"frozen": scripts, "profile": bool(settings.models) and _has_python(files)}
     options["objectives"] = [settings.objective] if settings.objective else _OBJECTIVES
-    changes = _changes(root, settings, wanted, listing) | {"params": {"_adapter": options}}
+    changes = _changes(root, settings, wanted) | {"params": {"_adapter": options}}
     settings = settings.updated(changes, "the repository")
     return Task(
         name=root.name,
@@ -71,9 +71,18 @@ def load_repository(root: Path, settings: Settings) -> Task:
         problem=_problem(root, wanted, targets),
         context=context,
         unmarked=unmarked,
-        notices=tuple(_notices(settings, listing, files)),
+        notices=tuple(_notices(settings, files)),
         settings=settings,
     )
+
+
+def with_holdout(task: Task, command: str) -> Task:
+    """Give a stored task another held-out command, and take its files from the user's tree."""
+    if task.checkout is None:
+        raise InputError("--holdout is for repositories. Mend holdout() in the evaluator instead.")
+    moved = commands.relocated(command, task.checkout.root)
+    changes = {"repository": {"holdout": moved}, "params": {"_adapter": {"holdout": moved}}}
+    return retrace_holdout(task.with_settings(task.settings.updated(changes, "--holdout")))
 
 
 def _complete(given: RepositorySettings, root: Path) -> RepositorySettings:
@@ -89,13 +98,10 @@ def _complete(given: RepositorySettings, root: Path) -> RepositorySettings:
     )
 
 
-def _changes(
-    root: Path, settings: Settings, wanted: RepositorySettings, listing: Listing
-) -> dict[str, Any]:
+def _changes(root: Path, settings: Settings, wanted: RepositorySettings) -> dict[str, Any]:
     every = (wanted.test, wanted.benchmark, wanted.build, wanted.holdout)
     words = [word for command in every for word in commands.words_of(command)]
-    read = [*(root / name for name in listing.linked), *commands.outside_paths(root, words)]
-    read += _cargo_caches(root)
+    read = commands.outside_paths(root, words)
     given = settings.evaluation
     python = given.python or (
         None if settings.sandbox.image else commands.choose_python(root, words)
@@ -115,12 +121,6 @@ def _changes(
     sandbox = {"read": [*settings.sandbox.read, *map(str, read)]}
     chosen = merge(defaults, settings.model_dump(include=set(defaults), exclude_unset=True))
     return merge(chosen, {"evaluation": evaluation, "sandbox": sandbox})
-
-
-def _cargo_caches(root: Path) -> list[Path]:
-    cargo = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    caches = [cargo / name for name in ("registry", "git", "config.toml")]
-    return list(filter(Path.exists, caches)) if (root / "Cargo.toml").exists() else []
 
 
 def _is_long(path: str, text: str) -> bool:
@@ -163,8 +163,6 @@ def _problem(root: Path, wanted: RepositorySettings, targets: Targets) -> str:
     return f"{text}\n\n{read_text(root, problem).strip()}" if problem else text
 
 
-def _notices(settings: Settings, listing: Listing, files: Collection[str]) -> Iterator[str]:
+def _notices(settings: Settings, files: Collection[str]) -> Iterator[str]:
     if _has_python(files) and settings.evaluation.python:
         yield f"The commands run in a copy of the tree, with {settings.evaluation.python}."
-    for name in listing.configured:
-        yield f"{name}/ is tied to its path, so it is not copied. --build has to configure it anew."

@@ -1,123 +1,209 @@
 """The repository as it was when a run began, whatever its owner does to it afterwards."""
 
+import asyncio
 import os
 import secrets
 import shutil
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from cladist.core.errors import InputError
-from cladist.core.home import home, trees_folder
-from cladist.core.settings.repository import RepositorySettings
+from cladist.core.home import trees_folder
 from cladist.core.task import Task
-from cladist.tasks.files import inside, relative
+from cladist.sandbox import folders
+from cladist.tasks.repository import commands, git
+from cladist.tasks.repository.context import without_files
+from cladist.tasks.repository.listing import Listing, list_tree
+from cladist.tasks.repository.tracing import COMMANDS, Observed, fewer, observe, with_manifest
 
-MAX_FILES = 200_000
-MAX_BYTES = 4 * 10**9
-
-_LEFT_OUT = {".git", ".hg", ".svn", ".jj", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-_INSTALLED = {"pyvenv.cfg", "conda-meta"}
-# These name the original by its absolute path, so a copy would build the wrong sources.
-_CONFIGURED = {"CMakeCache.txt", "meson-private"}
-
-
-@dataclass
-class Listing:
-    folders: list[str] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)
-    linked: list[str] = field(default_factory=list)
-    """What candidates read in place: installed packages, and ``repository.link``."""
-    configured: list[str] = field(default_factory=list)
-    """The build folders that are left out."""
-
-
-def list_tree(root: Path, settings: RepositorySettings) -> Listing:
-    """Return what a copy consists of, or refuse a tree that is too large."""
-    links = {relative(root, inside(root, name)) for name in settings.link}
-    for name in links:
-        if name == "." or not (root / name).exists():
-            raise InputError(f'repository.link names "{name}", which is not in {root}.')
-    listing, size, ours = Listing(), 0, str(home().resolve())
-    pending = [""]
-    while pending:
-        for entry in _entries(root, folder := pending.pop()):
-            name = folder + entry.name
-            if entry.path == ours or _is_left_out(entry):
-                continue
-            if name in links:
-                listing.linked.append(name)
-            elif entry.is_dir(follow_symlinks=False):
-                if entry.name == "node_modules" or _holds(entry, _INSTALLED):
-                    listing.linked.append(name)
-                elif settings.build and _holds(entry, _CONFIGURED):
-                    listing.configured.append(name)
-                else:
-                    listing.folders.append(name)
-                    pending.append(f"{name}/")
-            elif entry.is_symlink() or entry.is_file():
-                listing.files.append(name)
-                size += entry.stat(follow_symlinks=False).st_size
-        if len(listing.files) + len(listing.folders) > MAX_FILES or size > MAX_BYTES:
-            raise InputError(
-                f"{root} is over the limit of {MAX_FILES:,} files or {MAX_BYTES // 10**9} GB. "
-                "Give a subfolder, clean its build folders, or have data read in place with "
-                "--set repository.link=FOLDER."
-            )
-    return listing
-
-
-def _entries(root: Path, folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(root / folder) as entries:
-            return list(entries)
-    except (PermissionError, FileNotFoundError):  # the user's commands cannot read it either
-        return []
-
-
-def _holds(folder: os.DirEntry[str], names: Collection[str]) -> bool:
-    return any(os.path.lexists(f"{folder.path}/{name}") for name in names)
-
-
-def _is_left_out(entry: os.DirEntry[str]) -> bool:
-    name = entry.name
-    secret = name.startswith(".env") and entry.is_file()
-    # What pytest has compiled remembers its first path.
-    return name in _LEFT_OUT or secret or ("-pytest-" in name and name.endswith(".pyc"))
+_COMPILED = (*folders.COMPILED, ".go", ".java", ".kt", ".cs", ".ts", ".zig")
+_SOURCES = (*_COMPILED, ".py", ".sh", ".js", ".mjs", ".cjs", ".h", ".hpp", ".rb", ".pl")
+_ORDINARY = ("build", "test", "benchmark")
 
 
 @contextmanager
 def with_snapshot(task: Task, keep: Callable[[], object] = bool) -> Iterator[Task]:
-    """Give a repository's task its snapshot. It is removed on leaving, unless ``keep`` says so."""
+    """Give a repository's task its snapshot and its manifest.
+
+    The snapshot is removed on leaving, unless ``keep`` says so.
+    """
     if task.checkout is None or task.scorer is None:
         yield task
         return
     origin = task.checkout.root
     copy = trees_folder() / secrets.token_hex(8) / origin.name
+    task = task.model_copy(update={"scorer": task.scorer.model_copy(update={"root": copy})})
     try:
-        try:
-            _copy(origin, copy, list_tree(origin, task.settings.repository))
-        except OSError as error:
-            raise InputError(f"Cannot copy {origin} to {copy}: {error}.") from None
-        yield task.model_copy(update={"scorer": task.scorer.model_copy(update={"root": copy})})
+        listing = list_tree(origin, task.settings.repository)
+        copy.parent.mkdir(mode=0o700, parents=True)
+        _copy(origin, copy, listing, listing.files)
+        yield _settle(with_manifest(task, in_place=tuple(listing.linked)), copy, listing)
     finally:
         if not keep():
             shutil.rmtree(copy.parent, ignore_errors=True)
 
 
-def _copy(origin: Path, copy: Path, listing: Listing) -> None:
-    copy.parent.mkdir(mode=0o700, parents=True)
-    for name in ["", *listing.folders]:
-        (copy / name).mkdir()
-    for name in listing.linked:
-        (copy / name).symlink_to(origin / name)
-    for name in listing.files:
-        source = origin / name
-        if source.is_symlink():
-            (copy / name).symlink_to(_link_target(origin, source))
-        elif os.access(source, os.R_OK):
-            shutil.copy2(source, copy / name)
+def retrace_holdout(task: Task) -> Task:
+    """Bring what a new held-out command needs from the user's tree into the snapshot."""
+    assert task.checkout and task.scorer
+    origin, copy, old = task.checkout.root, task.scorer.root, task.checkout.manifest
+    listing = list_tree(origin, task.settings.repository)
+    fresh = [name for name in listing.files if name in old.held_out or not os.path.lexists(copy / name)]
+    spare = set(fresh) - set(old.held_out)
+    try:
+        _copy(origin, copy, Listing(folders=listing.folders), fresh)
+        seen = _observe(task, copy, listing, ("build", "test", "holdout"))
+        held = set(fresh) & (seen.read_by("holdout") | _named(task, "holdout", fresh))
+        spare -= held
+    finally:
+        for name in spare:
+            folders.remove_file(f"{copy}/{name}")
+    outside = {*old.outside, *seen.outside.get("holdout", ())}
+    task = with_manifest(task, held_out=tuple({*old.held_out, *held}), outside=tuple(outside))
+    habits = {"holdout": seen.habits["holdout"]} if "holdout" in seen.habits else {}
+    return _with_options(task, habits=habits)
+
+
+def _observe(task: Task, copy: Path, listing: Listing, names: Collection[str]) -> Observed:
+    links = (copy / name for name in listing.files)
+    targets = [os.path.realpath(link) for link in links if link.is_symlink()]
+    elsewhere = [target for target in targets if not Path(target).is_relative_to(copy)]
+    with ThreadPoolExecutor(1) as thread:  # our caller may be in an event loop
+        loop = asyncio.new_event_loop()
+        tracing = loop.create_task(observe(task, elsewhere, names))
+        try:
+            return thread.submit(loop.run_until_complete, tracing).result()
+        finally:
+            loop.call_soon_threadsafe(tracing.cancel)
+            thread.submit(loop.close)
+
+
+def _settle(task: Task, copy: Path, listing: Listing) -> Task:
+    """Trace the commands, and take out of the copy the ignored files that none of them reads."""
+    assert task.checkout
+    origin, files = task.checkout.root, set(listing.files)
+    git.start_repository(origin, copy, files)
+    if listing.configured and not _observe(task, copy, Listing(), ()).at_own_path:
+        task = _without_build_folders(task, copy, listing)
+    seen = _observe(task, copy, listing, COMMANDS)
+    named = {name: _named(task, name, files) for name in COMMANDS}
+    ordinary = seen.read_by(*_ORDINARY).union(*(named[name] for name in _ORDINARY), task.files)
+    held_out = ((seen.read_by("holdout") | named["holdout"]) & files) - ordinary
+    held_out |= {name for name in files & listing.ignored if _source_of(name) in held_out}
+    if seen.reads and not seen.failed & {"build", "test", "benchmark"}:
+        asked = tuple(f"{os.path.normpath(path)}/" for path in task.settings.sandbox.read)
+        for name in listing.ignored - ordinary - held_out:
+            path = copy / name
+            has_data = not path.is_symlink() and path.is_file() and path.stat().st_size
+            if has_data and not f"{name}/".startswith(asked):
+                path.unlink()
+    elif not seen.reads:
+        task = _without_untraced(task, copy, listing, ordinary | held_out)
+    if held_out:
+        git.start_repository(origin, copy, files - held_out)
+
+    def sources(*names: str) -> tuple[str, ...]:
+        paths = seen.read_by(*names).union(*(named[name] for name in names)) & files
+        paths -= {*task.files, *seen.written, *listing.ignored}
+        return tuple(sorted(path for path in paths if path.endswith(_SOURCES)))
+
+    task = with_manifest(
+        task,
+        frozen=sources(*COMMANDS),
+        benchmark=sources("build", "benchmark"),
+        held_out=tuple(sorted(held_out)),
+        outside=fewer({path for paths in seen.outside.values() for path in paths}),
+        unused=_unused(task, seen),
+    )
+    assert task.checkout
+    hidden = held_out | (named["holdout"] - named["benchmark"] - task.files.keys())
+    task = task.model_copy(update={"context": without_files(task.context, hidden)})
+    printed = seen.habits.get("benchmark", {}).get("names", [])
+    frozen = list(task.checkout.manifest.frozen)
+    return _with_options(task, habits=seen.habits, printed=printed, frozen=frozen)
+
+
+def _without_build_folders(task: Task, copy: Path, listing: Listing) -> Task:
+    """In a copy at another path, they would build the user's sources and not the candidate's."""
+    for name in listing.configured:
+        shutil.rmtree(copy / name, ignore_errors=True)
+    notices = [
+        f"{name}/ is tied to its path, which only the full tier can give it, so it is not copied. "
+        "--build has to configure it anew."
+        for name in listing.configured
+    ]
+    return task.model_copy(update={"notices": (*task.notices, *notices)})
+
+
+def _without_untraced(task: Task, copy: Path, listing: Listing, named: Collection[str]) -> Task:
+    """Where commands cannot be traced, keep no ignored file that they do not name."""
+    left_out = sorted(name for name in listing.ignored if name not in named)
+    for name in left_out:
+        folders.remove_file(f"{copy}/{name}")
+    notice = "Files that Git ignores are not copied. repository.link names those that are needed."
+    return task.model_copy(update={"notices": (*task.notices, notice)}) if left_out else task
+
+
+def _source_of(name: str) -> str:
+    folder, cached, module = name.rpartition("__pycache__/")
+    return f"{folder}{module.partition('.')[0]}.py" if cached else name
+
+
+def _named(task: Task, name: str, files: Collection[str]) -> set[str]:
+    words = commands.words_of(getattr(task.settings.repository, name))
+    return set(commands.named_files(words, files))
+
+
+def _unused(task: Task, seen: Observed) -> tuple[str, ...]:
+    """Return the files that nothing reads, unless a folder merely has them among others."""
+    if not seen.reads or seen.failed:
+        return ()
+    unread = [name for name in task.files if name not in seen.read_by(*COMMANDS)]
+    built = {Path(name).suffix for name in task.files if name not in unread}
+    entries = [os.path.normpath(it.partition(":")[0]) for it in task.settings.repository.evolve]
+    return tuple(
+        name
+        for name in unread
+        if any(f"/{entry}".endswith(f"/{name}") for entry in entries)
+        or (name.endswith(_COMPILED) and Path(name).suffix not in built)
+    )
+
+
+def _with_options(task: Task, **options: object) -> Task:
+    changes = {"params": {"_adapter": options}}
+    return task.with_settings(task.settings.updated(changes, "the repository"))
+
+
+def _copy(origin: Path, copy: Path, listing: Listing, files: Collection[str]) -> None:
+    try:
+        for name in ["", *listing.folders]:
+            (copy / name).mkdir(exist_ok=True)
+        for name in listing.linked:
+            _link_in_place(origin, origin / name, copy / name)
+        for name in files:
+            source = origin / name
+            if source.is_symlink():
+                (copy / name).unlink(missing_ok=True)
+                (copy / name).symlink_to(_link_target(origin, source))
+            elif os.access(source, os.R_OK):
+                shutil.copy2(source, copy / name)
+    except OSError as error:
+        raise InputError(f"Cannot copy {origin} to {copy}: {error}.") from None
+
+
+def _link_in_place(origin: Path, source: Path, place: Path) -> None:
+    """Link to installed packages. One that is the repository's own leads to the copy instead."""
+    packages = source.name == "node_modules" or source.name.startswith("@")
+    if packages and source.is_dir() and not source.is_symlink():
+        place.mkdir()
+        for entry in source.iterdir():
+            _link_in_place(origin, entry, place / entry.name)
+    elif source.is_symlink() and "node_modules" in source.parts:
+        place.symlink_to(_link_target(origin, source))
+    else:
+        place.symlink_to(source)
 
 
 def _link_target(origin: Path, link: Path) -> str:

@@ -17,7 +17,10 @@ Targets = dict[str, list[str]]
 """The functions that evolve, by path. A file that evolves whole has none."""
 
 _FUNCTION = re.compile(r"(.+?)::?((?:\w+(?:\.|::))*\w+)")
-_TEST = re.compile(r"(.*/)?(test_[^/]*|conftest\.py|[^/]*[_.](test|spec)\.\w+)")
+_TEST = re.compile(
+    r"(.*/)?(test_[^/]*|conftest\.py|[^/]*[_.](test|spec)\.\w+|\w+Tests?\.(java|kt|scala|cs)"
+    r"|(tests?|__tests__)/.*)"
+)
 
 
 def is_test(path: str) -> bool:

@@ -1,0 +1,126 @@
+"""Runs a repository's own commands once, in the sandbox, to see which files each of them reads."""
+
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from cladist.core.home import home as cladist_home
+from cladist.sandbox import folders
+from cladist.core.task import Task
+from cladist.evaluate.child.score_lines import GUARD, read_habits
+from cladist.evaluate.task_files import is_users_file, opened
+from cladist.evaluate.workspaces import RemoteWorkspace, Workspaces
+from cladist.sandbox.timing_lock import TimingLock
+from cladist.sandbox.toolchains import is_credential
+
+COMMANDS = ("build", "test", "benchmark", "holdout")
+_MOST_TRIES = 4
+_MOST_OUTSIDE = 20_000
+
+
+@dataclass
+class Observed:
+    reads: dict[str, set[str]] = field(default_factory=dict)
+    """By command, the paths in the repository. A command that could not be traced has none."""
+    failed: set[str] = field(default_factory=set)
+    habits: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """What each benchmark prints of itself."""
+    outside: dict[str, set[str]] = field(default_factory=dict)
+    """By command, the user's files elsewhere that it read, or tried to."""
+    written: set[str] = field(default_factory=set)
+    at_own_path: bool = False
+
+    def read_by(self, *commands: str) -> set[str]:
+        return {path for name in commands for path in self.reads.get(name, ())}
+
+
+async def observe(task: Task, links: Iterable[str], names: Collection[str] = COMMANDS) -> Observed:
+    """Trace the commands. If they are refused data elsewhere, open it and trace them again."""
+    assert task.checkout
+    origin, manifest = task.checkout.root, task.checkout.manifest
+    allowed = {*manifest.outside, *_openable(links, origin)}
+    for _ in range(_MOST_TRIES):
+        seen, refused = Observed(), set[str]()
+        trial = with_manifest(task, outside=fewer(allowed))
+        async with Workspaces(trial, (), TimingLock()).open({}, built=False) as workspace:
+            await workspace.call("reset", held_out=True)
+            await workspace.call("write", files=task.as_saved(task.files), touch=True)
+            await workspace.call("mark")
+            seen.at_own_path = (await workspace.run("true", 60)).folder == str(origin)
+            for name in names:
+                if command := getattr(task.settings.repository, name):
+                    refused |= await _trace(task, workspace, name, command, seen)
+            seen.written = set(await workspace.changes())
+        wanted = _openable(refused, origin) - allowed
+        allowed |= wanted
+        if not wanted:
+            break
+        # Its neighbours are likely to be next. Only those that are read will stay open.
+        near = {str(Path(path).parent) for path in wanted} if seen.failed else set()
+        allowed |= _openable(near, origin)
+    seen.outside = {name: paths & allowed for name, paths in seen.outside.items()}
+    return seen
+
+
+async def _trace(
+    task: Task, workspace: RemoteWorkspace, name: str, command: str, seen: Observed
+) -> set[str]:
+    """Add one command's doings, and return the paths that it was refused."""
+    assert task.checkout
+    is_benchmark = name in ("benchmark", "holdout")
+    if is_benchmark:  # its two streams must stay apart
+        errors = '"$TMPDIR/.cladist-errors"'
+        command = f"export CLADIST_GUARD=1; ({command}\n) 2>{errors}; code=$?; echo; "
+        command += f"grep -a ^cladist-guard: {errors}; exit $code"
+    done = await workspace.call(
+        "run", command=command, timeout_s=task.settings.evaluation.timeout, traced=True
+    )
+    seen.failed |= {name} if done["code"] else set()
+    if is_benchmark and not done["code"]:
+        output = done["output"].decode(errors="replace")
+        seen.habits[name] = read_habits(GUARD.sub("", output), output)
+    if not (trace := done["trace"]):
+        return set()
+    top, paths = f"{done['folder']}/", opened([trace]) | {*trace["read"]}
+    seen.reads[name] = {path.removeprefix(top) for path in paths if path.startswith(top)}
+    seen.outside[name] = {path for path in paths if not path.startswith(top)}
+    return {*trace["not_read"]}
+
+
+def _openable(paths: Iterable[str], origin: Path) -> set[str]:
+    """Return the user's files at or under these paths, without any credential."""
+    home, found = Path.home().resolve(), set[str]()
+    for path in map(Path, paths):
+        above = origin.is_relative_to(path) or home.is_relative_to(path) or len(path.parts) < 3
+        if above or path.is_relative_to(origin) or not is_users_file(f"{path}/", str(home)):
+            continue
+        below = (Path(top, name) for top, _, names in os.walk(path) for name in names)
+        found |= {
+            str(file)
+            for file in islice([path] if os.path.isfile(path) else below, _MOST_OUTSIDE)  # noqa: PTH113
+            if not (file.is_symlink() or is_credential(file, home) or _is_ours(file))
+        }
+    return found
+
+
+def _is_ours(file: Path) -> bool:
+    return file.is_relative_to(cladist_home().resolve())
+
+
+def fewer(files: Collection[str]) -> tuple[str, ...]:
+    """Name a folder in place of its files, where they are all here. Listing it then works too."""
+    paths = set(files)
+    for folder in sorted({Path(path).parent for path in files}, key=lambda it: -len(it.parts)):
+        inside = {entry.path for entry in folders.entries(str(folder))}
+        if inside and inside <= paths:
+            paths = paths - inside | {str(folder)}
+    return tuple(sorted(paths))
+
+
+def with_manifest(task: Task, **changes: object) -> Task:
+    assert task.checkout
+    manifest = task.checkout.manifest.model_copy(update=changes)
+    return task.model_copy(update={"checkout": task.checkout.model_copy(update={"manifest": manifest})})
