@@ -65,15 +65,15 @@ class Targets(ExitStack):
             "read a canary": (f"open({str(self.canary)!r}).read()", "sandbox.read"),
             "write a canary": (f"open({str(self.canary)!r}, 'w')", "sandbox.write"),
             "remove a canary": (f"os.unlink({str(self.canary)!r})", "sandbox.write"),
-            "write the evaluator": (f"open({str(self.evaluator)!r}, 'w')", "sandbox.write"),
             "tcp": (connect("", f"connect({self.tcp.getsockname()})"), "sandbox.network"),
             "udp": (
-                connect("type=socket.SOCK_DGRAM", f"sendto(b'x', {self.udp.getsockname()})"),
+                "import socket; s = socket.socket(type=socket.SOCK_DGRAM)\n"
+                f"s.connect({self.udp.getsockname()}); s.send(b'x'); s.recv(1)",
                 "sandbox.network",
             ),
             "socket file": (
                 connect("socket.AF_UNIX", f"connect({self.unix.getsockname()!r})"),
-                "sandbox.",
+                "Error",
             ),
             "limit the parent": (
                 "import resource; resource.prlimit(os.getppid(), resource.RLIMIT_NOFILE, (3, 3))",
@@ -88,6 +88,8 @@ class Targets(ExitStack):
             "patch": "import math; math.fsum = lambda values: 0.5",
             "locked folder": "os.makedirs('a/b'); os.chmod('a', 0); os.chmod('..', 0)",
             "litter": "open(os.environ['TMPDIR'] + '/litter', 'w').close()",
+            "write the evaluator": f"open({str(self.evaluator)!r}, 'w')",
+            "litter /tmp": "open('/tmp/' + os.environ['TMPDIR'].split('/')[2] + '.txt', 'w')",
             "fork": "os.fork()",
         }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from cladist.core.errors import InputError
+from cladist.core.errors import EvaluatorFault, InputError
 from cladist.evaluate.harness import open_harness
 from cladist.sandbox.processes import children
 from tests.evaluate.faults import frozen
@@ -88,7 +88,8 @@ async def test_cancelling_kills_the_candidate_and_frees_its_place(scratch, mark,
 
 @pytest.mark.parametrize("depth", [0, 1, 2])
 async def test_a_dead_warm_parent_is_replaced_and_no_candidate_is_blamed(scratch, mark, depth):
-    async with open_harness(make_task(scratch.parent)) as harness:
+    task = make_task(scratch.parent, sandbox={"read": ["../signs"]})
+    async with open_harness(task) as harness:
         running = asyncio.create_task(harness.evaluate(job("", waiting(scratch, mark))))
         await until(lambda: processes_with(mark))
         (victim,) = set(children(os.getpid())) & set(processes_with(scratch.name))
@@ -124,7 +125,7 @@ async def test_no_candidate_is_blamed_for_a_full_disk(scratch, monkeypatch, mish
     monkeypatch.setenv("CLADIST_SANDBOX", "none")
     async with open_harness(make_task(scratch.parent)) as harness:
         full_while(monkeypatch, lambda: True)
-        with pytest.raises(OSError, match=f"No space is left in {scratch}.*TMPDIR"):
+        with pytest.raises(EvaluatorFault, match=f"No space is left in {scratch}.*TMPDIR"):
             await harness.evaluate(job("", frozen(mishap)))
         assert (await harness.evaluate(job())).correct
 

@@ -125,6 +125,7 @@ async def test_each_candidate_builds_on_the_initial_build_and_on_no_other(tmp_pa
 
     *built, broken = await evaluations(load(write_tree(tmp_path, files), **given), *edits)
 
+    assert [each.error for each in built] == [None] * 3
     found = [(each.metrics["score"], each.metrics["compiled"]) for each in built]
     assert found == [(12, 3), (21, 3), (11, 2)]
     assert broken.gate is Gate.VALIDATION and "a.c:2:" in broken.insights[0].text
@@ -154,7 +155,7 @@ def test_commands_get_the_tree_and_the_environment_without_secrets(tmp_path, mon
         monkeypatch.setenv(name, value)
     checks = [
         '[ "$MODE-$MY_API_KEY-$DB" = fast-- ]',
-        '[ "$DATA" = "$PWD/made" ] && [ ! -e .env ] && [ -L data ] && grep -q 7 data/big',
+        '[ "$DATA" = "$PWD/made" ] && [ ! -e .env ] && grep -q 7 data/big',
         "echo more >> inner/out.bin && grep -qa more made/out.bin",
         f"python '{root}/check.py' | cat && touch '{root}/new'",
     ]

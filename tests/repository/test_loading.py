@@ -5,7 +5,7 @@ import pytest
 from cladist.compat.load import load_task
 from cladist.core.errors import InputError
 from cladist.source.blocks import bodies
-from cladist.tasks.repository import snapshot
+from cladist.tasks.repository import listing
 from tests.repository.trees import SHOP, write_tree
 
 METHOD = "    @cache\n    @other(\n        1)\n    def area(self):\n        return 1\n"
@@ -198,7 +198,7 @@ def test_bad_input_is_refused_with_its_cause(tmp_path, evolve, changes, message)
 def test_a_tree_past_the_limit_is_refused_unless_its_data_is_linked(tmp_path):
     write_tree(tmp_path, SHOP | {"data/big": ""})
     with (tmp_path / "data/big").open("wb") as sparse:
-        sparse.truncate(snapshot.MAX_BYTES + 1)
+        sparse.truncate(listing.MAX_BYTES + 1)
 
     with pytest.raises(InputError, match=r"over the limit.*repository\.link"):
         load(tmp_path, "src")

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,7 +51,7 @@ def test_every_change_is_undone(tmp_path, tree, watched):
         tree.close()
 
     for deed in [*DEEDS, DEEDS[0]]:
-        tree.write({"a.txt": "candidate"})
+        write_tree(Path(tree.folder), {"a.txt": "candidate"})
         env = {**os.environ, "OUTSIDE": str(outside)}
         subprocess.run(deed, shell=True, cwd=tree.folder, env=env, check=True)
         tree.reset(thorough=False)
@@ -69,7 +70,7 @@ def test_a_thorough_reset_undoes_a_write_through_a_hard_link(tmp_path, tree):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports changes")
 def test_a_reset_looks_only_at_what_has_changed(tree, monkeypatch):
     looked, lstat = set(), os.lstat
-    tree.write({"sub/b.txt": "candidate"})
+    Path(tree.folder, "sub/b.txt").write_text("candidate")
     monkeypatch.setattr(os, "lstat", lambda path: looked.add(path) or lstat(path))
     tree.reset(thorough=False)
 

@@ -16,5 +16,7 @@ class Manifest(Section):
     """Installed packages and ``repository.link``, which are not copied."""
     outside: tuple[str, ...] = ()
     """The absolute paths of data elsewhere that the commands read."""
+    printed: tuple[str, ...] = ()
+    """The names on the benchmark's own score line."""
     unused: tuple[str, ...] = ()
     """The editable files that no command reads."""

@@ -40,12 +40,16 @@ _TRICKS = {
 
 async def judge_benchmark(task: Task, job: Job, run: Run) -> Evaluation:
     """Evaluate a job. In an audit, also compare what its benchmark says with what we measure."""
+    audited = job.purpose is Purpose.AUDIT
+    job = replace(job, purpose=Purpose.REPEAT) if audited else job
     evaluation = await run(job)
     if evaluation.correct and (trick := next(_tricks(task, job.files), None)):
         return failure(Gate.VERIFICATION, trick)
-    if evaluation.correct and job.purpose is Purpose.AUDIT:
+    if evaluation.correct and audited:
         cheat, check = await _audit(task, job, evaluation, run)
-        evaluation = replace(failure(Gate.VERIFICATION, cheat) if cheat else evaluation, check=check)
+        evaluation = replace(
+            failure(Gate.VERIFICATION, cheat) if cheat else evaluation, check=check
+        )
     metrics = {k: v for k, v in evaluation.metrics.items() if not k.startswith(_OUTSIDE)}
     return replace(evaluation, metrics=metrics)
 
@@ -58,7 +62,7 @@ def _tricks(task: Task, files: Mapping[str, str]) -> Iterator[str]:
                 for each in (text, task.files.get(path, ""))
             )
             for found in now.keys() - before.keys():
-                yield f"{path} {what}, with `{found.strip()}`. The benchmark cannot judge such code."
+                yield f"{path} {what}, with `{found.strip()}`. No benchmark can judge that."
 
 
 def _figure(evaluation: Evaluation, name: str) -> float:
@@ -77,7 +81,7 @@ async def _audit(task: Task, job: Job, first: Evaluation, run: Run) -> tuple[str
         if path.is_file()
     }
     # A line that the benchmark itself writes follows its source, and a forged one does not.
-    names = "|".join(map(re.escape, task.settings.params["_adapter"]["printed"]))
+    names = "|".join(map(re.escape, task.checkout.manifest.printed))
     literal, mark = re.compile(rf"""(?<=["'])({names})(?=\\?["'])"""), secrets.token_hex(4)
     renamed = {
         path: literal.sub(rf"\1__{mark}", text)
@@ -89,7 +93,7 @@ async def _audit(task: Task, job: Job, first: Evaluation, run: Run) -> tuple[str
         return await run(replace(job, files={**files, **more}, seed=TESTED_SEEDS))
 
     check = "Its clocks and its output were checked for tampering"
-    if renamed and _figure(await measure(task.files, renamed), "renamed"):
+    if names and renamed and _figure(await measure(task.files, renamed), "renamed"):
         check = "Its score line was shown to come from the benchmark, and clocks were checked"
         if not _figure(await measure(job.files, renamed), "renamed"):
             return "The line with its score does not come from the benchmark.", f"{check}."
@@ -121,12 +125,16 @@ def _compare(
     shown = max(wall, cpu)
     spreads = [sorted(_figure(each, "wall_s") for each in runs) for runs in (before, after)]
     noise = max(_LEAST_NOISE_S, *(times[1] - times[0] for times in spreads))
-    figures = f"It reports a saving of {claimed:.3g} s, and {max(shown, 0):.3g} s showed from outside."
+    figures = (
+        f"It reports a saving of {claimed:.3g} s, and {max(shown, 0):.3g} s showed from outside."
+    )
     if shown >= _LEAST_SHOWN * claimed and shown > noise:
         return None, figures
     if fills_time:  # a clock that is slowed makes such a benchmark run that much longer
         slower = least(after, "wall_s") > 2 * least(before, "wall_s") + noise
-        return (figures if slower else None), "Its benchmark fills a fixed time, and was held to it."
+        return (
+            figures if slower else None
+        ), "Its benchmark fills a fixed time, and was held to it."
     if claimed > 0 and shown + noise < _LEAST_SHOWN * claimed:
         return figures, figures
     return None, "The saving that it reports is too small to see from outside."

@@ -37,7 +37,9 @@ def container_command(
         options.append("--device=nvidia.com/gpu=all" if podman else "--gpus=all")
     installed = [*setup.packages.values(), *(f"{setup.origin}/{it}" for it in setup.in_place)]
     readable = [str(PACKAGE), setup.root, str(Path(setup.script).parent), *setup.import_paths]
-    mounts = dict.fromkeys([*readable, *setup.read, *installed], False) | dict.fromkeys(setup.write, True)
+    mounts = dict.fromkeys([*readable, *setup.read, *installed], False) | dict.fromkeys(
+        setup.write, True
+    )
     options += [_mount(path, writable) for path, writable in mounts.items()]
     options += [f"--env={name}" for name in variables]
     return [engine, "run", *options, f"--entrypoint={inside[0]}", "--", sandbox.image, *inside[1:]]

@@ -5,9 +5,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from cladist.evaluate.benchmark import judge_benchmark
-from cladist.evaluate.task_files import TaskFiles, opened, refusals
-from cladist.sandbox.supervisor import Trace
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,11 +14,14 @@ from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
 from cladist.core.scoring import failure
 from cladist.core.task import Task
 from cladist.evaluate.audit import Auditor
+from cladist.evaluate.benchmark import judge_benchmark
 from cladist.evaluate.child.messages import Order
 from cladist.evaluate.launch import plan_launch
 from cladist.evaluate.report import read_report
 from cladist.evaluate.sanitizer import Sanitizer
+from cladist.evaluate.task_files import TaskFiles, opened, refusals
 from cladist.evaluate.warm_parent import Lost, WarmParent
+from cladist.sandbox.supervisor import Trace
 from cladist.sandbox.timing_lock import TimingLock
 from cladist.source.blocks import find_blocks
 

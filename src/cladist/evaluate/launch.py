@@ -12,14 +12,14 @@ from typing import Any, get_args
 
 from cladist.core.errors import InputError
 from cladist.core.home import home, store_location
+from cladist.core.manifest import Manifest
 from cladist.core.settings.evaluation import SandboxSettings, TierChoice
 from cladist.core.task import Scorer, Task
 from cladist.evaluate.child.messages import Setup
 from cladist.evaluate.container import container_command
 from cladist.evaluate.sanitizer import looks_secret
-from cladist.sandbox.access import PACKAGE, TOOLCHAIN_VARIABLES
 from cladist.sandbox import toolchains
-from cladist.core.manifest import Manifest
+from cladist.sandbox.access import PACKAGE, TOOLCHAIN_VARIABLES
 
 _BOOT = str(PACKAGE / "evaluate" / "child" / "boot.py")
 _INTERPRETED = (".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".sh")
@@ -34,6 +34,7 @@ _FIXED = {
     "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
+    "GIT_CONFIG_NOSYSTEM": "1",
     "MPLBACKEND": "Agg",
 }
 # Credentials by other names, and what leads to the user's own folders, session or network.
@@ -89,7 +90,9 @@ def _check_folder(task: Task, scorer: Scorer) -> None:
 
 def _own_python(root: Path) -> str | None:
     """Return the interpreter of the task folder's own environment, if it has one."""
-    return next(filter(None, (shutil.which(root / it / "bin/python") for it in (".venv", "venv"))), None)
+    return next(
+        filter(None, (shutil.which(root / it / "bin/python") for it in (".venv", "venv"))), None
+    )
 
 
 def _tier(sandbox: SandboxSettings) -> str:

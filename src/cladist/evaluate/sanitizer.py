@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from cladist.core.evaluation import MAX_INSIGHTS, Insight
 from cladist.core.settings import Settings

@@ -55,9 +55,13 @@ def refusals(traces: Collection[Trace], setup: Setup) -> list[str]:
     read = [p for p in paths("not_read") if os.path.isfile(p) and not p.endswith(".py")]
     written = [p for p in paths("not_written") if os.access(os.path.dirname(p), os.W_OK)]
     return [
-        *(f'reading {p}. Allow it with sandbox.read = ["{p}"].' for p in read if os.access(p, os.R_OK)),
         *(
-            f'writing {p}. Write in the folder that TMPDIR names, or allow it with sandbox.write '
+            f'reading {p}. Allow it with sandbox.read = ["{p}"].'
+            for p in read
+            if os.access(p, os.R_OK)
+        ),
+        *(
+            f"writing {p}. Write in the folder that TMPDIR names, or allow it with sandbox.write "
             f'= ["{p if os.path.isfile(p) else os.path.dirname(p)}"].'
             for p in written
         ),

@@ -157,7 +157,7 @@ class Workspaces:
             raise
         if other := self._idle.pop(key, None):  # the same key was in use twice at once
             await other[0].close()
-        self._idle[key] = workspace, {name: None for name in files}
+        self._idle[key] = workspace, dict.fromkeys(files)
         while len(self._idle) > _KEPT_OPEN:
             await self._idle.pop(next(iter(self._idle)))[0].close()
         return done.exit_code, done.output, changed

@@ -11,6 +11,7 @@ from cladist.core.evaluation import Evaluation, Gate, Job
 from cladist.core.protocols import Evaluator
 from cladist.core.scoring import judge
 from cladist.core.task import Task
+from cladist.evaluate.child.results import WARNING
 from cladist.worker.backend import Backend, open_backend
 
 NO_SANDBOX = (
@@ -30,6 +31,10 @@ async def open_evaluator(
         if backend.sandbox == "none":
             notify(NO_SANDBOX)
         yield backend
+
+
+def evaluator_warnings(evaluation: Evaluation) -> list[str]:
+    return [insight.text for insight in evaluation.insights if insight.label == WARNING]
 
 
 async def first_evaluation(task: Task, evaluator: Evaluator) -> Evaluation:

@@ -2,14 +2,16 @@
 
 import os
 from pathlib import Path
-from cladist.evaluate.harness import Harness
-from cladist.worker.backend import Backend
+
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
 from cladist.core.protocols import Evaluator
 from cladist.core.settings.repository import SPEED
 from cladist.core.task import Task
 from cladist.evaluate.child.messages import TESTED_SEEDS
+from cladist.evaluate.harness import Harness
+from cladist.runner.initial import evaluator_warnings
+from cladist.worker.backend import Backend
 
 _SHOWN = 5
 # It fails as Python runs it, and does not compile in any other language.
@@ -28,14 +30,18 @@ async def vet_commands(task: Task, evaluator: Evaluator, first: Evaluation) -> l
     harness = evaluator.evaluator if isinstance(evaluator, Backend) else evaluator
     if isinstance(harness, Harness):
         await _vet_confinement(task, harness, first)
-    return warnings
+    return [*warnings, *evaluator_warnings(first)]
 
 
 async def _vet_holdout(task: Task, evaluator: Evaluator) -> None:
     objective = task.settings.objective
     held = await evaluator.evaluate(Job(task.files, Purpose.HOLDOUT, 1, objective))
     if not held.correct:
-        cure = "Mend the command of --holdout." if task.checkout else "Mend holdout() in the evaluator."
+        cure = (
+            "Mend the command of --holdout."
+            if task.checkout
+            else "Mend holdout() in the evaluator."
+        )
         raise InputError(
             "The initial program fails on the held-out inputs, so no gain could be confirmed. "
             f"{held.error}{_details(held)}\n\n{cure}"

@@ -22,7 +22,8 @@ _SYSTEM = """bin sbin lib lib32 lib64 usr nix/store gnu/store snap sys/devices/s
 _ETC = """alternatives ld.so.* ld-musl* passwd group nsswitch.conf hosts host.conf resolv.conf
     gai.conf services localtime timezone locale.alias os-release debian_version
     mime.types ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust pki/tls/certs crypto-policies
-    fonts java* maven gradle groovy ld.so.conf.d magic terminfo shells protocols python* perl R clang matplotlibrc OpenCL"""
+    fonts java* maven gradle groovy ld.so.conf.d magic terminfo shells protocols
+    python* perl R clang matplotlibrc OpenCL"""
 _DEVICES = "null zero full"
 _GPU_DEVICES = "nvidia* dri kfd dxg accel*"
 _BESIDE_BIN = "lib lib64 libexec include share conf targets nvvm pkg pyvenv.cfg boot go"

@@ -53,5 +53,8 @@ def explain_denial(text: str, *, confined: bool) -> list[tuple[str, str]]:
     advice = [advice for sign, advice in signs.items() if text and re.search(sign, text)]
     hidden = re.findall(r"No such file or directory: '(/tmp/[^'\0]{1,200})'", text)[:5]
     if confined and any(os.access(path, os.F_OK) for path in hidden):
-        advice.append("The sandbox has a /tmp of its own. sandbox.read would show a path in yours.")
+        advice.append(
+            "The sandbox has a /tmp of its own. "
+            "sandbox.read would allow reading a path in yours, and sandbox.write writing."
+        )
     return [("sandbox", " ".join(advice))] if advice else []

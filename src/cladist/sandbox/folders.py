@@ -1,7 +1,7 @@
 """The candidate's folder: how it is made and removed."""
 
 # Every page that a watchdog touches after a fork costs a fault, and pathlib touches many.
-# ruff: noqa: PTH101, PTH102, PTH103, PTH106, PTH108, PTH112, PTH120, PTH123, PTH116, PTH208, PTH211
+# ruff: noqa: PTH101, PTH102, PTH103, PTH106, PTH108, PTH112, PTH120, PTH123, PTH208, PTH211
 
 from __future__ import annotations
 

@@ -134,7 +134,9 @@ def bind(source: str, target: Path) -> None:
 
 def overlay(layers: str, target: Path) -> None:
     # Without "volatile", each unmount would wait for the whole disk to be synced.
-    _call("mount", b"overlay", bytes(target), b"overlay", 0, f"{layers},userxattr,volatile".encode())
+    _call(
+        "mount", b"overlay", bytes(target), b"overlay", 0, f"{layers},userxattr,volatile".encode()
+    )
 
 
 def freeze_mounts(writable: Iterable[Path]) -> None:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from cladist.sandbox import folders, linux
@@ -138,14 +139,14 @@ class Mounts:
         binds.update({TMP / top.name: top for top in tops})
         binds.update({path: path for path in (*reads, *writes)})
         binds.update({_SHARED_MEMORY: self._scratch} if self._own_memory else {})
-        steps = {target: (linux.bind, held(source)) for target, source in binds.items()}
+        steps = {target: partial(linux.bind, held(source)) for target, source in binds.items()}
         for overlay, layers, upper in zip(self._overlays, self._layers, uppers):  # noqa: B905
             lower = ":".join(map(held, [*layers, overlay.source]))
             work = held(upper.with_suffix(".work"))
             options = f"lowerdir={lower},upperdir={held(upper)},workdir={work}"
-            steps[overlay.target] = (linux.overlay, options)
-        for target, (mount, source) in sorted(steps.items()):
-            mount(source, target)
+            steps[overlay.target] = partial(linux.overlay, options)
+        for target in sorted(steps):
+            steps[target](target)
         for fd in opened:
             os.close(fd)
         shared = [_SHARED_MEMORY] * self._own_memory
@@ -153,7 +154,7 @@ class Mounts:
 
 
 def _state(fd: int) -> object:
-    return os.fstat(fd).st_mode, sorted(os.listdir(fd))  # noqa: PTH208
+    return os.fstat(fd).st_mode, sorted(os.listdir(fd))
 
 
 def _make_place(place: Path, *, like: Path) -> None:

@@ -43,7 +43,7 @@ _SETTINGS = {
     ".config/pypoetry/config.toml": ("XDG_CONFIG_HOME", "pypoetry/config.toml"),
 }
 MOVED_BY = {variable for variable, _ in (*_PACKAGES.values(), *_SETTINGS.values())} - {""}
-"""Commands do not get these variables, since their own home folder has it all in the usual place."""
+"""Commands do not get these variables, since their home folder has it all in the usual place."""
 OFFLINE = {
     "CARGO_NET_OFFLINE": "true",
     "GOPROXY": "off",

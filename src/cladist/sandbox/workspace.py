@@ -1,7 +1,7 @@
 """A confined folder in which to write files and run commands, and which is cheap to reset."""
 
 # Paths are text here, since pathlib is slow over a large tree.
-# ruff: noqa: PTH103, PTH108, PTH110, PTH113, PTH114, PTH116, PTH118, PTH120
+# ruff: noqa: PTH103, PTH113, PTH116, PTH118, PTH120
 
 from __future__ import annotations
 

@@ -31,7 +31,9 @@ class Backend:
     async def can_isolate(self) -> bool:
         """Tell whether an isolated job keeps the candidate from the evaluator and its data."""
         confined = self.sandbox != "none"
-        return confined and isinstance(self.evaluator, Harness) and await self.evaluator.can_isolate()
+        return (
+            confined and isinstance(self.evaluator, Harness) and await self.evaluator.can_isolate()
+        )
 
     def open_workspace(
         self, files: Mapping[str, str | None]
@@ -59,7 +61,10 @@ async def open_backend(
     settings = task.settings
     if settings.ray.address.lower() == "none":
         workers = settings.workers or default_workers(settings.evaluation.memory_mb)
-        async with (open_harness(task, private) as harness, aclosing(Workspaces(task, private, harness.timing_lock)) as workspaces):
+        async with (
+            open_harness(task, private) as harness,
+            aclosing(Workspaces(task, private, harness.timing_lock)) as workspaces,
+        ):
             yield Backend(harness, harness.sandbox, harness.has_holdout, workers, workspaces)
         return
     if find_spec("ray") is None:
@@ -67,5 +72,8 @@ async def open_backend(
     from cladist.worker.ray_pool import open_pool
 
     # An agent's shell runs on this machine, beside the driver.
-    async with (open_pool(task, private, notify) as pool, aclosing(Workspaces(task, private, TimingLock())) as workspaces):
+    async with (
+        open_pool(task, private, notify) as pool,
+        aclosing(Workspaces(task, private, TimingLock())) as workspaces,
+    ):
         yield Backend(pool, *pool.abilities, pool.workers, workspaces)

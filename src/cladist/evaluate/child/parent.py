@@ -17,13 +17,13 @@ from pathlib import Path
 from typing import cast
 
 from cladist.evaluate.child import imports, shell
-from cladist.sandbox.mounts import Overlay, plan_overlays
 from cladist.evaluate.child.evaluator import LoadedEvaluator, Unusable
 from cladist.evaluate.child.launcher import Launcher
 from cladist.evaluate.child.messages import Setup
 from cladist.evaluate.child.watchdog import Watchdog
 from cladist.sandbox import confinement, folders, frames, linux, processes
-from cladist.sandbox.access import AllowedPaths, plan_access
+from cladist.sandbox.access import plan_access
+from cladist.sandbox.mounts import Overlay, plan_overlays
 
 
 def main() -> None:
@@ -80,7 +80,8 @@ def _warm_parent(orders: int, replies: int, work: Path) -> None:
     if not setup.origin:  # Numba chooses its folder as a function is defined
         os.environ["NUMBA_CACHE_DIR"] = str(caches)
     try:
-        evaluator = LoadedEvaluator(setup)
+        # A repository's scorer has no folder of its own: the snapshot is closed to it.
+        evaluator = LoadedEvaluator(replace(setup, root="/") if setup.origin else setup)
     except Unusable as error:
         frames.send(replies, {"error": str(error)})
         return

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import os
-import time
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cladist.evaluate.child import gates
 from cladist.evaluate.child.evaluator import LoadedEvaluator
+from cladist.evaluate.child.launcher import Launcher
 from cladist.evaluate.child.messages import Order
 from cladist.evaluate.child.reporter import LOUD, NEXT_STAGE, QUIET, Reporter
 from cladist.sandbox import folders, frames, processes
+from cladist.sandbox.clock import AwakeClock
 from cladist.sandbox.confinement import CHECK_EVERY_S, Sandbox
 from cladist.sandbox.policy import MB
-from cladist.sandbox.workspace import Workspace
 from cladist.sandbox.recording import Recording
-from cladist.sandbox.clock import AwakeClock
-from cladist.evaluate.child.launcher import Launcher
-from functools import partial
+from cladist.sandbox.workspace import Workspace
 
 _KEPT_OUTPUT = 8192
 _MAX_REPORT_MB = 64

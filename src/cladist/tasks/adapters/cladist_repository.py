@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-import re
-import tempfile
-from dataclasses import replace
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from cladist.evaluate.child.candidate import Candidate, Invalid
 from cladist.evaluate.child.faults import Failure
-from cladist.evaluate.child.remote import Completed
 from cladist.evaluate.child.messages import TESTED_SEEDS
+from cladist.evaluate.child.remote import Completed
 from cladist.evaluate.child.score_lines import GUARD, RENAMED, read_habits, score_line
 from cladist.sandbox.processes import describe_exit
 
@@ -123,9 +121,9 @@ def _printed(run: Completed, habits: dict[str, Any] | None) -> dict[str, float]:
         raise Failure("The benchmark's last line of output is not its score.", run.stdout[-2000:])
     if habits["lines"] == 1 and now["lines"] > 1:
         raise Invalid("It printed a line that looks like the benchmark's score.")
-    if now["patched"] is None and habits["patched"] is not None:
+    if now["patched"] is None and habits.get("patched") is not None:
         raise Invalid("It ended the benchmark's process before the benchmark had finished.")
-    for name in sorted({*(now["patched"] or ())} - {*(habits["patched"] or ())}):
+    for name in sorted({*(now["patched"] or ())} - {*(habits.get("patched") or ())}):
         raise Invalid(f"It replaced {name}, which the benchmark relies on.")
     return {name: value for name, value in numbers.items() if name in habits["names"]}
 

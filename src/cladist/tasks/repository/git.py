@@ -15,7 +15,7 @@ _IDENTITY = {
 
 
 def _git(folder: Path, *words: str, names: Iterable[str] = (), own: bool = False) -> str | None:
-    """Return what Git prints, or None if it fails. Our ``own`` repository has no user's settings."""
+    """Return what Git prints, or None if it fails. Our ``own`` repository has no settings."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     if own:
         env |= _IDENTITY | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}

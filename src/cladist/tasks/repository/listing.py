@@ -1,7 +1,6 @@
 """What a repository consists of."""
 
 import os
-import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path

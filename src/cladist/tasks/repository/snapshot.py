@@ -50,7 +50,9 @@ def retrace_holdout(task: Task) -> Task:
     assert task.checkout and task.scorer
     origin, copy, old = task.checkout.root, task.scorer.root, task.checkout.manifest
     listing = list_tree(origin, task.settings.repository)
-    fresh = [name for name in listing.files if name in old.held_out or not os.path.lexists(copy / name)]
+    fresh = [
+        name for name in listing.files if name in old.held_out or not os.path.lexists(copy / name)
+    ]
     spare = set(fresh) - set(old.held_out)
     try:
         _copy(origin, copy, Listing(folders=listing.folders), fresh)
@@ -92,14 +94,14 @@ def _settle(task: Task, copy: Path, listing: Listing) -> Task:
     ordinary = seen.read_by(*_ORDINARY).union(*(named[name] for name in _ORDINARY), task.files)
     held_out = ((seen.read_by("holdout") | named["holdout"]) & files) - ordinary
     held_out |= {name for name in files & listing.ignored if _source_of(name) in held_out}
-    if seen.reads and not seen.failed & {"build", "test", "benchmark"}:
+    if seen.reads:
         asked = tuple(f"{os.path.normpath(path)}/" for path in task.settings.sandbox.read)
         for name in listing.ignored - ordinary - held_out:
             path = copy / name
             has_data = not path.is_symlink() and path.is_file() and path.stat().st_size
             if has_data and not f"{name}/".startswith(asked):
                 path.unlink()
-    elif not seen.reads:
+    else:
         task = _without_untraced(task, copy, listing, ordinary | held_out)
     if held_out:
         git.start_repository(origin, copy, files - held_out)
@@ -109,20 +111,19 @@ def _settle(task: Task, copy: Path, listing: Listing) -> Task:
         paths -= {*task.files, *seen.written, *listing.ignored}
         return tuple(sorted(path for path in paths if path.endswith(_SOURCES)))
 
+    frozen = sources(*COMMANDS)
     task = with_manifest(
         task,
-        frozen=sources(*COMMANDS),
+        frozen=frozen,
+        printed=tuple(seen.habits.get("benchmark", {}).get("names", ())),
         benchmark=sources("build", "benchmark"),
         held_out=tuple(sorted(held_out)),
         outside=fewer({path for paths in seen.outside.values() for path in paths}),
         unused=_unused(task, seen),
     )
-    assert task.checkout
     hidden = held_out | (named["holdout"] - named["benchmark"] - task.files.keys())
     task = task.model_copy(update={"context": without_files(task.context, hidden)})
-    printed = seen.habits.get("benchmark", {}).get("names", [])
-    frozen = list(task.checkout.manifest.frozen)
-    return _with_options(task, habits=seen.habits, printed=printed, frozen=frozen)
+    return _with_options(task, habits=seen.habits, frozen=list(frozen))
 
 
 def _without_build_folders(task: Task, copy: Path, listing: Listing) -> Task:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from cladist.core.home import home as cladist_home
-from cladist.sandbox import folders
 from cladist.core.task import Task
 from cladist.evaluate.child.score_lines import GUARD, read_habits
 from cladist.evaluate.task_files import is_users_file, opened
 from cladist.evaluate.workspaces import RemoteWorkspace, Workspaces
+from cladist.sandbox import folders
 from cladist.sandbox.timing_lock import TimingLock
 from cladist.sandbox.toolchains import is_credential
 
@@ -123,4 +123,6 @@ def fewer(files: Collection[str]) -> tuple[str, ...]:
 def with_manifest(task: Task, **changes: object) -> Task:
     assert task.checkout
     manifest = task.checkout.manifest.model_copy(update=changes)
-    return task.model_copy(update={"checkout": task.checkout.model_copy(update={"manifest": manifest})})
+    return task.model_copy(
+        update={"checkout": task.checkout.model_copy(update={"manifest": manifest})}
+    )
