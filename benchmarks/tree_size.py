@@ -2,11 +2,16 @@
 
 The cost is all of an evaluation's wall time that lies outside its gates: undoing what the last
 candidate did, writing this one, and passing it between the processes. Each candidate's commands
-change one file and add another. Exits with 1 if a ratio is above 3.
+change one file and add another. A worker's first workspace is set beside a plain copy of the tree,
+which is what it costs without overlays. A workspace's command is set beside a bare subprocess.
+Exits with 1 if the two trees' ratio or a command's is above 3, or if the full tier's first
+workspace takes more than a tenth of a copy.
 """
 
 import asyncio
 import os
+import shutil
+import subprocess
 import sys
 import time
 from contextlib import AsyncExitStack
@@ -19,6 +24,7 @@ from cladist.core.errors import InputError
 from cladist.core.evaluation import Job
 from cladist.core.task import Task
 from cladist.evaluate.harness import Harness, open_harness
+from cladist.evaluate.workspaces import Workspaces
 from cladist.tasks.repository.snapshot import with_snapshot
 
 SIZES = (10, 10_000)
@@ -49,8 +55,23 @@ async def cost_ms(task: Task, harness: Harness, number: int, seed: int = 0) -> f
     return 1000 * (time.perf_counter() - started - evaluation.duration_s)
 
 
-async def measure(roots: list[Path], tier: str) -> float:
-    """Print a tier's row, and return its ratio. The trees take turns, to share the noise."""
+async def command_ratio(task: Task, harness: Harness) -> float:
+    """Return the time of a workspace's ``true`` over that of a bare shell's."""
+    ours, bare = [], []
+    async with Workspaces(task, (), harness.timing_lock).open({}) as workspace:
+        for _ in range(ROUNDS):
+            started = time.perf_counter()
+            await workspace.run("true", 60)
+            ours.append((between := time.perf_counter()) - started)
+            await (
+                await asyncio.create_subprocess_shell("true", stdout=subprocess.PIPE)
+            ).communicate()
+            bare.append(time.perf_counter() - between)
+    return median(ours) / median(bare)
+
+
+async def measure(roots: list[Path], tier: str, copy_ms: float) -> bool:
+    """Print a tier's row, and tell whether it meets the goals. The trees take turns."""
     async with AsyncExitStack() as stack:
         pairs = []
         for root in roots:
@@ -59,29 +80,36 @@ async def measure(roots: list[Path], tier: str) -> float:
             pairs.append((task, await stack.enter_async_context(open_harness(task))))
         rounds = [[await cost_ms(*pair, number) for pair in pairs] for number in range(ROUNDS + 1)]
         repeat = median([await cost_ms(*pairs[-1], 1, seed=1) for _ in range(REPEATS)])
+        command = await command_ratio(*pairs[0])
+    first_ms = rounds[0][-1]
     small, large = map(median, zip(*rounds[1:], strict=True))
     print(
         f"| {tier} | {small:.1f} ms | {large:.1f} ms | {large / small:.2f} "
-        f"| {rounds[0][-1] / 1000:.1f} s | {repeat:.0f} ms |"
+        f"| {first_ms:.0f} ms | {first_ms / copy_ms:.2f} | {repeat:.0f} ms | {command:.1f} |"
     )
-    return large / small
+    return max(large / small, command) <= MOST and (tier != "full" or first_ms <= copy_ms / 10)
 
 
 async def main() -> int:
-    ratios = []
+    met = []
     with TemporaryDirectory() as folder:
         os.environ["CLADIST_HOME"] = f"{folder}/home"
         roots = [Path(folder, str(size)) for size in SIZES]
         for root, size in zip(roots, SIZES, strict=True):
             write_tree(root, size)
-        print("| Tier | 10 files | 10,000 files | Ratio | A worker's first copy | A repeat |")
-        print("|---|---|---|---|---|---|")
-        for tier in TIERS:
+        started = time.perf_counter()
+        shutil.copytree(roots[-1], Path(folder, "copy"))
+        copy_ms = 1000 * (time.perf_counter() - started)
+        print(
+            "| Tier | 10 files | 10,000 files | Ratio | First workspace | To a copy | A repeat "
+            "| A command, to a bare one |\n|---|---|---|---|---|---|---|---|"
+        )
+        for tier in sys.argv[1:] or TIERS:
             try:
-                ratios.append(await measure(roots, tier))
+                met.append(await measure(roots, tier, copy_ms))
             except InputError:
                 print(f"{tier}: this machine does not have that tier", file=sys.stderr)
-    return int(max(ratios) > MOST)
+    return int(not all(met))
 
 
 if __name__ == "__main__":

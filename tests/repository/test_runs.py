@@ -109,6 +109,7 @@ def test_a_timed_gain_is_told_in_seconds(tmp_path):
     benchmark = SHOP["bench.py"].replace(
         '"score": -Word.compared', '"seconds": Word.compared / 1e4'
     )
+    benchmark += "import time\ntime.sleep(Word.compared / 1e4)\n"
     write_tree(tmp_path, SHOP | {"bench.py": benchmark})
     result, _ = run(tmp_path, in_turn(FASTER))
 

@@ -90,9 +90,8 @@ def _check_folder(task: Task, scorer: Scorer) -> None:
 
 def _own_python(root: Path) -> str | None:
     """Return the interpreter of the task folder's own environment, if it has one."""
-    return next(
-        filter(None, (shutil.which(root / it / "bin/python") for it in (".venv", "venv"))), None
-    )
+    paths = (str(root / name / "bin/python") for name in (".venv", "venv"))
+    return next(filter(shutil.which, paths), None)
 
 
 def _tier(sandbox: SandboxSettings) -> str:

@@ -13,8 +13,8 @@ from cladist.core.attempts import Brief, Plan, Program
 from cladist.core.errors import ModelOutage, ModelRefused
 from cladist.core.evaluation import Evaluation, Job, Purpose
 from cladist.core.models import Prompt
+from cladist.core.statistics import mean, same, spread
 from cladist.core.task import Task
-from cladist.engine import noise
 from cladist.engine.control import Control
 from cladist.engine.parts import Parts, open_parts
 from cladist.llm.prices import price_usd
@@ -115,13 +115,13 @@ async def _noise(task: Task, backend: Backend, initial: Evaluation) -> Finding:
                 "noise", "error", f"Run again, the initial program failed: {repeat.error}"
             )
         scores.append(repeat.score or 0.0)
-        if seed == 2 and noise.same(*scores):
+        if seed == 2 and same(*scores):
             return Finding("noise", "ok", "The score repeats exactly.")
-    spread, mean = noise.spread(scores), fmean(scores)
-    share = f" ({spread / abs(mean):.1%})" if mean else ""
+    deviation, centre = spread(scores), mean(scores)
+    share = f" ({deviation / abs(centre):.1%})" if centre else ""
     return _warn(
         "noise",
-        f"The score has a standard deviation of {spread:.3g}{share} over {len(scores)} runs. "
+        f"The score has a standard deviation of {deviation:.3g}{share} over {len(scores)} runs. "
         "Leaders will be measured again, and smaller gains than this may not be confirmed.",
     )
 
@@ -203,8 +203,6 @@ def _estimate(task: Task, initial: Evaluation, workers: int) -> Finding:
         seconds = max(seconds, _CALL_S / settings.concurrency)
     counts = [limit for limit in limits.values() if limit is not None]
     counts += [budget.max_duration / max(seconds, 1e-3)] if budget.max_duration else []
-    if not counts:
-        return _warn("estimate", "Only the target ends this run. Add --max-cost or --max-duration.")
     count = int(min(counts))
     text = f"About {counted(count, 'program')} in {duration(count * seconds)}"
     if not settings.models:

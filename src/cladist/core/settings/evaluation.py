@@ -10,7 +10,6 @@ from cladist.core.settings.base import Seconds, Section
 
 Tier = Literal["full", "base", "container", "macos", "none"]
 TierChoice = Literal["auto", Tier]
-Sandbox = Tier
 
 FORBIDDEN_NAMES = (
     *("eval", "exec", "compile", "getattr", "setattr", "delattr", "globals", "locals", "vars"),

@@ -1,3 +1,0 @@
-from cladist.core.statistics import same, spread
-
-__all__ = ["same", "spread"]
