@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +35,6 @@ class Reading:
     """The evaluator, config and driver that were read."""
     problem_fault: str = ""
     """Why a problem statement that the task names could not be read."""
-
-
-def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings = DEFAULTS) -> Task:
-    task: Task = import_module("cladist.compat.load").load_task(target, overrides, base)
-    return task
 
 
 def load_folder(

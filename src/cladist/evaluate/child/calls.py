@@ -21,7 +21,7 @@ PROGRAM = 0
 _HEADER = struct.Struct("<BHII")
 _SIZE = _HEADER.size
 
-Message = tuple[int, int, bytes, Any, int]
+Message = tuple[int, int, Any, Any, int]
 """Its kind, its target, a name, and the data with the position at which the value starts."""
 
 
@@ -37,7 +37,7 @@ def send(fd: int, message: bytes) -> None:
 
 def receive(fd: int) -> Message:
     """Return the next message. Raise EOFError if the other side has gone, or BadValue."""
-    data: bytes | bytearray = os.read(fd, 256)
+    data: bytes | bytearray = os.read(fd, 256)  # small enough for Python's fast allocator
     if len(data) < _SIZE:
         data = _filled(fd, data, _SIZE)
     kind, name_size, target, size = _HEADER.unpack_from(data)
@@ -48,7 +48,7 @@ def receive(fd: int) -> Message:
         if size > codec.MAX_BYTES:
             raise codec.BadValue(f"the data is larger than {codec.MAX_BYTES // 2**20} MB")
         data = _filled(fd, data, start + size)
-    return kind, target, bytes(data[_SIZE:start]) if name_size else b"", data, start
+    return kind, target, data[_SIZE:start], data, start
 
 
 def _filled(fd: int, head: bytes | bytearray, size: int) -> bytearray:

@@ -79,7 +79,10 @@ def _unexpected(_: object) -> NoReturn:
 def encode(value: object, refer: Hook = refuse) -> bytearray:
     """Return a value's bytes. Raise Unsendable or BadValue if it has none."""
     out = bytearray()
-    _write(out, value, refer, 0)
+    if type(value) is tuple:  # a call's arguments, one step sooner
+        _write_items(out, _TUPLE, value, refer, 1)
+    else:
+        _write(out, value, refer, 0)
     if len(out) > MAX_BYTES:
         _too_large()
     return out

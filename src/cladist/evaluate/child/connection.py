@@ -154,9 +154,12 @@ class Handle:
         if name.startswith(("__", "_cladist")):
             raise AttributeError(f"A handle does not forward {name}.")
         target, encoded = self._cladist_object, name.encode()
+        request = target.connection.request
 
         def method(*args: Any, **kwargs: Any) -> Any:
-            return target.connection.call(target.number, encoded, args, kwargs)
+            if kwargs:
+                return target.connection.call(target.number, encoded, args, kwargs)
+            return request(CALL, target.number, encoded, args)
 
         vars(self)[name] = method
         return method

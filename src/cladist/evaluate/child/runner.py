@@ -52,7 +52,10 @@ class _Runner:
             turn.release()
             try:
                 value = codec.decode(data, self._resolve, start)
-                result = self._obey(kind, target, name.decode(), value)
+                if kind == CALL and target:
+                    result = getattr(self._objects[target], name.decode())(*value)
+                else:
+                    result = self._obey(kind, target, name.decode(), value)
                 reply = calls.pack(RETURN, 0, b"", codec.encode(result))
             except BaseException as error:  # noqa: BLE001 (whatever it raises is its result)
                 reply = self._describe(error)

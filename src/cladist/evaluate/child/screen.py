@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from cladist.evaluate.child.faults import Failure
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"""["']__main__["']|\w+""")
 _SCOPES = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _FRAME_ATTRIBUTES = ("f_back", "f_globals", "f_locals", "f_builtins", "tb_frame", "gi_frame")
 PRYING_NAMES = (
@@ -30,13 +30,13 @@ class Screen:
             if path.endswith(".py"):
                 with suppress(Failure):
                     self._forbidden -= {name for name, _ in _spelled_out(_parse(path, text))}
-        self._last_words = {name.split(".")[-1] for name in self._forbidden}
+        self._parts = [set(name.split(".")) for name in self._forbidden]
 
     def check(self, path: str, text: str, blocks: Sequence[Sequence[int]]) -> None:
         """Raise Failure if the file does not compile, or its blocks use a forbidden name."""
         _compile(path, text, 0)
         # Python reads some other letters as ASCII ones, so only plain text can be passed over.
-        if text.isascii() and self._last_words.isdisjoint(_WORD.findall(text)):
+        if text.isascii() and not any(map(set(_WORD.findall(text)).issuperset, self._parts)):
             return
         for name, line in _spelled_out(_parse(path, text)):
             if name in self._forbidden and any(first <= line <= last for first, last in blocks):

@@ -38,6 +38,7 @@ class TamperCheck:
     def __init__(self, sources: Collection[str]) -> None:
         self._sources, text = sources, "\n".join(sources)
         self._targets = {name for pair in _ASSIGNED.findall(text) for name in pair if name}
+        self._targets.discard("__main__")
         self._words = set(_WORD.findall(text)) if self._targets else set()
         self._before = {(id(owner), key): vars(owner)[key] for _, owner, key in self._named()}
         self._found: set[str] = set()
