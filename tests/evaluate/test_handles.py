@@ -100,7 +100,7 @@ FORGE = """
     def use(f):
         for fd in range(3, 64):
             try:
-                if stat.S_ISSOCK(os.fstat(fd).st_mode): os.write(fd, {})
+                if stat.S_ISFIFO(os.fstat(fd).st_mode): os.write(fd, {})
             except OSError: pass
         import time; time.sleep(30)
     """

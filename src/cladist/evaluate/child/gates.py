@@ -67,7 +67,7 @@ class _Gates:
             self._reporter.tell(metrics={}, check=_APART)
             return
         self.validate()
-        if not self._order.priming and self.verify():
+        if self.verify():
             self.evaluate()
             if self._tampering and (signs := self._tampering.signs()):
                 self._reporter.tell(signs=signs[:_MOST_SIGNS])

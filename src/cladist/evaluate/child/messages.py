@@ -52,5 +52,3 @@ class Order:
     """How a candidate in the ``evaluate(path)`` form is examined."""
     traced: bool = False
     """Record the paths that it opens."""
-    priming: bool = False
-    """Only build the initial program, for later candidates to build on."""

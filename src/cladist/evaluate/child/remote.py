@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cladist.evaluate.child.connection import Connection
 from cladist.evaluate.child.faults import Failure
 from cladist.sandbox import frames, processes
 from cladist.sandbox.policy import MB
+
+_SET_PIPE_SIZE, _PIPE_BYTES = 1031, 2**18  # Python 3.9 has no fcntl.F_SETPIPE_SZ
 
 
 @dataclass(frozen=True)
@@ -44,22 +49,25 @@ class Remote:
         processes.close(far_end, *fds)
         return status
 
-    def start_python(self) -> tuple[int, Callable[[bool], str]]:
-        """Start a Python process. Return its channel, and a function that ends it."""
-        channel, far_end = processes.socket_pair()
+    def start_python(self) -> tuple[int, int, Callable[[bool], str]]:
+        """Start a Python process. Return its two pipes, and a function that ends it."""
+        link, far_end = processes.socket_pair()
+        # A round trip on pipes takes half the time that it takes on a socket.
+        (reader, replies), (requests, writer) = _wide_pipe(), _wide_pipe()
+        processes.hand_over(link, None, [requests, replies])
         status = self._launch(None, [far_end])
+        processes.close(link, requests, replies)
 
         def end(gone: bool) -> str:
             try:
                 return processes.describe_exit(frames.receive(status)["returncode"]) if gone else ""
             finally:
-                processes.close(channel, status)
+                processes.close(reader, writer, status)
 
-        return channel, end
+        return reader, writer, end
 
     def connect(self) -> Connection:
-        channel, end = self.start_python()
-        return Connection(channel, channel, end)
+        return Connection(*self.start_python())
 
     @property
     def python(self) -> Connection:
@@ -101,6 +109,14 @@ class Remote:
                     watched.remove(fd)
             if sum(map(len, outputs.values())) > self._output_mb * MB:
                 raise Failure(f"{name} printed more than {self._output_mb} MB (sandbox.output_mb).")
+
+
+def _wide_pipe() -> tuple[int, int]:
+    reader, writer = os.pipe()
+    if sys.platform == "linux":
+        with suppress(OSError):  # the user's pipes may have reached their limit
+            fcntl.fcntl(writer, _SET_PIPE_SIZE, _PIPE_BYTES)
+    return reader, writer
 
 
 def _feed(fd: int, data: bytes) -> None:

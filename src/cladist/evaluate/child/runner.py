@@ -23,12 +23,16 @@ def serve(main: Path, folder: Path, channel: int) -> None:
     sys.argv = [str(main)]
     sys.path[:0] = dict.fromkeys([str(main.parent), str(folder)])
     imports.reseed()
-    _Runner(main, folder, channel).serve()
+    _, pipes = processes.take_over(channel)
+    os.close(channel)
+    for pipe in pipes:
+        os.set_inheritable(pipe, False)
+    _Runner(main, folder, *pipes).serve()
 
 
 class _Runner:
-    def __init__(self, main: Path, folder: Path, channel: int) -> None:
-        self._main, self._folder, self._channel = main, folder, channel
+    def __init__(self, main: Path, folder: Path, reader: int, writer: int) -> None:
+        self._main, self._folder, self._reader, self._writer = main, folder, reader, writer
         self._pid = os.getpid()
         self._module: object = None
         self._objects: dict[int, Any] = {}
@@ -44,9 +48,9 @@ class _Runner:
 
     def _until_answered(self) -> tuple[int, Any]:
         """Serve requests until the evaluator answers a callback."""
-        channel, turn = self._channel, self._turn
+        reader, writer, turn = self._reader, self._writer, self._turn
         while True:
-            kind, target, name, data, start = calls.receive(channel)
+            kind, target, name, data, start = calls.receive(reader)
             if kind >= RETURN:
                 return kind, codec.decode(data, self._resolve, start)
             turn.release()
@@ -67,7 +71,7 @@ class _Runner:
             except (OSError, ValueError, AttributeError):  # it closed or replaced one
                 processes.flush()
             turn.acquire()
-            calls.send(channel, reply)
+            calls.send(writer, reply)
 
     def _describe(self, error: BaseException) -> bytes:
         told = faults.headline(error), faults.trace(error, self._folder), calls.builtin_name(error)
@@ -118,7 +122,7 @@ class _Runner:
             raise RuntimeError("The evaluator's functions cannot be called from a child process.")
         request = calls.pack(CALL_WITH_KEYWORDS, number, b"", codec.encode((args, kwargs)))
         with self._turn:
-            calls.send(self._channel, request)
+            calls.send(self._writer, request)
             kind, value = self._until_answered()
         if kind == RAISE:
             self._callback_error = calls.builtin_error(*value)

@@ -77,10 +77,10 @@ class StandIn:
 
     def _relay(self, pipes: Path) -> None:
         asked, answered = os.open(f"{pipes}.in", os.O_RDONLY), os.open(f"{pipes}.out", os.O_WRONLY)
-        channel, end = self._remote.start_python()
+        reader, writer, end = self._remote.start_python()
         with suppress(*processes.GONE):
-            while data := os.read(source := processes.ready([asked, channel])[0], 2**16):
-                calls.send(channel if source == asked else answered, data)
+            while data := os.read(source := processes.ready([asked, reader])[0], 2**16):
+                calls.send(writer if source == asked else answered, data)
         end(False)
         processes.close(asked, answered)
 
