@@ -54,7 +54,7 @@ def parent_value(prompt):
     return float(re.search(r"VALUE = (\S+)", prompt.partition("Current program")[2])[1])
 
 
-EDITS_ONLY = {"search": {"ideas": False, "lessons": False, "meta_prompts": False}}
+EDITS_ONLY = {"search": {"ideas": False, "lessons": False, "meta_prompts": False, "agent": "never"}}
 SERIAL = {"concurrency": 1, "workers": 1}
 
 
@@ -66,7 +66,9 @@ def evolve(task, script, **options):
 
 
 def model_flags(server):
-    switches = [f"--set=search.{name}=false" for name in EDITS_ONLY["search"]]
+    switches = [
+        f"--set=search.{name}={json.dumps(it)}" for name, it in EDITS_ONLY["search"].items()
+    ]
     return ["--model", "openai:mock", "--base-url", server.url, "--no-tune", *switches]
 
 

@@ -10,7 +10,7 @@ from tests.server.servers import server
 
 MODEL = "name=openai:mock,input_price=0,output_price=1000"
 """A dollar for a thousand tokens of a reply."""
-EDITS_ONLY = ("ideas=false", "lessons=false", "meta_prompts=false")
+EDITS_ONLY = ("ideas=false", "lessons=false", "meta_prompts=false", "agent=never")
 
 
 class Place:

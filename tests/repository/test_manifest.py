@@ -66,7 +66,7 @@ async def test_only_what_the_commands_need_can_be_read(root, tier):
             spy = await backend.evaluate(
                 Job({"code.sh": f"({spying}) 2>&1 | grep -ao 'unseen.*\\|^needed'; false"})
             )
-            _, shown, _ = await backend.shell("a", {}, spying, 30)
+            _, shown, _ = await backend.workspaces.shell("a", {}, spying, 30)
     assert "needed" in str(spy.insights) and "unseen" not in str(spy.insights)
     assert "needed" in shown and "far" in shown and "The snapshot" in shown
     assert not any(

@@ -81,9 +81,11 @@ async def test_a_fault_in_the_shell_harms_nothing(account, tier, monkeypatch):
 async def test_a_keyed_shell_keeps_what_it_built_and_reports_changed_text(tmp_path):
     async with open_backend(make_task(tmp_path)) as backend:
         build = r"printf '\0' > app; echo 'print(2)' > main.py; rm old"
-        first = await backend.shell("a", FILES | {"old": ""}, build, 30)
-        second = await backend.shell("a", {"main.py": "3", "old": None}, "ls; cat main.py", 30)
-        other = await backend.shell("b", FILES, "ls", 30)
+        first = await backend.workspaces.shell("a", FILES | {"old": ""}, build, 30)
+        second = await backend.workspaces.shell(
+            "a", {"main.py": "3", "old": None}, "ls; cat main.py", 30
+        )
+        other = await backend.workspaces.shell("b", FILES, "ls", 30)
     assert first == (0, "", {"main.py": "print(2)\n", "old": None})
     assert (second, other) == ((0, "app\nmain.py\n3", {}), (0, "main.py", {}))
 

@@ -49,7 +49,7 @@ async def test_a_late_fault_is_found_within_sixteen_failures_which_are_all_in_do
     evaluator.known = lambda: CRASH
     with pytest.raises(EvaluatorFault, match="fails now: It crashed"):
         await serve(evaluator, range(200, 217), canary)
-    assert set(range(200, max(canary.unchecked) + 1)) <= canary.unchecked
+    assert set(range(200, max(canary.unchecked) + 1)) <= canary.doubted
 
 
 async def test_a_flaky_or_noisy_known_program_is_no_fault():

@@ -95,6 +95,19 @@ def program_text(program: Json) -> str:
     return "\n".join(f"{name:8} {value}" for name, value in facts.items() if value)
 
 
+def transcript_text(transcript: Json) -> str:
+    cost = dollars(transcript["cost_usd"])
+    parts = [f"--- attempt {transcript['attempt']} of {transcript['model']}, cost {cost}"]
+    for step in transcript["steps"]:
+        if step["kind"] == "reply":
+            calls = [f"{call['tool']}({call['arguments']})" for call in step["calls"]]
+            heading = f"--- reply: {step['tokens']:,} tokens, cost {dollars(step['cost_usd'])}"
+            parts.append("\n".join(filter(None, [heading, step["text"].rstrip(), *calls])))
+        else:
+            parts.append(f"--- result of {step['tool']}\n{step['text'].rstrip()}")
+    return "\n\n".join(parts)
+
+
 def insights_text(insights: Sequence[Json]) -> str:
     return "\n\n".join(f"[{each['label']}]\n{each['text'].rstrip()}" for each in insights)
 

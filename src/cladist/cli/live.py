@@ -18,6 +18,7 @@ from cladist.report.words import number
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDTH = 30
 _CAUSES_SHOWN = 3
+_AGENTS_SHOWN = 8
 
 
 class LiveView(Progress):
@@ -55,6 +56,8 @@ class LiveView(Progress):
         grid.add_row("progress", bar)
         grid.add_row("evaluated", Text(self.counts(experiment)))
         grid.add_row("spend", Text(self.spend(experiment)))
+        for attempt, text in list(self.agents.items())[:_AGENTS_SHOWN]:
+            grid.add_row(f"agent {attempt}", Text(text))
         for place, (cause, count) in enumerate(self._top_causes):
             grid.add_row("" if place else "failures", Text(f"{count:,} x {cause}", "yellow"))
         return grid

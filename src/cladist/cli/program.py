@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from cladist.cli import output
-from cladist.cli.describe import insights_text, program_text, programs_text
+from cladist.cli.describe import insights_text, program_text, programs_text, transcript_text
 from cladist.cli.options import ExperimentName, ProgramName
 from cladist.cli.sources import open_catalog
 from cladist.compat.flags import ON_A_SERVER, ListFlags, Parent, program_reference
@@ -51,7 +51,9 @@ def show(
     program = program_reference(program, experiment)
     with open_catalog() as catalog:
         found = catalog.program(program)
-        if prompt:
+        if transcript := found["origin"] == "agent" and catalog.transcript(program):
+            found["transcript"] = transcript
+        elif prompt:
             found["calls"] = catalog.calls(program)
         if output_file:
             _write_main_file(output_file, catalog.files(program)[0])
@@ -68,7 +70,9 @@ def show(
     for call in found.get("calls", []):
         parts.append(f"--- prompt ({call['purpose']}, {call['model']})\n{call['prompt']}")
         parts.append(f"--- reply\n{call['reply']}")
-    if prompt and not found["calls"]:
+    if transcript and (prompt or everything):
+        parts += [f"--- prompt\n{transcript['prompt']}"] * prompt + [transcript_text(transcript)]
+    elif prompt and not found["calls"]:
         parts.append("No model was called for this program.")
     output.result(found, "\n\n".join(filter(None, parts)))
 

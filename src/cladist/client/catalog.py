@@ -93,6 +93,9 @@ class RemoteCatalog:
     def calls(self, reference: str) -> list[Json]:
         return self._list("calls", reference)
 
+    def transcript(self, reference: str) -> Json | None:
+        return self._view("transcript", reference) or None
+
     def files(self, reference: str) -> tuple[dict[str, str], dict[str, bytes]]:
         found = self._view("files", reference)
         return found["files"], {name: b64decode(data) for name, data in found["artifacts"].items()}

@@ -3,6 +3,7 @@
 Attempts are numbered from 0 within their experiment, and a program has its attempt's number.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,8 @@ from cladist.core.scoring import Rank
 
 INITIAL = "initial"
 """The ``Plan.proposer`` of a program that the user gave, at the start or later."""
+AGENT = "agent"
+"""That of an agent's attempt, and of each program that it evaluates."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,11 @@ class Plan:
     detail: Mapping[str, Any] = field(default_factory=dict)
     """Plain JSON that the strategy passes to the proposer, and to itself."""
 
+    @property
+    def made_in(self) -> int | None:
+        """The attempt of the agent that had this program evaluated, if one did."""
+        return self.detail.get("attempt") if self.proposer == AGENT else None
+
 
 @dataclass(frozen=True, slots=True)
 class Capacity:
@@ -43,6 +51,10 @@ class Capacity:
     """The plans that have started and have no outcome yet."""
     progress: float = 0.0
     """The share that is used of the tightest budget. 1 means that no more calls will come."""
+    tool_users: Sequence[str] = ()
+    """The models that can work as agents."""
+    calls_left: float = math.inf
+    """About how many more calls the budgets allow."""
 
 
 @dataclass(frozen=True, slots=True)

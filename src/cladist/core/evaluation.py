@@ -22,6 +22,28 @@ class Purpose(StrEnum):
     HOLDOUT = "holdout"
     AUDIT = "audit"
     """A finalist is examined for a score that it did not earn. It fails if it cheats."""
+    COMMAND = "command"
+    """No measurement: a step of an agent, in its workspace."""
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """What an agent asks of its workspace, which a worker keeps."""
+
+    workspace: str
+    files: Mapping[str, str | None]
+    """All that the agent has of its own, as it is saved. None stands for a deleted file."""
+    text: str
+    """A shell command, or the path of a file to read."""
+    reads: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class CommandOutput:
+    exit_code: int
+    text: str
+    files: Mapping[str, str | None] = field(default_factory=dict)
+    """The text files that the command changed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +75,8 @@ class Evaluation:
     """The score on each of the task's instances, by name, if the evaluator gave them."""
     check: str | None = None
     """In an audit, a sentence that says how the program was checked."""
+    output: CommandOutput | None = None
+    """All that a job with a command gives."""
     score: float | None = None
     """The combined score: the objective of a correct program, and otherwise its penalty."""
 
@@ -82,6 +106,7 @@ class Job:
     """The artifacts of the best program so far, for tasks that set ``evaluation.carry``."""
     isolated: bool = False
     """Keep the candidate out of the evaluator's process and folder. See ``Harness.can_isolate``."""
+    command: Command | None = None
     steady: bool = False
     """The initial program's score is known to repeat exactly."""
 

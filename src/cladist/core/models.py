@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-CallPurpose = Literal["edit", "repair", "plan", "notes", "grading"]
+CallPurpose = Literal["edit", "repair", "plan", "notes", "grading", "agent"]
 
 
 @dataclass(frozen=True, slots=True)

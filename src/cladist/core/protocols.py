@@ -1,11 +1,22 @@
 """The interfaces between the parts."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from random import Random
 from typing import Protocol
 
-from cladist.core.attempts import Advice, Brief, Capacity, Outcome, Plan, Proposal, Rejected
-from cladist.core.evaluation import Evaluation, Job, Lease
+from cladist.core.attempts import (
+    Advice,
+    Brief,
+    Capacity,
+    Outcome,
+    Plan,
+    Program,
+    Proposal,
+    Rejected,
+    Step,
+    ToolStep,
+)
+from cladist.core.evaluation import CommandOutput, Evaluation, Job, Lease
 from cladist.core.models import CallPurpose, Prompt, Quote, Reply
 
 
@@ -29,11 +40,43 @@ class Ask(Protocol):
         """Raise ``OutOfCalls`` if the budget is spent."""
 
 
+class Attempt(Ask, Protocol):
+    """What a proposer may do besides asking. Stored steps are given again, and not made twice."""
+
+    @property
+    def model(self) -> "Model": ...
+
+    @property
+    def upcoming(self) -> Step | None:
+        """The stored step that comes next, if the attempt is being resumed."""
+
+    @property
+    def has_room(self) -> bool:
+        """Whether the run's budget has room for one more program of this attempt."""
+
+    async def use_tool(self, use: Callable[[], Awaitable[ToolStep]]) -> ToolStep:
+        """Return what a tool gave, once that is stored."""
+
+    async def run(
+        self, files: Mapping[str, str | None], text: str, *, reads: bool
+    ) -> CommandOutput:
+        """Have a worker run a command, or read a file, in this attempt's workspace."""
+
+    async def evaluate(self, proposal: Proposal, parent: int) -> tuple[Program, bool]:
+        """Store a program, and return it with its result and whether it was new."""
+
+    async def programs(self, number: int | None = None) -> Sequence[Program]:
+        """Return one finished program, or else the best and the latest."""
+
+    def report(self, activity: str) -> None:
+        """Say what the attempt is doing."""
+
+
 class Proposer(Protocol):
     """Changes a program. Given the same brief, generator and replies, it does the same."""
 
     async def propose(
-        self, brief: Brief, ask: Ask, rng: Random
+        self, brief: Brief, ask: Attempt, rng: Random
     ) -> Proposal | Rejected | Advice: ...
 
 

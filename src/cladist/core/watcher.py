@@ -20,3 +20,6 @@ class Watcher:
         self, experiment: Experiment, outcomes: Sequence[tuple[Plan, Outcome]], progress: float
     ) -> None:
         """Take the experiment's totals, and the outcomes since the last update."""
+
+    def activity(self, attempt: int, text: str | None) -> None:
+        """Take what an agent is doing, or None once it has ended."""

@@ -10,10 +10,10 @@ from collections.abc import Coroutine
 from dataclasses import replace
 from random import Random
 
-from cladist.core.attempts import INITIAL, Advice, Plan, Proposal, Rejected
+from cladist.core.attempts import AGENT, INITIAL, Advice, Plan, Proposal, Rejected
 from cladist.core.errors import ModelOutage, ModelRefused, OutOfCalls, StoreError
 from cladist.core.experiment import Experiment, Phase, State, Stop
-from cladist.engine.attempt import AttemptLog
+from cladist.engine.attempt import RunningAttempt, Surroundings
 from cladist.engine.budget import REMEMBERED_SIZES, CallBudget
 from cladist.engine.conclusion import conclude
 from cladist.engine.confirm import Unmeasurable
@@ -22,12 +22,15 @@ from cladist.engine.limits import CallDelays, Limits, Streak
 from cladist.engine.parts import Parts
 from cladist.engine.queue import LocalQueue
 from cladist.engine.review import Reviewer
+from cladist.engine.tool_support import ToolSupport
 from cladist.search.replay import InitialFirst
 from cladist.store.attempts import Unfinished
 from cladist.store.experiment_store import ExperimentStore
 
 _POLL_S = 0.5
 _TICK_S = 1.0
+_MOST_COUNTED = 5
+"""One fruitless attempt counts as no more refused replies than this, however long it was."""
 
 
 class Engine:
@@ -54,6 +57,11 @@ class Engine:
             settings, experiment, parts.models, records, control, parts.cap_usd
         )
         self._reviewer = Reviewer(settings, records, self.queue, self._budget)
+        watcher = control.watcher
+        self._around = Surroundings(
+            settings, records, self.queue, self._budget, parts.models, watcher
+        )
+        self._tools = ToolSupport(settings.search, parts.models, watcher.notice)
         self._streak, self._delays = Streak(), CallDelays()
         self._at_start = self._experiment = experiment
         self._started = self._ticked = time.monotonic()
@@ -159,6 +167,7 @@ class Engine:
                 if self._settings.serial:
                     outcome = replace(outcome, model_s=0.0, evaluation_s=0.0)
                 self._strategy.observe(plan, outcome)
+                self._tools.observe(plan, outcome)
             self._observed, self._experiment = news.upto, news.experiment
             progress = self._limits.progress(news.experiment, self._elapsed_s())
             self._control.watcher.update(news.experiment, news.outcomes, progress)
@@ -214,6 +223,7 @@ class Engine:
         )
         if not (capacity.can_call or capacity.can_mutate):
             return None
+        capacity = replace(capacity, tool_users=self._tools.users())
         return self._strategy.select(self._rng(self._attempts, "select"), capacity)
 
     async def _begin(self, number: int, plan: Plan) -> Unfinished | None:
@@ -263,11 +273,17 @@ class Engine:
         stored = await records.run(records.steps.of, number) if resumed else []
         if resumed and not stored and not self._may_restart(attempt):
             raise Halted
-        log = AttemptLog(self._budget, number, self._model_for(plan), stored)
+        log = RunningAttempt(self._around, number, attempt, stored)
         brief = await records.run(records.history.brief, plan, self._experiment)
         proposer, started = self._parts.proposers[plan.proposer], time.monotonic()
-        result = await proposer.propose(brief, log, self._rng(number, "propose"))
-        result = await self._record(number, attempt, result, log.replies)
+        try:
+            result = await proposer.propose(brief, log, self._rng(number, "propose"))
+        finally:
+            if plan.proposer == AGENT:
+                self._control.watcher.activity(number, None)
+        if log.made_programs:
+            self._streak.reset(by_model=True)
+        result = await self._record(number, attempt, result, min(log.replies, _MOST_COUNTED))
         if isinstance(result, Proposal) and plan.model is not None:
             self._delays.keep(number, call_s=time.monotonic() - started)
 
@@ -295,11 +311,6 @@ class Engine:
         """Tell whether a plan of an earlier run still fits the settings, which may have changed."""
         max_programs = self._settings.budget.max_programs
         return attempt.trial or max_programs is None or self._experiment.programs < max_programs
-
-    def _model_for(self, plan: Plan) -> str | None:
-        """Return the plan's model, or its stand-in if the ensemble changed on resuming."""
-        models = self._parts.models
-        return plan.model if plan.model in models else next(iter(models), None)
 
     async def _save(self, stop: Stop) -> None:
         if stop.state is not State.RUNNING and self._still_ours():

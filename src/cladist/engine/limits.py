@@ -74,7 +74,15 @@ class Limits:
             can_mutate=settings.search.tune and mutation_room and (self.has_trials or program_fits),
             pending=[each.plan for each in unfinished],
             progress=1.0 if no_more_calls else self.progress(experiment, elapsed_s),
+            calls_left=self._calls_left(experiment),
         )
+
+    def _calls_left(self, experiment: Experiment) -> float:
+        budget, calls, cost_usd = self.settings.budget, experiment.calls, experiment.known_cost_usd
+        left = inf if budget.max_calls is None else budget.max_calls - calls
+        if budget.max_cost is not None and calls and cost_usd > 0:
+            left = min(left, (budget.max_cost - cost_usd) * calls / cost_usd)
+        return left
 
     def progress(self, experiment: Experiment, elapsed_s: float) -> float:
         used = experiment.used | {"max_duration": elapsed_s}

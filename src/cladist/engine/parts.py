@@ -26,10 +26,10 @@ class Parts:
     idle_s: float | None = None
     """How long a server waits for an evaluation."""
 
-    def for_workers(self, workers: int) -> "Parts":
-        """Size the strategy's tuning by the evaluations that can really run at once."""
-        settings = self.task.settings.model_copy(update={"workers": workers})
-        return replace(self, strategy=build_strategy(settings))
+    def for_run(self, task: Task, workers: int) -> "Parts":
+        """Build the search anew, once the task has been tried and its workers are known."""
+        strategy = build_strategy(task.settings.model_copy(update={"workers": workers}))
+        return replace(self, task=task, strategy=strategy, proposers=build_proposers(task))
 
 
 @asynccontextmanager

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection
 
 from cladist.core.errors import WrongState
-from cladist.core.evaluation import Evaluation, Lease, Purpose
+from cladist.core.evaluation import Command, CommandOutput, Evaluation, Lease, Purpose
 from cladist.core.experiment import Entry, Phase
 from cladist.core.together import Signal, wait
 from cladist.engine.control import Control, Halted
@@ -81,9 +81,23 @@ class LocalQueue:
             found = await records.run(records.jobs.result, *job)
         return found
 
+    async def run(self, attempt: int, step: int, command: Command) -> CommandOutput:
+        """Have a worker run an agent's command."""
+        records, changed = self._records, self.changed.next
+        try:
+            await records.run(records.jobs.request_command, attempt, step, command)
+        except WrongState:
+            raise Halted from None
+        self.offer()
+        while True:
+            changed = await self._after(changed)
+            if output := await records.run(records.jobs.output, attempt, step):
+                return output
+
     async def outcome(self, number: int) -> Entry:
         """Wait until a program that has just been queued counts, or has been given up."""
         self.offer()
+        self._control.wake()
         records, changed = self._records, self.changed.next
         while True:
             entry = await records.run(records.history.entry, number)

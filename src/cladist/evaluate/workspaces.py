@@ -140,6 +140,22 @@ class Workspaces:
     async def shell(
         self, key: str, files: Files, command: str, timeout_s: float
     ) -> tuple[int, str, dict[str, str | None]]:
+        async with self._lasting(key, files) as workspace:
+            await workspace.call("mark")
+            done = await workspace.run(command, timeout_s)
+            changed = await _texts(workspace, await workspace.changes(), files)
+        return done.exit_code, done.output, changed
+
+    async def read(self, key: str, files: Files, path: str) -> str:
+        async with self._lasting(key, files) as workspace:
+            try:
+                return (await workspace.read(path))[:_LONGEST_CHANGED_FILE].decode(errors="replace")
+            except InputError as error:
+                missing = error  # the workspace is still sound
+        raise missing
+
+    @asynccontextmanager
+    async def _lasting(self, key: str, files: Files) -> AsyncIterator[RemoteWorkspace]:
         workspace, had = self._idle.pop(key, (None, {}))
         if workspace and workspace.lost:
             await workspace.close()
@@ -149,9 +165,7 @@ class Workspaces:
             if had.keys() - files.keys():
                 await workspace.reset(files)
             await workspace.write(files)
-            await workspace.call("mark")
-            done = await workspace.run(command, timeout_s)
-            changed = await _texts(workspace, await workspace.changes(), files)
+            yield workspace
         except BaseException:
             await workspace.close()
             raise
@@ -160,7 +174,6 @@ class Workspaces:
         self._idle[key] = workspace, dict.fromkeys(files)
         while len(self._idle) > _KEPT_OPEN:
             await self._idle.pop(next(iter(self._idle)))[0].close()
-        return done.exit_code, done.output, changed
 
     async def aclose(self) -> None:
         while self._idle:

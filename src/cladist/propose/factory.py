@@ -1,7 +1,9 @@
 """From a task to its proposers."""
 
+from cladist.core.attempts import AGENT
 from cladist.core.protocols import Proposer
 from cladist.core.task import Task
+from cladist.propose.agent import AgentProposer
 from cladist.propose.model_edit import EditProposer
 from cladist.propose.mutate import MutationProposer
 from cladist.propose.planning import Planner
@@ -18,4 +20,5 @@ def build_proposers(task: Task) -> dict[str, Proposer]:
     if task.settings.models:
         edit = EditProposer(task)
         proposers |= {"edit": edit, "plan": Planner(edit.prompts)}
+        proposers[AGENT] = AgentProposer(task, edit)
     return proposers

@@ -30,11 +30,11 @@ _LESSONS = "Lessons from this run"
 class PromptBuilder:
     """Builds a task's prompts. Raises ``InputError`` for a bad template or too small a budget."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, how: str = "") -> None:
         self._settings = task.settings
         self._templates = words.Templates(task.settings.prompt)
         self._frozen = parts.frozen_of(task.files)
-        self.system, self.max_tokens, self.notices = fixed_part(task, self._templates)
+        self.system, self.max_tokens, self.notices = fixed_part(task, self._templates, how)
 
     def build(self, brief: Brief, rng: Random) -> Prompt:
         """Return the prompt for one edit. The parent's blocks and the hints are never cut."""
@@ -135,11 +135,15 @@ class PromptBuilder:
         paragraphs = [
             "\n".join([words.ADVICE, *advice]) if advice else "",
             *directions,
-            words.ASK_FOR[self._form(operator, tokens(parts.blocks_of(brief.parent.files)))],
+            self._closing(brief),
         ]
         task = {"task": "\n\n".join(filter(None, paragraphs))}
         users_goal = "goal" in self._settings.prompt.phrasings
         return task | {"goal": ""} if any(directions) and not users_goal else task
+
+    def _closing(self, brief: Brief) -> str:
+        size = tokens(parts.blocks_of(brief.parent.files))
+        return words.ASK_FOR[self._form(brief.plan.detail.get("operator"), size)]
 
     def _form(self, operator: object, size: int) -> str:
         if self._settings.prompt.edit_format != "auto":

@@ -26,15 +26,18 @@ class FixedPart(NamedTuple):
     """What did not fit, for the user to know."""
 
 
-def fixed_part(task: Task, templates: words.Templates) -> FixedPart:
-    """Fit the system text to the budget, or raise ``InputError`` if no request could follow it."""
+def fixed_part(task: Task, templates: words.Templates, how: str = "") -> FixedPart:
+    """Fit the system text to the budget, or raise ``InputError`` if no request could follow it.
+
+    ``how`` takes the place of the instructions for writing an edit.
+    """
     rules = section("Rules", map(bullet, _rules(task)), "\n")
     values = {
         "problem": _problem(task),
         "context": "",
         "frozen": "",
         "rules": "\n\n".join(filter(None, [rules, section("The machine", [task.machine])])),
-        "format": _format(task),
+        "format": how or _format(task),
     }
     blocks = tokens(parts.blocks_of(task.files))
     needed = tokens(templates.system(values)) + blocks + MIN_PART_TOKENS
@@ -113,7 +116,7 @@ def _rules(task: Task) -> list[str]:
     settings = task.settings
     return [
         words.ONLY_BLOCKS,
-        *(_harness_rules(task) if task.scorer else []),  # a remote evaluator's are unknown
+        *(_harness_rules(task) if task.scorer or task.machine else []),  # else they are unknown
         *(f"A reviewer grades {it.name}: {it.criteria}" for it in settings.rubrics),
         *([words.TUNING] if settings.search.tune else []),
     ]

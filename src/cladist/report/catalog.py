@@ -13,6 +13,7 @@ from cladist.report.export import export_rows
 from cladist.report.folder import contents_of
 from cladist.report.results_folder import ResultsFolder
 from cladist.report.summary import summarise
+from cladist.report.transcript import transcript_of
 from cladist.source.patch import unified_diff
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.history import PROGRAM_PHASES
@@ -133,6 +134,9 @@ class Catalog:
             for call in records.steps.calls(number)
         ]
 
+    def transcript(self, reference: str) -> Json | None:
+        return transcript_of(*self._store.find_program(reference))
+
     def files(self, reference: str) -> tuple[dict[str, str], dict[str, bytes]]:
         """Return a program's files as the user would save them, and its artifacts."""
         records, number = self._store.find_program(reference)
@@ -210,6 +214,7 @@ def _attempt(experiment: Experiment, entry: Entry) -> Json:
         "id": experiment.program_id(entry.number),
         "nickname": f"{experiment.nickname}-{entry.number}",
         "origin": entry.plan.proposer,
+        "attempt": entry.plan.made_in,
         "trial": entry.trial,
         "island": entry.plan.island,
         "model": entry.plan.model,

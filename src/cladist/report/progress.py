@@ -36,6 +36,8 @@ class Progress(Watcher, ABC):
         self._examples: dict[str, str] = {}
         self.trend: list[tuple[int, float]] = []
         """The best score, by the number of outcomes at which it was reached."""
+        self.agents: dict[int, str] = {}
+        """What each agent is doing, by its attempt. It is replaced whole, for other threads."""
         self._outcomes = 0
         self._began = time.monotonic()
         self._elapsed_before_s = 0.0
@@ -79,6 +81,10 @@ class Progress(Watcher, ABC):
                 if cause in self.causes or len(self.causes) < _MAX_CAUSES:
                     self.causes[cause] += 1
                     self._examples[cause] = refused or one_line(outcome.error, 100)
+
+    def activity(self, attempt: int, text: str | None) -> None:
+        others = {number: it for number, it in self.agents.items() if number != attempt}
+        self.agents = others if text is None else self.agents | {attempt: one_line(text, 70)}
 
     def commonest(self, most: int) -> list[tuple[str, int]]:
         """Return the latest error of each of the commonest causes, and the cause's count."""
@@ -133,4 +139,5 @@ class Lines(Progress):
         parts = [f"best {number(experiment.leader_score)}", self.counts(experiment)]
         parts += [self.spend(experiment), self.times()]
         parts += [f"most failures: {cause}" for cause, _ in self.commonest(1)]
+        parts += [f"agent {attempt}: {text}" for attempt, text in list(self.agents.items())[:4]]
         self._print(" | ".join(parts))

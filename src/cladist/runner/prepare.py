@@ -1,5 +1,6 @@
 """Makes sure, before a run pays for anything, that its task can judge programs as it did."""
 
+import asyncio
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,12 +10,20 @@ from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Job
 from cladist.core.settings import Settings
 from cladist.core.task import Task
+from cladist.propose.machine import describe_machine
 from cladist.runner.initial import first_evaluation
 from cladist.runner.repository import vet_commands
+from cladist.search.mix import may_use_agents
 from cladist.wire.resources import Json
 from cladist.worker.backend import Backend
 from cladist.worker.canary import Canary
+from cladist.worker.commands import WithCommands
 
+_NO_SANDBOX = "there is no sandbox here."
+_SHARED_PROCESS = (
+    "this task's programs must run where the evaluator's files are. "
+    "An evaluator with score(program), on this machine, keeps them apart."
+)
 _TRIES = 2
 _OTHER_MACHINE = 1e-9
 """How far the same steady score may differ, as another processor rounds it."""
@@ -55,11 +64,31 @@ async def vet(
     if first.correct:
         objective = {"objective": task.choose_objective(first.metrics)}
         task = task.with_settings(task.settings.updated(objective, "the evaluator's metrics"))
-    return task, first
+    return task.model_copy(
+        update={"machine": await asyncio.to_thread(describe_machine, task)}
+    ), first
+
+
+async def with_agents(
+    task: Task, backend: Backend, notify: Callable[[str], object]
+) -> tuple[Task, bool]:
+    """Return the task as agents may work on it, and whether their programs can be isolated."""
+    if not may_use_agents(task.settings):
+        return task, False
+    if await backend.can_isolate():
+        return task, True
+    why = _NO_SANDBOX if backend.sandbox == "none" else _SHARED_PROCESS
+    if task.settings.search.agent == "always":
+        notify(f"WARNING: an agent could read the evaluator and its data, since {why}")
+        return task, False
+    notify(f"The models make one-shot edits, and do not work as agents, since {why}")
+    settings = task.settings.updated({"search": {"agent": "never"}}, "the evaluator")
+    return task.with_settings(settings), False
 
 
 def canary_of(task: Task, backend: Backend, first: Evaluation) -> Canary:
-    return Canary(backend, Job(task.files, objective=task.settings.objective), first)
+    evaluator = WithCommands(backend, backend, task.settings.evaluation.timeout)
+    return Canary(evaluator, Job(task.files, objective=task.settings.objective), first)
 
 
 async def change_since(

@@ -9,11 +9,12 @@ from cladist.client.connection import Connection
 from cladist.client.patience import Patience
 from cladist.core.errors import CladistError, EvaluatorFault
 from cladist.core.evaluation import Evaluation
+from cladist.core.settings import merge
 from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.report.words import limits_text
 from cladist.runner.initial import open_evaluator
-from cladist.runner.prepare import Mends, canary_of, change_since, refusal, vet
+from cladist.runner.prepare import Mends, canary_of, change_since, refusal, vet, with_agents
 from cladist.runner.starts import Earlier
 from cladist.runner.working import RemoteWorker, evaluator_of
 from cladist.tasks.config import with_options
@@ -39,6 +40,7 @@ async def start(
     with with_snapshot(task) as frozen:
         async with open_evaluator(frozen, notice) as backend:
             frozen, first = await vet(frozen, backend, notice)
+            frozen, isolates = await with_agents(frozen, backend, notice)
             settings = frozen.settings.updated({"workers": backend.workers}, "the workers")
             run = NewRun(
                 parent=server.target.session_name,
@@ -48,7 +50,7 @@ async def start(
                 first=first,
                 earlier=earlier
                 and NewProgram(files=dict(earlier.files), artifacts=dict(earlier.artifacts)),
-                evaluator=evaluator_of(backend),
+                evaluator=evaluator_of(backend, isolates=isolates),
             )
             experiment = catalog.post("run", run.plain())
             catalog.started_here(experiment["id"]).save(task.with_settings(frozen.settings))
@@ -74,11 +76,12 @@ async def resume(
                 change := await change_since(*stored, frozen, backend, first)
             ):
                 raise refusal(change, experiment["nickname"])
+            frozen, isolates = await with_agents(frozen, backend, notice)
             run = ResumedRun(
-                changes=shared(changes),
+                changes=shared(merge(changes, {"search": {"agent": frozen.settings.search.agent}})),
                 rescore=mends.rescore,
                 new_holdout=mends.holdout is not None,
-                evaluator=evaluator_of(backend),
+                evaluator=evaluator_of(backend, isolates=isolates),
             )
             experiment = catalog.post("resume", run.plain(), id)
             catalog.started_here(id).save(task)

@@ -21,7 +21,7 @@ from cladist.report.catalog import Catalog
 from cladist.runner.catalogs import save_best
 from cladist.runner.defaults import resumed, with_defaults
 from cladist.runner.initial import open_evaluator
-from cladist.runner.prepare import Mends, canary_of, change_since, refusal, vet
+from cladist.runner.prepare import Mends, canary_of, change_since, refusal, vet, with_agents
 from cladist.runner.starts import Earlier, store_initial_programs
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
@@ -53,6 +53,7 @@ class _Ready:
     first: Evaluation
     parts: Parts
     backend: Backend
+    isolates: bool
 
 
 async def start(
@@ -113,7 +114,10 @@ async def _assemble(task: Task, control: Control, store: Store) -> AsyncIterator
     ):
         if not task.settings.models:
             notice(NO_MODEL)
-        yield _Ready(*await vet(task, backend, notice), parts, backend)
+        (task, first), isolates = await vet(task, backend, notice), False
+        if any(model.takes_tools for model in parts.models.values()):
+            task, isolates = await with_agents(task, backend, notice)
+        yield _Ready(task, first, parts.for_run(task, backend.workers), backend, isolates)
 
 
 @asynccontextmanager
@@ -136,11 +140,15 @@ async def _owning(records: ExperimentStore) -> AsyncIterator[None]:
 
 async def _drive(store: Store, records: ExperimentStore, ready: _Ready, control: Control) -> Ended:
     backend, settings = ready.backend, ready.task.settings
-    await records.run(records.save_evaluator, backend.sandbox, has_holdout=backend.has_holdout)
+    await records.run(
+        records.save_evaluator,
+        backend.sandbox,
+        has_holdout=backend.has_holdout,
+        isolates=ready.isolates,
+    )
     await records.run(records.start, "resume", list(State))
     experiment = await records.run(records.experiment)
-    parts = ready.parts.for_workers(backend.workers)
-    engine = Engine(records, experiment, parts, control, backend.workers)
+    engine = Engine(records, experiment, ready.parts, control, backend.workers)
     control.watcher.begin(experiment, settings, backend.workers)
     again = f"ae experiment resume {experiment.nickname}"
 

@@ -26,6 +26,7 @@ from cladist.wire.resources import Json
 from cladist.wire.runs import EvaluatorFacts
 from cladist.worker.backend import Backend
 from cladist.worker.canary import Canary
+from cladist.worker.commands import WithCommands
 from cladist.worker.loop import work
 
 GOOGLE_METRIC = "score"
@@ -107,7 +108,8 @@ class RemoteWorker:
                 raise InputError(f"{change}\nThis copy of the task differs. Check it, and --param.")
             renamed = _Renamed(backend, task)
             known = Job(seeded.files, objective=wanted)
-            canary = Canary(renamed, known, renamed.renamed(first, wanted))
+            evaluator = WithCommands(renamed, backend, task.settings.evaluation.timeout)
+            canary = Canary(evaluator, known, renamed.renamed(first, wanted))
             tally = await self.evaluate(experiment, backend, canary)
             if confirm and not self.control.stopping.is_set():
                 await self._confirm(experiment, backend, canary)
@@ -185,8 +187,10 @@ class RemoteWorker:
             )
 
 
-def evaluator_of(backend: Backend) -> EvaluatorFacts:
-    return EvaluatorFacts(sandbox=backend.sandbox, has_holdout=backend.has_holdout)
+def evaluator_of(backend: Backend, *, isolates: bool = False) -> EvaluatorFacts:
+    return EvaluatorFacts(
+        sandbox=backend.sandbox, has_holdout=backend.has_holdout, isolates=isolates
+    )
 
 
 @dataclass(frozen=True, slots=True)

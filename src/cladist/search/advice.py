@@ -1,5 +1,6 @@
 """What a model is asked beside edits, and what becomes of it: ideas, lessons and meta-prompts."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
@@ -17,6 +18,7 @@ _REVIEW_INTERVAL = 30
 _TRIES = 2
 _MOST_ADVICE = 4
 _REMEMBERED_IDEAS = 9
+_AGENTS_NOTES = 6
 
 
 @dataclass(slots=True)
@@ -44,10 +46,14 @@ class Adviser:
         self._idea_rates: Bandit[bool] = Bandit()
         self._since_gain = self._since_call = 0
         self._backoff = 1
+        self._gave_ideas = True
+        self._agents_lessons: deque[NoteKey] = deque(maxlen=_AGENTS_NOTES)
+        self.scripts: deque[NoteKey] = deque(maxlen=_AGENTS_NOTES)
 
-    def wanted(self, pending: Sequence[Plan]) -> list[str]:
-        """Return the kinds of note to ask for now, if any."""
+    def wanted(self, pending: Sequence[Plan], *, for_agent: bool = False) -> list[str]:
+        """Return the kinds of note to ask for now, if any. An agent is worth an idea of its own."""
         stalled = min(self._since_gain, self._since_call) >= _STALL * self._backoff
+        stalled |= for_agent and self._gave_ideas
         if stalled and "idea" in self._kinds and all(i.tries >= _TRIES for i in self._ideas):
             kinds = self._kinds
         elif self._since_call >= _REVIEW_INTERVAL * self._backoff:
@@ -77,7 +83,17 @@ class Adviser:
     def notes(self, rng: Random) -> tuple[NoteKey, ...]:
         """Return the lessons, and one piece of advice or none, by the gains that each brought."""
         advice = self._bandit.choose([None, *self._advice], rng)
-        return (*self._lessons, advice) if advice else tuple(self._lessons)
+        return (*self._lessons, *self._agents_lessons, *filter(None, [advice]))
+
+    def observe_agent(self, plan: Plan, outcome: Outcome) -> None:
+        """Keep what an agent has left. It has tried its idea in full."""
+        for index, kind in enumerate(outcome.notes):
+            (self.scripts if kind == "script" else self._agents_lessons).append(
+                (outcome.number, index)
+            )
+        for idea in self._ideas:
+            if idea.key in map(tuple, plan.notes):
+                idea.tries = _TRIES
 
     def observe_call(self, outcome: Outcome) -> None:
         self._since_call = 0
@@ -86,6 +102,7 @@ class Adviser:
         for index, kind in enumerate(outcome.notes):
             keys[kind].append((outcome.number, index))
         self._ideas = [*self._ideas, *map(Idea, keys["idea"])][-_REMEMBERED_IDEAS:]
+        self._gave_ideas = bool(keys["idea"])
         self._lessons = keys["lesson"] or self._lessons
         for key in keys["advice"]:
             if len(self._advice) == _MOST_ADVICE:

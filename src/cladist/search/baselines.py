@@ -2,7 +2,7 @@
 
 from random import Random
 
-from cladist.core.attempts import INITIAL, Capacity, Outcome, Plan
+from cladist.core.attempts import AGENT, INITIAL, Capacity, Outcome, Plan
 from cladist.core.settings import Settings
 from cladist.search.ensemble import Ensemble
 from cladist.search.members import UNRANKED
@@ -13,6 +13,7 @@ class Baseline:
 
     def __init__(self, settings: Settings) -> None:
         self._kind = settings.search.strategy
+        self._as_agents = settings.search.agent == "always"
         self._inspirations = settings.search.inspirations
         self._ensemble = Ensemble(settings) if settings.models else None
         self._best = (UNRANKED, 0)
@@ -30,9 +31,10 @@ class Baseline:
             return Plan("mutate", parent) if capacity.can_mutate and self._python else None
         if not capacity.can_call:
             return None
-        model = self._ensemble.coder(rng, capacity.pending)
+        agents = capacity.tool_users if self._as_agents else ()
+        model = self._ensemble.coder(rng, capacity.pending, agents)
         detail = {"blind": True} if self._kind == "best-of-n" else {}
-        return Plan("edit", parent, tuple(others), model=model, detail=detail)
+        return Plan(AGENT if agents else "edit", parent, tuple(others), model=model, detail=detail)
 
     def observe(self, plan: Plan, outcome: Outcome) -> None:
         if plan.proposer == INITIAL:

@@ -34,11 +34,11 @@ class Ensemble:
         self._dollars: defaultdict[str, float] = defaultdict(float)
         self._priced = True
 
-    def coder(self, rng: Random, pending: Sequence[Plan]) -> str:
-        labels = list(self._weights)
+    def coder(self, rng: Random, pending: Sequence[Plan], among: Sequence[str] = ()) -> str:
+        labels = list(among or self._weights)
         if len(labels) == 1:
             return labels[0]
-        if self._learns and len(self._calls) == len(labels):
+        if self._learns and len(self._calls) == len(self._weights):
             return self._bandit.choose(labels, rng, self._costs())
         calls = self._calls + Counter(plan.model for plan in pending if plan.model)
         return min(labels, key=lambda label: (calls[label] + 0.5) / self._weights[label])

@@ -1,19 +1,20 @@
-"""The search with models: they edit and plan, and the tuner finishes their work."""
+"""The search with models: they edit, plan and work as agents, and the tuner finishes their work."""
 
-import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
-from cladist.core.attempts import Capacity, Outcome, Plan
+from cladist.core.attempts import AGENT, Capacity, Outcome, Plan
 from cladist.core.settings import Settings
 from cladist.search.advice import Adviser
 from cladist.search.bandit import Bandit
 from cladist.search.ensemble import Ensemble
 from cladist.search.members import Member
+from cladist.search.mix import Mix
+from cladist.search.parents import ParentChooser
 from cladist.search.population import ASIDE, Beaten, Pick, Population
-from cladist.search.returns import Returns
+from cladist.search.returns import Returns, rise
 from cladist.search.tuning import Tuner
 from cladist.search.tuning_budget import TuningBudget
 
@@ -21,8 +22,6 @@ _PATIENCE = 10
 _PRESSURE = 6.0
 _MEMORY = 0.9
 _REWARDS = {Beaten.NOTHING: 0.0, Beaten.PARENT: 0.4, Beaten.ALL: 1.0}
-_OPENING_SHARE = 0.25
-_NEAR_MISS = 0.5
 _LONGEST_REWRITE = 1500
 _HISTORY = 8
 
@@ -38,11 +37,11 @@ class EvolutionStrategy:
         self._tuner = Tuner(self.population)
         self._returns = Returns(_MEMORY)
         self._tuning_budget = TuningBudget(settings)
-        self._near_misses: deque[Pick] = deque(maxlen=2)
+        self._parents = ParentChooser(settings, self.population, self._adviser)
+        self._mix = Mix(settings)
         self._history: deque[int] = deque(maxlen=_HISTORY)
-        self._edits = 0
-        budget = settings.budget.max_calls or settings.budget.max_programs or math.inf
-        self._openings = min(settings.search.openings, _OPENING_SHARE * budget)
+        self._best_of_attempt: dict[int, tuple[Beaten, Member]] = {}
+        self._has_model_work = False
 
     def select(self, rng: Random, capacity: Capacity) -> Plan | None:
         if not self.population.members:
@@ -51,29 +50,35 @@ class EvolutionStrategy:
             return trial
         if not capacity.can_call:
             return None
-        if capacity.progress < 0.9 and (kinds := self._adviser.wanted(capacity.pending)):
+        is_opening = self._parents.opening(capacity) is not None
+        as_agent = self._mix.wants_agent(capacity, is_opening=is_opening)
+        kinds = self._adviser.wanted(capacity.pending, for_agent=as_agent and not is_opening)
+        if kinds and capacity.progress < 0.9:
             return self._consultation(kinds)
-        return self._edit(rng, capacity)
+        return self._agent(rng, capacity) if as_agent else self._edit(rng, capacity)
 
     def observe(self, plan: Plan, outcome: Outcome) -> None:
         if plan.model:
             self._ensemble.spend(plan.model, outcome)
         if plan.proposer == "plan":
             self._adviser.observe_call(outcome)
-            if outcome.notes:
+            if not outcome.rank:
                 return
         population, tuned = self.population, plan.proposer == "tune"
-        before = population.best_rank
-        gain = population.observe(plan, outcome)
+        before, beaten = population.best_rank, Beaten.NOTHING
+        if outcome.rank or outcome.error or plan.proposer != AGENT:  # else its programs came apart
+            beaten = population.observe(plan, outcome)
         self._returns.add(before, population.best_rank, tuned=tuned)
         if tuned:
             self._tuner.observe(plan, outcome)
             self._tuning_budget.spend(outcome, finishing="last" in plan.detail)
             return
+        child = population.members.get(outcome.number)
         if plan.model:
+            self._mix.observe(plan, outcome, rise(before, population.best_rank))
             self._tuning_budget.earn(outcome, self._returns.tuning_share)
-            self._learn(plan, plan.model, outcome, gain)
-        if self._settings.tune and (child := population.members.get(outcome.number)):
+            self._learn(plan, plan.model, outcome, beaten)
+        if self._settings.tune and child:
             self._tuner.offer(Pick(child, plan.island, plan.detail.get("line", ASIDE)))
 
     def _trial(self, rng: Random, capacity: Capacity) -> Plan | None:
@@ -99,33 +104,23 @@ class EvolutionStrategy:
         )
 
     def _edit(self, rng: Random, capacity: Capacity) -> Plan:
-        """Give the model one task: a repair, an opening, an idea, or else an operator."""
-        population, pending, notes = self.population, capacity.pending, self._adviser.notes(rng)
-        started = self._edits + sum(plan.proposer == "edit" for plan in pending)
-        detail: dict[str, object] = {}
-        if miss := self._near_miss(pending):
-            pick, detail = miss, {"operator": "repair"}
-        elif started < self._openings and capacity.progress < _OPENING_SHARE:
-            pick, detail = population.lead(), {"opening": started}
-        elif idea := self._adviser.next_idea(pending):
-            pick = Pick(idea.parent or population.best, population.lead().island, ASIDE)
-            notes, detail = (*notes, idea.key), {"again": idea.is_built}
-        else:
-            pick = population.pick(rng)
-        inspirations = population.inspirations(pick, self._settings.inspirations, rng)
+        notes = self._adviser.notes(rng)
+        pick, detail, idea = self._parents.for_edit(rng, capacity)
+        inspirations = self.population.inspirations(pick, self._settings.inspirations, rng)
         if not detail and self._settings.bandit:
             detail["operator"] = self._operator(pick.parent, inspirations, rng)
-        model = self._ensemble.coder(rng, pending)
+        model = self._ensemble.coder(rng, capacity.pending)
         detail["line"] = pick.line
-        return Plan("edit", pick.parent.number, inspirations, pick.island, model, notes, detail)
+        parent = pick.parent.number
+        return Plan("edit", parent, inspirations, pick.island, model, (*notes, *idea), detail)
 
-    def _near_miss(self, pending: Sequence[Plan]) -> Pick | None:
-        for miss in reversed(self._near_misses):
-            if not miss.parent.family.children and all(
-                plan.parent != miss.parent.number for plan in pending
-            ):
-                return miss
-        return None
+    def _agent(self, rng: Random, capacity: Capacity) -> Plan:
+        """An agent is shown no other program, since it can ask for them."""
+        pick, detail, idea = self._parents.for_agent(capacity)
+        notes = (*self._adviser.notes(rng), *self._adviser.scripts, *idea)
+        model = self._ensemble.coder(rng, capacity.pending, among=capacity.tool_users)
+        detail["line"] = pick.line
+        return Plan(AGENT, pick.parent.number, (), pick.island, model, notes, detail)
 
     def _operator(self, parent: Member, inspirations: Sequence[int], rng: Random) -> str:
         if self._edit_format != "auto":
@@ -137,18 +132,26 @@ class EvolutionStrategy:
             arms.append("crossover")
         return self._operators.choose(arms, rng)
 
-    def _learn(self, plan: Plan, model: str, outcome: Outcome, gain: Beaten) -> None:
+    def _learn(self, plan: Plan, model: str, outcome: Outcome, beaten: Beaten) -> None:
         child = self.population.members.get(outcome.number)
-        parent, operator = self.population.parent_of(plan), plan.detail.get("operator")
-        if not self._edits:  # the run may have begun with no model
+        if not self._has_model_work:  # the run may have begun with no model
             self.population.forget_stall()
-        self._edits += 1
-        self._adviser.observe_edit(plan, child or parent, _REWARDS[gain], gain is Beaten.ALL)
-        self._ensemble.reward(model, _REWARDS[gain], outcome.calls)
-        if operator:
-            self._operators.reward(operator, _REWARDS[gain], outcome.calls)
-        if not outcome.rejected:
+        self._has_model_work = True
+        if outcome.rank or (outcome.error and not outcome.rejected):
             self._history.append(outcome.number)
-        near = child and not child.rank.correct and child.rank.score >= _NEAR_MISS
-        if child and near and self._settings.repair and operator != "repair":
-            self._near_misses.append(Pick(child, plan.island, plan.detail.get("line", ASIDE)))
+        if (attempt := plan.made_in) is not None:  # an attempt is judged by its best, at its end
+            so_far = self._best_of_attempt.get(attempt)
+            if child and (so_far is None or child.rank > so_far[1].rank):
+                self._best_of_attempt[attempt] = max(beaten, so_far[0] if so_far else beaten), child
+            return
+        self._parents.observe(plan, child)
+        latest = child or self.population.parent_of(plan)
+        beaten, latest = self._best_of_attempt.pop(outcome.number, (beaten, latest))
+        self._adviser.observe_edit(plan, latest, _REWARDS[beaten], beaten is Beaten.ALL)
+        self._ensemble.reward(
+            model, _REWARDS[beaten], 1 if plan.proposer == AGENT else outcome.calls
+        )
+        if plan.proposer == AGENT:
+            self._adviser.observe_agent(plan, outcome)
+        if operator := plan.detail.get("operator"):
+            self._operators.reward(operator, _REWARDS[beaten], outcome.calls)

@@ -6,6 +6,11 @@ from cladist.search.members import distance
 _LARGEST = 1e300
 
 
+def rise(before: Rank, after: Rank) -> float:
+    """A step from partly correct to correct has no size in points."""
+    return min(distance(before, after), _LARGEST) if before[:2] == after[:2] else 0.0
+
+
 class Returns:
     """The recent rises of the best score, by where they came from."""
 
@@ -20,10 +25,8 @@ class Returns:
         return self._tuning / total if total else 0.5
 
     def add(self, before: Rank, after: Rank, *, tuned: bool) -> None:
-        # A step from partly correct to correct has no size in points.
-        rise = min(distance(before, after), _LARGEST) if before[:2] == after[:2] else 0.0
         if tuned:
-            self._tuning += rise
+            self._tuning += rise(before, after)
         else:
             self._tuning *= self._memory
-            self._changing = self._changing * self._memory + rise
+            self._changing = self._changing * self._memory + rise(before, after)

@@ -36,6 +36,7 @@ _EXPERIMENT_VIEWS: dict[str, View] = {
 _PROGRAM_VIEWS: dict[str, View] = {
     "program": lambda catalog, of, _: catalog.program(of),
     "calls": lambda catalog, of, _: catalog.calls(of),
+    "transcript": lambda catalog, of, _: catalog.transcript(of),
     "diff": lambda catalog, of, _: catalog.diff(of),
     "files": lambda catalog, of, _: _files(*catalog.files(of)),
 }
@@ -95,7 +96,7 @@ def _amend(call: Call, arguments: Arguments) -> Json:
         call.store.check_free(changes.nickname)
         records.rename(changes.nickname)
     if (evaluator := changes.confirm) and records.experiment().state is not State.RUNNING:
-        records.save_evaluator(evaluator.sandbox, has_holdout=evaluator.has_holdout)
+        records.save_evaluator(**evaluator.model_dump())
         records.ask_for_verdict()
     if changes.broken is not None:
         records.pause(Stop(State.PAUSED, "evaluator", changes.broken))

@@ -127,6 +127,7 @@ def task_of(config: pb.Config, seed: int | None, *, with_models: bool) -> Task:
         "models": model_specs(config) if with_models else [],
         "prompt": {"full_program": generation.include_full_program_in_prompt},
         "search": {
+            "agent": "never",  # another client's workers run no commands
             "pareto_probability": pareto.pareto_sampling_probability,
             "tune": config.evolution_settings.tune or not with_models,
         },

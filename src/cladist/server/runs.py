@@ -55,7 +55,7 @@ def start(call: Call, run: NewRun) -> tuple[ExperimentStore, list[str]]:
     try:
         earlier = Earlier(run.earlier.files, run.earlier.artifacts) if run.earlier else None
         store_initial_programs(records, task, run.first, earlier)
-        records.save_evaluator(run.evaluator.sandbox, has_holdout=run.evaluator.has_holdout)
+        records.save_evaluator(**run.evaluator.model_dump())
         begin(call, records, "start", [State.CREATED], task, shown)
     except CladistError:
         call.store.delete(records.id)
@@ -78,7 +78,7 @@ def resume(call: Call, records: ExperimentStore, run: ResumedRun) -> list[str]:
     if run.new_holdout:
         records.forget_held_out()
     if run.evaluator:
-        records.save_evaluator(run.evaluator.sandbox, has_holdout=run.evaluator.has_holdout)
+        records.save_evaluator(**run.evaluator.model_dump())
     begin(call, records, "resume", list(State), task, shown)
     return notices + spent
 

@@ -1,14 +1,14 @@
 """Writes an experiment's attempts, from the plan to the outcome."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
 import sqlalchemy as sa
 
-from cladist.core.attempts import INITIAL, Advice, Outcome, Plan, Proposal, Rejected
-from cladist.core.evaluation import Evaluation, Purpose
+from cladist.core.attempts import AGENT, INITIAL, Advice, Outcome, Plan, Proposal, Rejected
+from cladist.core.evaluation import FIRST_FRESH_SEED, Evaluation, Purpose
 from cladist.core.experiment import Experiment, Phase, State
 from cladist.core.scoring import judge
 from cladist.source.fingerprint import fingerprint
@@ -27,7 +27,7 @@ _FINISHED = (
     .where(_MINE, attempts.c.sequence.between(sa.bindparam("first"), sa.bindparam("last")))
     .order_by(attempts.c.sequence)
 )
-_UNFINISHED = sa.select(attempts.c.number, attempts.c.phase).where(
+_UNFINISHED = sa.select(attempts.c.number, attempts.c.phase, attempts.c.trial).where(
     _MINE, attempts.c.sequence.is_(None)
 )
 _TWIN = sa.select(attempts.c.number).where(_MINE, attempts.c.fingerprint == sa.bindparam("f"))
@@ -113,6 +113,9 @@ class Attempts:
         """Store what came of a plan, and return it. A duplicate comes back as rejected."""
         digest = _digest(result, loose) if isinstance(result, Proposal) else {}
         with self._scope.change(durable=False, as_owner=True) as change:
+            if change["agents"]:
+                its = {"experiment": self._scope.id, "program": number, "purpose": Purpose.COMMAND}
+                change.connection.execute(jobs.delete().filter_by(**its))
             if isinstance(result, Proposal):
                 columns = _with_inputs(digest, _best_artifacts(change) if carry else None)
                 key = {"e": self._scope.id, "f": columns["fingerprint"]}
@@ -128,10 +131,37 @@ class Attempts:
                 result = Rejected("duplicate", message, result.description)
             if isinstance(result, Advice):
                 notes = [(note.kind, note.text) for note in result.notes]
-                change.finish(number, Phase.ADVISED, notes=notes)
+                change.finish(number, Phase.ADVISED, notes=notes, trial=False)
             else:
                 reject(change, number, result, trial=trial)
             return result
+
+    def add_version(
+        self, plan: Plan, proposal: Proposal, *, loose: bool, carry: bool, most: int | None
+    ) -> tuple[int, bool, bool]:
+        """Queue a program of an agent's attempt, unless there is one like it.
+
+        Return its number, whether it is new, and whether the attempt may make another. With
+        ``most`` programs under way or done, it takes the place that the attempt was holding.
+        """
+        assert plan.made_in is not None
+        digest = _digest(proposal, loose)
+        with self._scope.change(durable=False, as_owner=True) as change:
+            connection, mine = change.connection, {"e": self._scope.id}
+            columns = _with_inputs(digest, _best_artifacts(change) if carry else None)
+            twin = connection.scalar(_TWIN, mine | {"f": columns["fingerprint"]})
+            if twin is not None:
+                return twin, False, not change.attempt(plan.made_in).trial
+            under_way = sum(not row.trial for row in connection.execute(_UNFINISHED, mine))
+            has_room = most is None or change["programs"] + under_way < most
+            if not has_room:
+                change.update_attempt(plan.made_in, trial=True)
+            number: int = change["attempts"]
+            _insert(change, plan, trial=False)
+            blobs.share(change, columns["inputs"])
+            self._save_program(change, number, False, proposal, **columns)
+            change.insert(jobs, program=number, purpose=Purpose.FIRST, seed=0)
+            return number, True, has_room
 
     def would_lead(self, evaluation: Evaluation) -> bool:
         """Tell whether a first evaluation is high enough to be worth measuring again."""
@@ -160,7 +190,13 @@ class Attempts:
             results.void(change, sorted(set(numbers) - {0}))
             if 0 in numbers:
                 its = schema.measurements.c
-                measurements.delete(change, its.program == 0, its.purpose != Purpose.FIRST.value)
+                measurements.delete(change, its.program == 0, its.seed >= FIRST_FRESH_SEED)
+                first = measurements.find(change.connection, change["id"], 0, Purpose.FIRST, 0)
+                kept = rows.evaluation(change.attempt(0))
+                if first and kept and change["noise"] == 0:
+                    metrics = {**kept.metrics, **first.metrics}
+                    judged = judge(replace(kept, metrics=metrics), change["objective"])
+                    results.revise(change, 0, judged, 0.0)
             if change["resumed_at"] is not None:  # an engine has seen them, and must start afresh
                 change.add(resumed_at=_INSTANT_S)
 
@@ -182,18 +218,23 @@ class Attempts:
             finished = connection.execute(_FINISHED, span).all() if row.sequence > after else ()
             outcomes = [(rows.plan(each), rows.outcome(each)) for each in finished]
             self._unfinished = unfinished = {
-                number: self._in_phase(connection, number, phase)
-                for number, phase in sorted(map(tuple, connection.execute(_UNFINISHED, key).all()))
+                number: self._in_phase(connection, number, phase, trial)
+                for number, phase, trial in sorted(
+                    map(tuple, connection.execute(_UNFINISHED, key).all())
+                )
             }
         upto = min(after + _BATCH, row.sequence)
         return News(rows.experiment(row), outcomes, upto, dict(unfinished))
 
-    def _in_phase(self, connection: sa.Connection, number: int, phase: str) -> Unfinished:
+    def _in_phase(
+        self, connection: sa.Connection, number: int, phase: str, trial: bool
+    ) -> Unfinished:
         known = self._unfinished.get(number)
         if known is None:
             row = connection.execute(READ_ATTEMPT, {"e": self._scope.id, "n": number}).one()
             return Unfinished(rows.plan(row), Phase(phase), row.trial)
-        return known if known.phase == phase else Unfinished(known.plan, Phase(phase), known.trial)
+        is_same = (known.phase, known.trial) == (phase, trial)
+        return known if is_same else Unfinished(known.plan, Phase(phase), trial)
 
     def _save_program(
         self, change: Change, number: int, trial: bool, proposal: Proposal, **more: Any
@@ -221,8 +262,12 @@ def reject(change: Change, number: int, why: Rejected, *, trial: bool) -> None:
 
 
 def _insert(change: Change, plan: Plan, trial: bool) -> None:
+    change.add(agents=plan.proposer == AGENT and plan.made_in is None)
+    # What an agent wrote may still be at work in the programs that descend from it.
+    inherits = change["agents"] and plan.parent is not None and change.attempt(plan.parent).isolated
     change.insert(
         attempts,
+        isolated=bool(plan.proposer == AGENT or inherits),
         number=change["attempts"],
         phase=Phase.GENERATING,
         trial=trial,

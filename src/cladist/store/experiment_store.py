@@ -162,10 +162,10 @@ class ExperimentStore:
         with self.scope.change(durable=False, as_owner=True) as change:
             change.tick()
 
-    def save_evaluator(self, sandbox: str, *, has_holdout: bool) -> None:
+    def save_evaluator(self, sandbox: str, *, has_holdout: bool, isolates: bool) -> None:
         """Keep what is known of the machine that evaluates."""
         with self.scope.change() as change:
-            change.set(sandbox=sandbox, has_holdout=has_holdout)
+            change.set(sandbox=sandbox, has_holdout=has_holdout, isolates=isolates)
 
     def save_waiting(self, text: str | None) -> None:
         with self.scope.change(durable=False) as change:

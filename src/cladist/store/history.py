@@ -1,6 +1,7 @@
 """Reads an experiment's programs and their lineage."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from cladist.store.scope import EXPERIMENT, NUMBER, READ_ATTEMPT, Scope
 PROGRAM_PHASES = (Phase.EVALUATING, Phase.HELD, Phase.COMPLETED)
 
 _CHILDREN_SHOWN = 8
+_SHOWN = 10
 _PAGE = 500
 _RECENT = 32
 _NOT_IN_BRIEFS = ("plan", "content", "traits", "notes", "spent", "files", "inputs")
@@ -133,6 +135,28 @@ class History:
                 leader = self._finished(connection, experiment.leader or 0)
         others = tuple(inspirations), children, hints + notes, leader
         return Brief(plan, parent, experiment.objective, *others)
+
+    def for_agents(self, number: int | None) -> list[Program]:
+        """Return one finished program, or else the best and the latest.
+
+        A program that ran beside the evaluator may have printed its source, so it shows no output.
+        """
+        a, done = attempts.c, self.query().where(attempts.c.phase == Phase.COMPLETED.value)
+        best = done.where(a.gate.is_(None), a.led | ~a.trial).order_by(
+            a.stages_left, a.score.desc()
+        )
+        latest = done.where(~a.trial).order_by(a.number.desc())
+        queries = [best, latest] if number is None else [done.where(a.number == number)]
+        found: dict[int, Program] = {}
+        with self._scope.database.read() as connection:
+            for row in (it for query in queries for it in connection.execute(query.limit(_SHOWN))):
+                program = _program(
+                    row, self._scope.files(connection, row) if number is not None else {}
+                )
+                if (result := program.evaluation) and not row.isolated:
+                    program = replace(program, evaluation=replace(result, insights=(), error=None))
+                found.setdefault(row.number, program)
+        return list(found.values())
 
     def query(self) -> sa.Select[*tuple[Any, ...]]:
         """Select this experiment's attempts, for other modules of the store to narrow."""

@@ -1,15 +1,17 @@
 """The queue of evaluations. Any process may lease and submit, whoever owns the experiment."""
 
 import secrets
+from dataclasses import asdict
 
 import sqlalchemy as sa
 
 from cladist.core.attempts import Rejected
 from cladist.core.errors import StaleLease, WrongState
-from cladist.core.evaluation import Evaluation, Job, Lease, Purpose
+from cladist.core.evaluation import Command, CommandOutput, Evaluation, Job, Lease, Purpose
 from cladist.core.experiment import State
 from cladist.store import blobs, measurements, results, rows
 from cladist.store.attempts import reject
+from cladist.store.packing import pack, unpack
 from cladist.store.schema import attempts, jobs
 from cladist.store.scope import EXPERIMENT, NUMBER, Change, Scope
 
@@ -33,12 +35,16 @@ _OPEN = (
 _HAS_INPUTS = sa.exists().where(
     attempts.c.experiment == jobs.c.experiment,
     attempts.c.number == jobs.c.program,
-    attempts.c.inputs.is_not(None),
+    attempts.c.inputs.is_not(None) | attempts.c.isolated,
 )
 _PLAIN = _OPEN.where(jobs.c.purpose == Purpose.FIRST.value, ~_HAS_INPUTS)
-_UNDER_WAY = sa.select(sa.func.count()).where(_MINE, jobs.c.deadline > sa.bindparam("now"))
+_UNDER_WAY = sa.select(sa.func.count()).where(
+    _MINE, jobs.c.deadline > sa.bindparam("now"), jobs.c.token.is_not(None)
+)
 _LEASED = sa.select(jobs).where(_MINE, jobs.c.program == NUMBER, jobs.c.token.is_not(None))
 _UPDATE = jobs.update().where(*_THIS)
+_OUTPUT = sa.select(jobs.c.output).where(*_THIS)
+_NEVER = 1e18
 _DELETE = jobs.delete().where(*_THIS)
 
 
@@ -99,6 +105,12 @@ class Jobs:
         # A local result that a power cut takes is measured again. A remote one was acknowledged.
         with self._scope.change(durable=not local) as change:
             job = _leased(change, program, token)
+            if job.purpose == Purpose.COMMAND:
+                output = evaluation.output or CommandOutput(1, evaluation.error or "")
+                done = {"output": pack(asdict(output)), "token": None, "holder": None}
+                change.connection.execute(_UPDATE, _key(job) | done | {"deadline": _NEVER})
+                change.set(evaluated_at=change.now)
+                return
             change.connection.execute(_DELETE, _key(job))
             if job.purpose == Purpose.FIRST:
                 results.accept(change, change.attempt(program), evaluation)
@@ -125,7 +137,25 @@ class Jobs:
         with self._scope.database.read() as connection:
             return measurements.find(connection, self._scope.id, program, purpose, seed)
 
+    def request_command(self, attempt: int, step: int, command: Command) -> None:
+        """Queue an agent's command, in place of any earlier one of its attempt."""
+        key = {"experiment": self._scope.id, "program": attempt, "purpose": Purpose.COMMAND}
+        with self._scope.change(durable=False, as_owner=True) as change:
+            if not _is_active(change):
+                raise WrongState(f"{change['nickname']} has been stopped.")
+            change.connection.execute(jobs.delete().filter_by(**key))
+            values = {"seed": step, "command": pack(asdict(command))}
+            change.connection.execute(jobs.insert(), key | values)
+
+    def output(self, attempt: int, step: int) -> CommandOutput | None:
+        key = {"e": self._scope.id, "n": attempt, "p": Purpose.COMMAND, "s": step}
+        with self._scope.database.read() as connection:
+            packed = connection.scalar(_OUTPUT, key)
+        return CommandOutput(**unpack(packed)) if packed else None
+
     def _job(self, change: Change, job: rows.Row) -> Job:
+        if job.command:
+            return Job({}, Purpose.COMMAND, command=Command(**unpack(job.command)))
         connection, attempt = change.connection, change.attempt(job.program)
         return Job(
             files=self._scope.files(connection, attempt),
@@ -133,6 +163,7 @@ class Jobs:
             seed=job.seed,
             objective=change["objective"],
             carried=blobs.read(connection, self._scope.id, attempt.inputs),
+            isolated=attempt.isolated and change["isolates"],
             steady=change["noise"] == 0,
         )
 

@@ -79,6 +79,8 @@ experiments = sa.Table(
     _required("review", Text),
     sa.Column("sandbox", Text),
     _required("has_holdout", sa.Boolean, False),
+    _required("isolates", sa.Boolean, False),
+    _required("agents", sa.Integer, 0),
     _required("workers", sa.Integer, 0),
     sa.Column("noise", sa.Double),
     _required("hints", _JSON, ()),
@@ -126,6 +128,7 @@ attempts = _owned(
     sa.Column("fingerprint", sa.LargeBinary),
     sa.Column("traits", _JSON),
     sa.Column("inputs", _JSON),
+    _required("isolated", sa.Boolean, False),
     sa.Column("notes", _JSON),
     sa.Column("rejected", Text),
     *_result(),
@@ -162,7 +165,7 @@ steps = _owned(
     _required("turns", sa.LargeBinary),
 )
 
-# Only open work: a job leaves this table with its result.
+# Only open work: a job leaves this table with its result, and a command once that is read.
 jobs = _owned(
     "jobs",
     _key("program", sa.Integer),
@@ -172,6 +175,8 @@ jobs = _owned(
     sa.Column("holder", Text),
     _required("deadline", sa.Double, 0),
     _required("expiries", sa.Integer, 0),
+    sa.Column("command", sa.LargeBinary),
+    sa.Column("output", sa.LargeBinary),
 )
 
 # Every evaluation of a program, as the evaluator gave it. The first one's insights are the

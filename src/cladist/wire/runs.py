@@ -18,7 +18,7 @@ from cladist.wire.programs import check_size
 # The search reads these. What the repository's commands are is only told to the model.
 _SHARED: dict[str, Any] = {
     **dict.fromkeys(("objective", "seed", "concurrency", "workers", "params", "budget"), True),
-    **dict.fromkeys(("prompt", "search", "rubrics"), True),
+    **dict.fromkeys(("prompt", "search", "agent", "rubrics"), True),
     "evaluation": {"penalty", "carry", "timeout", "memory_mb", "forbidden_names"},
     "sandbox": {"network", "gpu"},
     "repository": {"evolve", "test", "benchmark", "build", "with_memory"},
@@ -62,6 +62,8 @@ class EvaluatorFacts(Body):
 
     sandbox: Tier
     has_holdout: bool
+    isolates: bool = False
+    """It can keep an agent's programs from the evaluator and its data."""
 
 
 class NewRun(Body):

@@ -42,16 +42,6 @@ class Backend:
         assert self.workspaces
         return self.workspaces.open(files)
 
-    async def shell(
-        self, key: str, files: Mapping[str, str | None], command: str, timeout_s: float
-    ) -> tuple[int, str, dict[str, str | None]]:
-        """Run a command in the lasting workspace of this key, once its files are these.
-
-        Return the exit code, the output, and the text files that it changed (None if deleted).
-        """
-        assert self.workspaces
-        return await self.workspaces.shell(key, files, command, timeout_s)
-
 
 @asynccontextmanager
 async def open_backend(

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from cladist.core.errors import EvaluatorFault
-from cladist.core.evaluation import Evaluation, Gate, Job, Lease, Purpose
+from cladist.core.evaluation import FIRST_FRESH_SEED, Evaluation, Gate, Job, Lease, Purpose
 from cladist.core.protocols import Evaluator
 from cladist.core.statistics import same
 
@@ -24,6 +24,8 @@ class Canary:
         """``result`` is what the ``known`` job gave while all was well."""
         self.unchecked: set[int] = set()
         """The programs that were measured since the evaluator was last found sound."""
+        self._failed: set[int] = set()
+        self._drifted = self._concluding = False
         self._evaluator = evaluator
         self._known = known
         self._result = result
@@ -33,12 +35,25 @@ class Canary:
         self._working_s = self._checking_s = 0.0
         self._last_score: float | None = None
 
+    @property
+    def doubted(self) -> set[int]:
+        """The results to take back. Scores stand, unless the known program's own has changed."""
+        return self.unchecked if self._drifted else self.unchecked & self._failed
+
     async def evaluate(self, lease: Lease) -> Evaluation:
         """Return the job's result, or raise ``EvaluatorFault`` if it cannot be trusted."""
-        job, started = lease.job, time.monotonic()
+        job = lease.job
         objective = job.objective or self._known.objective
         self._known = replace(self._known, objective=objective, steady=job.steady)
+        if job.command:
+            return await self._evaluator.evaluate(job)
+        if job.seed >= FIRST_FRESH_SEED and not self._concluding and self.unchecked:
+            await self.check()  # no verdict may rest on scores that are in doubt
+        self._concluding |= job.seed >= FIRST_FRESH_SEED
+        started = time.monotonic()
         evaluation = await self._evaluator.evaluate(job)
+        if not evaluation.correct:
+            self._failed.add(lease.program)
         self._working_s += time.monotonic() - started
         self.unchecked.add(lease.program)
         if self._is_due(job, evaluation):
@@ -53,15 +68,17 @@ class Canary:
                 return
             measured, started = set(self.unchecked), time.monotonic()
             for _ in range(_TRIES):
-                change = self._change(await self._evaluator.evaluate(self._known))
-                if change is None:
+                now = await self._evaluator.evaluate(self._known)
+                if (change := self._change(now)) is None:
                     break
             else:
+                self._drifted = now.correct
                 raise EvaluatorFault(
                     f"The initial program {change}\nThe evaluator, its data or this machine has "
                     "changed, so no candidate is to blame."
                 )
             self.unchecked -= measured
+            self._failed -= measured
             self._checks += 1
             self._streak = 0
             self._checking_s += time.monotonic() - started

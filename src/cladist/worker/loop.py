@@ -38,7 +38,7 @@ async def work(queue: WorkQueue, canary: Canary, slots: int, *, hurry: Callable[
         for lease in held.values():
             with suppress(StaleLease):
                 await queue.give_back(lease)
-        await queue.void(canary.unchecked)
+        await queue.void(canary.doubted)
         raise
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, JsonValue, PositiveInt, ValidationError
 from pydantic_core import ErrorDetails
 
 from cladist.core.errors import InputError
+from cladist.core.settings.agent import AgentSettings
 from cladist.core.settings.base import Section
 from cladist.core.settings.budget import Budget
 from cladist.core.settings.evaluation import EvaluationSettings, SandboxSettings
@@ -34,6 +35,7 @@ class Settings(Section):
     budget: Budget = Budget()
     prompt: PromptSettings = PromptSettings()
     search: SearchSettings = SearchSettings()
+    agent: AgentSettings = AgentSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     sandbox: SandboxSettings = SandboxSettings()
     ray: RaySettings = RaySettings()

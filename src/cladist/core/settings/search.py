@@ -12,6 +12,8 @@ StrategyName = Literal["evolve", "greedy", "best-of-n", "random"]
 class SearchSettings(Section):
     strategy: StrategyName = "evolve"
     """The search itself, or a baseline to compare it with."""
+    agent: Literal["auto", "always", "never"] = "auto"
+    """Whether models work with tools. With ``auto``, they do for a share of the spend."""
     islands: int = Field(default=2, ge=1, le=100)
     restarts: bool = True
     inspirations: NonNegativeInt = 2

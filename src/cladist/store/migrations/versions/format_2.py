@@ -80,6 +80,8 @@ def _widen_experiments() -> None:
         ("policy", sa.Text, "api"),
         ("confirming", sa.Boolean, sa.false()),
         ("has_holdout", sa.Boolean, sa.false()),
+        ("isolates", sa.Boolean, sa.false()),
+        ("agents", sa.Integer, "0"),
         ("workers", sa.Integer, "0"),
         ("unanswered_usd", sa.Double, "0"),
         ("reserved_usd", sa.Double, "0"),
@@ -96,6 +98,10 @@ def _widen_attempts() -> None:
     op.execute("ALTER TABLE attempts RENAME COLUMN stage TO phase")
     for name, kind in (("inputs", _JSON), ("instances", _JSON), ("noise", sa.Double)):
         op.add_column("attempts", sa.Column(name, kind))
+    isolated = sa.Column("isolated", sa.Boolean, nullable=False, server_default=sa.false())
+    op.add_column("attempts", isolated)
+    for name in ("command", "output"):
+        op.add_column("jobs", sa.Column(name, sa.LargeBinary))
 
 
 def _make_steps() -> None:
