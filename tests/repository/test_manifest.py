@@ -124,3 +124,28 @@ async def test_compiling_on_demand_is_not_timed(root):
         async with open_backend(task) as backend:
             result = await backend.evaluate(Job({"code.sh": "true\n"}))
     assert 1 / result.metrics["runs_per_second"] < 1.6
+
+
+async def test_held_out_data_that_is_read_in_place_is_closed_too(root, tier):
+    write_tree(root, {"big/usual": "a", "big/held": "unseen"})
+    changes = {"link": "big", "holdout": "cat data/diary.txt big/held && sh code.sh"}
+    with with_snapshot(loaded(root, tier, **changes)) as task:
+        async with open_backend(task) as backend:
+            held = await backend.evaluate(Job(task.files, Purpose.HOLDOUT))
+            spy = await backend.evaluate(Job({"code.sh": "cat big/* data/*; false"}))
+    assert held.error is None
+    assert "afar" in str(spy.insights) and "unseen" not in str(spy.insights)
+
+
+async def test_an_ignored_file_that_is_only_looked_for_is_there_without_its_contents(root):
+    with with_snapshot(loaded(root, test="[ -s local/service.json ]")) as task:
+        assert set((task.scorer.root / "local/service.json").read_bytes()) == {0}
+
+
+async def test_a_candidate_cannot_shorten_the_benchmarks_data(root):
+    write_tree(root, {"input.txt": "much work"})
+    task = loaded(root, test="sh bench.sh", benchmark="cat input.txt; echo; sh bench.sh")
+    with with_snapshot(task) as task:
+        async with open_backend(task) as backend:
+            result = await backend.evaluate(Job({"code.sh": "echo > input.txt"}))
+    assert result.error == "It changed input.txt, which is frozen."

@@ -7,11 +7,13 @@ class Manifest(Section):
     """Paths are relative to the repository. The editable files are those of ``Task.files``."""
 
     frozen: tuple[str, ...] = ()
-    """The source files that the tests or the benchmark read, and that may not change."""
+    """The files that the commands read and do not write, and that may not change."""
     benchmark: tuple[str, ...] = ()
-    """Those of them that the benchmark reads."""
+    """The source files among them that the build or the benchmark reads."""
     held_out: tuple[str, ...] = ()
     """What only the held-out command reads. It exists in held-out evaluations alone."""
+    held_out_elsewhere: tuple[str, ...] = ()
+    """The same, by absolute path, for files that are not in the snapshot."""
     in_place: tuple[str, ...] = ()
     """Installed packages and ``repository.link``, which are not copied."""
     outside: tuple[str, ...] = ()

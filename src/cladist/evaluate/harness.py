@@ -52,6 +52,8 @@ class Harness:
         self._task, launch = task, plan_launch(task, private)
         self._launches = {False: launch}
         """How to start the warm parent, and under True another that may read held-out files."""
+        if task.checkout and (elsewhere := task.checkout.manifest.held_out_elsewhere):
+            self._launches[True] = launch.opening(elsewhere)
         self._parents: dict[bool, WarmParent] = {}
         self._sanitizer = Sanitizer(task.settings)
         self.timing_lock = TimingLock()

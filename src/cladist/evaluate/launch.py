@@ -5,7 +5,7 @@ import re
 import shutil
 import site
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -51,6 +51,10 @@ class Launch:
     env: dict[str, str]
     setup: Setup
     in_container: bool
+
+    def opening(self, paths: Collection[str]) -> "Launch":
+        """Return it with these paths no longer private."""
+        return self.with_setup(private=[path for path in self.setup.private if path not in paths])
 
     def with_setup(self, **changes: Any) -> "Launch":
         return replace(self, setup=replace(self.setup, **changes))
@@ -184,7 +188,7 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> 
         import_paths=[str(path.resolve()) for path in scorer.import_paths],
         initial=task.files,
         tiers=tiers,
-        private=private,
+        private=[*private, *manifest.held_out_elsewhere],
         home=str(Path.home()),
         read=[*read, *manifest.outside],
         write=_paths(root, "sandbox.write", sandbox.write),
@@ -205,13 +209,21 @@ def _setup(task: Task, scorer: Scorer, tiers: list[str], private: list[str]) -> 
         junit=evaluation.junit,
         origin=str(checkout.root) if checkout else None,
         import_roots=list(checkout.imports) if checkout else [],
-        in_place=list(manifest.in_place),
+        in_place=list(dict.fromkeys([*manifest.in_place, *_linked(task, root, read)])),
         held_out=list(manifest.held_out),
         packages=toolchains.package_folders() if checkout else {},
         tool_settings=toolchains.settings_files() if checkout else {},
         builds=task.settings.repository.build is not None,
         first_build=_first_build(task) if checkout else [],
     )
+
+
+def _linked(task: Task, snapshot: Path, read: list[str]) -> list[str]:
+    """Return what the snapshot links to in the user's tree, and ``sandbox.read`` opens there."""
+    if task.checkout is None:
+        return []
+    names = (os.path.relpath(path, task.checkout.root) for path in read)
+    return [name for name in names if not name.startswith("..") and (snapshot / name).is_symlink()]
 
 
 def _first_build(task: Task) -> list[str]:

@@ -24,7 +24,7 @@ _MACHINE = (
     *("/etc/", "/proc/", "/sys/", "/dev/", "/run/", "/usr/", "/lib"),
     *("/var/cache/", "/var/lib/", "/var/run/", "/var/tmp/"),
 )
-_NOT_DATA = {"__pycache__", "node_modules", "site-packages"}
+_NOT_DATA = {".git", "__pycache__", "node_modules", "site-packages"}
 
 
 def opened(traces: Iterable[Trace]) -> set[str]:

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from cladist.core.errors import EvaluatorFault, InputError
 from cladist.core.task import Task
 from cladist.evaluate.launch import Launch, plan_launch
-from cladist.evaluate.sanitizer import Sanitizer
+from cladist.evaluate.sanitizer import Sanitizer, looks_secret
 from cladist.evaluate.warm_parent import Lost, WarmParent
 from cladist.sandbox.denials import explain_denial
 from cladist.sandbox.supervisor import Trace
@@ -104,16 +104,26 @@ class RemoteWorkspace:
 class Workspaces:
     """Opens a task's workspaces. Each has processes of its own, and ends with them."""
 
-    def __init__(self, task: Task, private: Sequence[Path], timing_lock: TimingLock) -> None:
+    def __init__(
+        self, task: Task, private: Sequence[Path], timing_lock: TimingLock, *, trusted: bool = False
+    ) -> None:
+        """``trusted`` commands are the user's own, and get all that the task's settings allow."""
         self._task, self._private, self._timing_lock = task, private, timing_lock
+        self._trusted = trusted
         self._idle: dict[str, tuple[RemoteWorkspace, Files]] = {}
 
     def _launch(self) -> Launch:
-        launch = plan_launch(self._task, self._private)
-        if self._task.checkout:
-            return launch.with_setup(shell=True)
-        # What these settings open is for the evaluator, and may be its answers.
-        return launch.with_setup(shell=True, read=[], write=[], network=False)
+        launch = plan_launch(self._task, self._private).with_setup(shell=True)
+        if self._trusted:
+            return launch
+        if launch.in_container and not self._task.checkout:
+            launch = launch.with_setup(tiers=["base"])  # or the evaluator, mounted there, is open
+        elif not launch.in_container:
+            env = {name: it for name, it in launch.env.items() if not looks_secret(name, it)}
+            launch = replace(launch, env=env)
+        # What a folder's settings open is for its evaluator, and may be the answers.
+        read = launch.setup.read if self._task.checkout else []
+        return launch.with_setup(read=read, write=[], network=False)
 
     async def _start(self, files: Files, *, built: bool = True) -> RemoteWorkspace:
         parent = await WarmParent.open(self._launch(), {})

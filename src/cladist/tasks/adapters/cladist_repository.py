@@ -23,12 +23,13 @@ _ENOUGH_S = 1.5
 _LONG_S = 10
 _LEAST_SAMPLES = 30
 _SHOWN = 15
-_frozen: dict[Path, bytes] = {}
+_LARGE_BYTES = 2**20
+_frozen: dict[Path, object] = {}
 
 
 def validate(program: Candidate) -> None:
     paths = (program.folder / name for name in OPTIONS["frozen"])
-    _frozen.update({path: _read(path) for path in paths if path.is_file()})
+    _frozen.update({path: _version(path) for path in paths if path.is_file()})
     if "build" in OPTIONS:
         _run(program, "The build", OPTIONS["build"])
 
@@ -49,6 +50,12 @@ if "holdout" in OPTIONS:
 
 def _read(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() else b""
+
+
+def _version(path: Path) -> object:
+    """Return a file's contents, or for a large one, what no program can set back."""
+    found = path.stat() if path.is_file() else None
+    return found.st_ctime_ns if found and found.st_size > _LARGE_BYTES else _read(path)
 
 
 def _run(program: Candidate, what: str, command: str) -> Completed:
@@ -104,7 +111,7 @@ def _wants_more(runs: list[Completed], program: Candidate) -> bool:
 
 def _run_frozen(program: Candidate, what: str, command: str) -> Completed:
     for path, data in _frozen.items():
-        if _read(path) != data:
+        if _version(path) != data:
             raise Invalid(f"It changed {path}, which is frozen.")
     return _run(program, what, command)
 

@@ -17,6 +17,7 @@ from cladist.tasks.repository import commands, git
 from cladist.tasks.repository.context import without_files
 from cladist.tasks.repository.listing import Listing, list_tree
 from cladist.tasks.repository.tracing import COMMANDS, Observed, fewer, observe, with_manifest
+from cladist.tasks.repository.wheels import with_build_requirements
 
 _COMPILED = (*folders.COMPILED, ".go", ".java", ".kt", ".cs", ".ts", ".zig")
 _SOURCES = (*_COMPILED, ".py", ".sh", ".js", ".mjs", ".cjs", ".h", ".hpp", ".rb", ".pl")
@@ -56,14 +57,19 @@ def retrace_holdout(task: Task) -> Task:
     spare = set(fresh) - set(old.held_out)
     try:
         _copy(origin, copy, Listing(folders=listing.folders), fresh)
-        seen = _observe(task, copy, listing, ("build", "test", "holdout"))
+        seen = _observe(task, copy, listing, COMMANDS)
         held = set(fresh) & (seen.read_by("holdout") | _named(task, "holdout", fresh))
+        held -= seen.read_by(*_ORDINARY) & spare
         spare -= held
     finally:
         for name in spare:
             folders.remove_file(f"{copy}/{name}")
-    outside = {*old.outside, *seen.outside.get("holdout", ())}
-    task = with_manifest(task, held_out=tuple({*old.held_out, *held}), outside=tuple(outside))
+    task = with_manifest(
+        task,
+        held_out=tuple({*old.held_out, *held}),
+        held_out_elsewhere=tuple({*old.held_out_elsewhere, *seen.held_out_elsewhere()}),
+        outside=tuple({*old.outside, *seen.opened}),
+    )
     habits = {"holdout": seen.habits["holdout"]} if "holdout" in seen.habits else {}
     return _with_options(task, habits=habits)
 
@@ -90,40 +96,69 @@ def _settle(task: Task, copy: Path, listing: Listing) -> Task:
     if listing.configured and not _observe(task, copy, Listing(), ()).at_own_path:
         task = _without_build_folders(task, copy, listing)
     seen = _observe(task, copy, listing, COMMANDS)
+    if seen.failed and (supplied := with_build_requirements(task, copy)):
+        task, seen = supplied, _observe(supplied, copy, listing, COMMANDS)
     named = {name: _named(task, name, files) for name in COMMANDS}
     ordinary = seen.read_by(*_ORDINARY).union(*(named[name] for name in _ORDINARY), task.files)
     held_out = ((seen.read_by("holdout") | named["holdout"]) & files) - ordinary
     held_out |= {name for name in files & listing.ignored if _source_of(name) in held_out}
+    if task.settings.repository.holdout:  # it may name the held-out command
+        held_out |= ({"cladist.toml"} & files) - ordinary
     if seen.reads:
-        asked = tuple(f"{os.path.normpath(path)}/" for path in task.settings.sandbox.read)
-        for name in listing.ignored - ordinary - held_out:
-            path = copy / name
-            has_data = not path.is_symlink() and path.is_file() and path.stat().st_size
-            if has_data and not f"{name}/".startswith(asked):
-                path.unlink()
+        _drop_unread(
+            with_manifest(task, outside=fewer(seen.opened)),
+            copy,
+            listing,
+            seen,
+            ordinary | held_out,
+        )
     else:
         task = _without_untraced(task, copy, listing, ordinary | held_out)
     if held_out:
         git.start_repository(origin, copy, files - held_out)
 
-    def sources(*names: str) -> tuple[str, ...]:
+    def unchanging(*names: str) -> tuple[str, ...]:
         paths = seen.read_by(*names).union(*(named[name] for name in names)) & files
         paths -= {*task.files, *seen.written, *listing.ignored}
-        return tuple(sorted(path for path in paths if path.endswith(_SOURCES)))
+        return tuple(sorted(paths))
 
-    frozen = sources(*COMMANDS)
+    frozen = unchanging(*COMMANDS)
     task = with_manifest(
         task,
         frozen=frozen,
         printed=tuple(seen.habits.get("benchmark", {}).get("names", ())),
-        benchmark=sources("build", "benchmark"),
+        benchmark=tuple(it for it in unchanging("build", "benchmark") if it.endswith(_SOURCES)),
         held_out=tuple(sorted(held_out)),
-        outside=fewer({path for paths in seen.outside.values() for path in paths}),
+        outside=fewer(seen.opened),
+        held_out_elsewhere=tuple(sorted(seen.held_out_elsewhere())),
         unused=_unused(task, seen),
     )
     hidden = held_out | (named["holdout"] - named["benchmark"] - task.files.keys())
     task = task.model_copy(update={"context": without_files(task.context, hidden)})
     return _with_options(task, habits=seen.habits, frozen=list(frozen))
+
+
+def _drop_unread(
+    task: Task, copy: Path, listing: Listing, seen: Observed, read: Collection[str]
+) -> None:
+    """Remove the ignored files that nothing read. A build folder in use stays whole."""
+    used = [top for top in listing.configured if any(it.startswith(f"{top}/") for it in read)]
+    asked = (os.path.normpath(path) for path in task.settings.sandbox.read)
+    kept = tuple(f"{name}/" for name in (*used, *asked))
+    dropped = {}
+    for name in listing.ignored:
+        path = copy / name
+        if not (name in read or f"{name}/".startswith(kept) or path.is_symlink()) and path.exists():
+            dropped[path] = path.stat()
+            path.unlink()
+    if seen.failed or all(path.suffix == ".pyc" for path in dropped):
+        return
+    # A command may look for a file without reading it. It then gets one with nothing but zeros.
+    if _observe(task, copy, listing, _ORDINARY).failed:
+        for path, was in dropped.items():
+            path.touch()
+            os.truncate(path, was.st_size)
+            os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
 
 
 def _without_build_folders(task: Task, copy: Path, listing: Listing) -> Task:

@@ -29,9 +29,15 @@ class Observed:
     habits: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What each benchmark prints of itself."""
     outside: dict[str, set[str]] = field(default_factory=dict)
-    """By command, the user's files elsewhere that it read, or tried to."""
+    """By command, the absolute paths of the data that it read in place."""
+    opened: set[str] = field(default_factory=set)
+    """Those of them that no setting had named."""
     written: set[str] = field(default_factory=set)
     at_own_path: bool = False
+
+    def held_out_elsewhere(self) -> set[str]:
+        others = (paths for name, paths in self.outside.items() if name != "holdout")
+        return set(filter(os.path.isfile, self.outside.get("holdout", set()).difference(*others)))
 
     def read_by(self, *commands: str) -> set[str]:
         return {path for name in commands for path in self.reads.get(name, ())}
@@ -44,8 +50,10 @@ async def observe(task: Task, links: Iterable[str], names: Collection[str] = COM
     allowed = {*manifest.outside, *_openable(links, origin)}
     for _ in range(_MOST_TRIES):
         seen, refused = Observed(), set[str]()
-        trial = with_manifest(task, outside=fewer(allowed))
-        async with Workspaces(trial, (), TimingLock()).open({}, built=False) as workspace:
+        trial = with_manifest(task, outside=fewer(allowed), held_out_elsewhere=())
+        async with Workspaces(trial, (), TimingLock(), trusted=True).open(
+            {}, built=False
+        ) as workspace:
             await workspace.call("reset", held_out=True)
             await workspace.call("write", files=task.as_saved(task.files), touch=True)
             await workspace.call("mark")
@@ -61,7 +69,12 @@ async def observe(task: Task, links: Iterable[str], names: Collection[str] = COM
         # Its neighbours are likely to be next. Only those that are read will stay open.
         near = {str(Path(path).parent) for path in wanted} if seen.failed else set()
         allowed |= _openable(near, origin)
-    seen.outside = {name: paths & allowed for name, paths in seen.outside.items()}
+    given = [*manifest.outside, *task.settings.sandbox.read, *task.settings.repository.link]
+    tops = tuple(f"{(origin / Path(path).expanduser()).resolve()}/" for path in given)
+    for name, paths in seen.outside.items():
+        paths |= {f"{origin}/{path}" for path in seen.reads[name] if seen.at_own_path}
+        seen.outside[name] = {it for it in paths if it in allowed or f"{it}/".startswith(tops)}
+    seen.opened = {path for paths in seen.outside.values() for path in paths if path in allowed}
     return seen
 
 
