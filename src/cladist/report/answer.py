@@ -1,30 +1,36 @@
 """Is it better, what changed, and is it real? The facts that every page and report opens with."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from cladist.core.experiment import Experiment
 from cladist.core.task import Task
 from cladist.problems import catalog
 from cladist.problems.records import comparison
 from cladist.report.curve import Curve, curve_of
+from cladist.report.scores import Explained, explained
 from cladist.report.summary import Summary, summarise
-from cladist.report.words import other_metrics, verdict_sentence
+from cladist.report.words import GainSize, gain_size, other_metrics, verdict_sentence
 from cladist.store.experiment_store import ExperimentStore
 
 PICTURE = "picture.svg"
+CONSTRUCTION = "construction.json"
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
     experiment: Experiment
     summary: Summary
-    best: int | None
-    before: Mapping[str, str]
-    after: Mapping[str, str]
     curve: Curve
-    picture: bytes | None
-    record: str | None
+    params: Mapping[str, object]
+    best: int | None = None
+    initial_score: float | None = None
+    """None if the initial program failed, or stopped at an earlier stage than the best."""
+    before: Mapping[str, str] = field(default_factory=dict)
+    after: Mapping[str, str] = field(default_factory=dict)
+    picture: bytes | None = None
+    record: str | None = None
+    explained: Sequence[Explained] = ()
 
     @property
     def sentence(self) -> str:
@@ -36,8 +42,14 @@ class Answer:
         gain = self.summary.gain
         if gain and self.summary.verdict == "improved":
             return gain.initial, gain.best
-        initial = next((mark.score for mark in self.curve.marks if mark.number == 0), None)
-        return initial, self.summary.best_score
+        return self.initial_score, self.summary.best_score
+
+    @property
+    def size(self) -> GainSize | None:
+        initial, best = self.scores
+        if initial is None or best is None:
+            return None
+        return gain_size(initial, best, self.summary.objective)
 
     @property
     def other_metrics(self) -> list[tuple[str, float | None, float | None]]:
@@ -48,17 +60,23 @@ def answer_of(records: ExperimentStore) -> Answer:
     experiment, task = records.experiment(), records.task()
     best = records.history.best(experiment)
     summary, curve = summarise(experiment, best), curve_of(records, experiment)
-    if best is None:
-        return Answer(experiment, summary, None, {}, {}, curve, None, None)
+    if best is None or best.evaluation is None:
+        return Answer(experiment, summary, curve, task.settings.params)
+    first = records.history.entry(0)
+    start = first.evaluation
+    is_comparable = start and start.correct and start.stages_left == best.evaluation.stages_left
     return Answer(
         experiment,
         summary,
+        curve,
+        task.settings.params,
         best.number,
-        before=task.as_saved(records.history.entry(0).files),
+        initial_score=start.score if start and is_comparable else None,
+        before=task.as_saved(first.files),
         after=task.as_saved(best.files),
-        curve=curve,
         picture=records.history.artifacts(best.number).get(PICTURE),
         record=beside_record(task, summary.objective, summary.best_score),
+        explained=explained(records, experiment, best),
     )
 
 

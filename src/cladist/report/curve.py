@@ -27,6 +27,8 @@ _LONE_SPREAD = 1000
 class Curve:
     experiment: Experiment
     marks: Sequence[Mark]
+    has_early_stops: bool
+    """Programs that a cascade stopped early are left out, as their scores mean something else."""
 
     @property
     def steps(self) -> list[tuple[Mark, float]]:
@@ -40,7 +42,10 @@ class Curve:
 
 
 def curve_of(records: ExperimentStore, experiment: Experiment) -> Curve:
-    return Curve(experiment, Survey(records).marks(experiment))
+    marks = Survey(records).marks(experiment)
+    furthest = min((it.stages_left for it in marks if it.score is not None), default=0)
+    kept = [it for it in marks if it.score is None or it.stages_left == furthest]
+    return Curve(experiment, kept, len(kept) < len(marks))
 
 
 def axes_of(curves: Sequence[Curve]) -> list[Against]:

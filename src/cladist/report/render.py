@@ -1,6 +1,5 @@
 """The templates that the pages, the reports and the notebook view share."""
 
-import math
 import re
 from base64 import b64encode
 from datetime import UTC, datetime
@@ -44,7 +43,8 @@ def templates(*packages: str) -> Environment:
         "share": _share,
         "moment": lambda at: f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC",
         "base64": lambda data: b64encode(data).decode(),
-        "sha256": lambda text: sha256(text.encode()).digest(),
+        "sha256": lambda text: sha256(text.encode(errors="replace")).digest(),
+        "parameters": words.parameters_text,
         "code_span": _code_span,
         "fence": lambda text: "``" + _ticks(text),
     }
@@ -54,7 +54,7 @@ def templates(*packages: str) -> Environment:
         "axis": charts.axis,
         "curve_chart": charts.curve_chart,
         "effort": _effort,
-        "rise": _rise,
+        "distinct": words.distinct,
         "changes": code.changes,
         "listing": code.listing,
     }
@@ -68,16 +68,6 @@ def render(name: str, **values: object) -> str:
 def _printable(value: object) -> object:
     """Escaping stops markup. This stops what would reorder text, or act on a terminal."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _rise(initial: float, best: float) -> str:
-    """Give a gain in percent, or as it stands where a percentage would mislead."""
-    share = (best - initial) / abs(initial) if initial else math.inf
-    if initial > 0 and 2 <= share < 1000:
-        return f"{best / initial:.3g}\N{MULTIPLICATION SIGN}"
-    if 0.001 <= abs(share) < 2 and initial * best > 0:
-        return f"{share:+.1%}"
-    return f"{best - initial:+.4g}"
 
 
 def _effort(summary: Summary) -> list[str]:

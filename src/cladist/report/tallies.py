@@ -52,7 +52,7 @@ def operator_of(plan: Plan) -> str:
     return f"edit: {way}" if way else "edit"
 
 
-def _is_idle(sketch: Sketch) -> bool:
+def is_idle(sketch: Sketch) -> bool:
     """A trial that was rejected cost nothing, and no total counts it."""
     return sketch.trial and sketch.phase is Phase.REJECTED
 
@@ -94,11 +94,12 @@ class Tallies:
         plan, outcome = sketch.plan, sketch.outcome
         if outcome.rank:
             self._ranks[sketch.number] = outcome.rank
-        if plan.proposer == INITIAL or _is_idle(sketch):
+        if plan.proposer == INITIAL or is_idle(sketch):
             return
-        operator = self.operators[operator_of(plan)]
+        operator = self.operators[operator_of(plan) + " (tuning trials)" * sketch.trial]
         operator.charge(outcome.calls, outcome.tokens, outcome.cost_usd)
-        if plan.proposer == "plan":  # it gives ideas, so it can neither win nor fail
+        # A plan gives ideas, and an agent's programs are counted one by one.
+        if plan.proposer == "plan" or sketch.phase is Phase.ADVISED:
             return
         parent = self._ranks.get(plan.parent)
         for tally in [operator, self.models[plan.model]] if plan.model else [operator]:
@@ -115,7 +116,7 @@ class Tallies:
     def _count_failure(self, sketch: Sketch) -> Cause | None:
         outcome = sketch.outcome
         where = sketch.gate or outcome.rejected
-        if where is None or _is_idle(sketch):
+        if where is None or is_idle(sketch):
             return None
         told_apart = sketch.gate and outcome.error
         key = (where, sketch.trial, cause_of(outcome.error or "") if told_apart else "")

@@ -1,7 +1,8 @@
 """Figures and verdicts in words, for terminals and pages alike."""
 
 from collections.abc import Mapping
-from typing import Any
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 from cladist.core.settings.repository import SPEED
 from cladist.core.statistics import finite
@@ -25,6 +26,8 @@ _STOPS = {
     "spend_cap": "its project has reached the server's spend cap",
     "idle": "no evaluation came in",
 }
+_LEAST_SHARE = Decimal("0.001")
+_HUGE = 10**308
 _METRICS_SHOWN = 12
 _IMPLAUSIBLE_SPEEDUP = 20
 _CAUTION = " Cached or skipped work also gives such a gain: read the change before you trust it."
@@ -32,6 +35,51 @@ _CAUTION = " Cached or skipped work also gives such a gain: read the change befo
 
 def number(value: float | None) -> str:
     return "none" if value is None else f"{value:.7g}"
+
+
+def distinct(*values: float) -> list[str]:
+    """Spell scores with as many digits as it takes to tell them apart."""
+    for digits in range(7, 18):
+        spelled = [f"{value:.{digits}g}" for value in values]
+        if len(set(spelled)) == len(set(values)):
+            break
+    return spelled
+
+
+class GainSize(NamedTuple):
+    figure: str
+    unit: str
+    is_relative: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.figure} {self.unit}".rstrip()
+
+
+def gain_size(initial: float, best: float, objective: str | None = None) -> GainSize:
+    """Give a change in the form that shows its size: a factor, a percentage or a difference."""
+    before, after = Decimal(initial), Decimal(best)  # whose ratio cannot overflow
+    if before * after > 0:
+        factor = max(after / before, before / after)
+        if factor >= 2:
+            larger = abs(after) > abs(before)
+            if before < 0:  # an error or a cost, negated to be maximised
+                unit = "as far from zero" if larger else "closer to zero"
+            elif objective == SPEED:
+                unit = "as fast" if larger else "as slow"
+            else:
+                unit = "as high" if larger else "lower"
+            return GainSize(f"{_factor(factor)}\N{MULTIPLICATION SIGN}", unit)
+        if abs(share := (after - before) / abs(before)) >= _LEAST_SHARE:
+            return GainSize(f"{share:+.1%}", "in speed" if objective == SPEED else "")
+    change = after - before
+    figure = f"{float(change):+.4g}" if abs(change) < _HUGE else f"{change:+.3e}"
+    return GainSize(figure, f"in {objective or 'score'}", is_relative=False)
+
+
+def _factor(factor: Decimal) -> str:
+    if factor >= 10**6:
+        return f"{factor:.2e}"
+    return f"{factor:,.0f}" if factor >= 100 else f"{float(factor):.3g}"
 
 
 def dollars(value: float | None) -> str:
@@ -56,6 +104,11 @@ def limits_text(budget: Mapping[str, float | None]) -> str:
     """Return the limits in force, as the flags that set them."""
     given = {name: value for name, value in budget.items() if value is not None}
     return ", ".join(f"--{name.replace('_', '-')} {value:.12g}" for name, value in given.items())
+
+
+def parameters_text(params: Mapping[str, object]) -> str:
+    """Return a task's parameters, without those that our adapters keep for themselves."""
+    return ", ".join(f"{name}={it}" for name, it in sorted(params.items()) if name[:1] != "_")
 
 
 def stop_cause(reason: str) -> str:
@@ -83,28 +136,29 @@ def verdict_sentence(summary: Mapping[str, Any]) -> str:
         return "No gain: no program was correct."
     if gain is None:
         if verdict == "improved":
-            return "Improved: measured again, the best program passes where the initial one fails."
+            return "Improved: measured again, the best program gets further than the initial one."
         return "No gain: no program proved better than the initial one."
 
     where = "On held-out inputs" if gain["held_out"] else "Measured again"
     change = finite(gain["best"] - gain["initial"])
-    share = f", {finite(change / abs(gain['initial'])):+.1%}" if gain["initial"] else ""
+    size = gain_size(gain["initial"], gain["best"], summary["objective"])
+    share = f", {size}" if size.is_relative else ""
     if gain["low"] == gain["high"]:
         certainty = "the scores repeat exactly"
     else:
         certainty = (
             f"99% interval {gain['low']:+.3g} to {gain['high']:+.3g}, {gain['rounds']} rounds"
         )
-    figures = (
-        f"{number(gain['initial'])} to {number(gain['best'])} ({change:+.4g}{share}; {certainty})"
-    )
+    before, after = distinct(gain["initial"], gain["best"])
+    figures = f"{before} to {after} ({change:+.4g}{share}; {certainty})"
     if verdict == "improved" and summary["objective"] == SPEED and gain["initial"] > 0:
         low, high = (1 + gain[end] / gain["initial"] for end in ("low", "high"))
         speedup = gain["best"] / gain["initial"]
+        digits = 2 if speedup >= 1.02 else 4
         return (
-            f"Improved. {where}, the benchmark went from {1 / gain['initial']:.3g} s to "
-            f"{1 / gain['best']:.3g} s: {speedup:.2f} times as fast "
-            f"(99% interval {low:.2f} to {high:.2f}, {gain['rounds']} rounds)."
+            f"Improved. {where}, the benchmark went from {1 / gain['initial']:.{digits + 1}g} s to "
+            f"{1 / gain['best']:.{digits + 1}g} s: {speedup:.{digits}f} times as fast "
+            f"(99% interval {low:.{digits}f} to {high:.{digits}f}, {gain['rounds']} rounds)."
             f"{_CAUTION if speedup >= _IMPLAUSIBLE_SPEEDUP else ''}"
         )
     if verdict == "improved":

@@ -6,14 +6,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from cladist.core.attempts import Outcome, Plan
+from cladist.core.evaluation import FIRST_FRESH_SEED, Purpose
 from cladist.core.experiment import Experiment, Phase, Spent
-from cladist.store import rows
+from cladist.store import measurements, rows
 from cladist.store.experiment_store import ExperimentStore
-from cladist.store.schema import attempts, steps
+from cladist.store.schema import attempts, jobs, steps
 from cladist.store.scope import EXPERIMENT, NUMBER
 
 _SAMPLE = 240
 _LEADERS = 80
+_MOST_UNFINISHED = 1000
 
 _A = attempts.c
 _MINE = _A.experiment == EXPERIMENT
@@ -28,13 +30,18 @@ _BILLS = sa.select(
     steps.c.attempt.in_(sa.select(_A.number).where(_MINE, _SPAN)),
 )
 _MARKS = sa.select(
-    _A.sequence, _A.number, _A.score, _A.gate, _A.led, _A.spent, _A.description
+    _A.sequence, _A.number, _A.score, _A.gate, _A.led, _A.spent, _A.description, _A.stages_left
 ).where(_MINE, _A.phase == Phase.COMPLETED.value)
 _LED = _MARKS.where(_A.led == sa.true()).limit(_LEADERS)
 _CURVE = (
     _MARKS.where(_A.sequence.in_(sa.bindparam("sample", expanding=True))),
     _LED.order_by(_A.sequence),
     _LED.order_by(_A.sequence.desc()),
+)
+_UNFINISHED = sa.select(*_LIGHT).where(_MINE, _A.sequence.is_(None)).limit(_MOST_UNFINISHED)
+_VERDICT_JOB = sa.select(jobs.c.program).where(
+    jobs.c.experiment == EXPERIMENT,
+    (jobs.c.seed >= FIRST_FRESH_SEED) | (jobs.c.purpose == Purpose.AUDIT.value),
 )
 
 
@@ -67,6 +74,7 @@ class Sketch:
     score: float | None
     """None unless the program is correct, so that no penalty is ever taken for a score."""
     led: bool
+    stages_left: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +97,7 @@ class Mark:
     led: bool
     spent: Spent
     description: str
+    stages_left: int
 
 
 class Survey:
@@ -116,9 +125,20 @@ class Survey:
         sample = list(range(1, experiment.sequence + 1, stride))
         found = {row.sequence: row for query in _CURVE for row in self._rows(query, sample=sample)}
         return [
-            Mark(row.number, _score(row), row.led, Spent(*row.spent), row.description)
-            for _, row in sorted(found.items())
+            Mark(it.number, _score(it), it.led, Spent(*it.spent), it.description, it.stages_left)
+            for _, it in sorted(found.items())
         ]
+
+    def unfinished(self) -> list[Sketch]:
+        return sorted(map(_sketch, self._rows(_UNFINISHED)), key=lambda it: it.number)
+
+    def finalist(self) -> int | None:
+        """Return the program that is being measured for the verdict."""
+        return max((row.program for row in self._rows(_VERDICT_JOB)), default=None)
+
+    def artifact_names(self, number: int) -> list[str]:
+        with self._database.read() as connection:
+            return list(measurements.artifacts(connection, self._id, number))
 
     def _rows(self, query: sa.Select[*tuple[Any, ...]], **values: object) -> list[rows.Row]:
         with self._database.read() as connection:
@@ -140,4 +160,5 @@ def _sketch(row: rows.Row) -> Sketch:
         row.gate,
         _score(row),
         row.led,
+        row.stages_left or 0,
     )
