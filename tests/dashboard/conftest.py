@@ -17,7 +17,9 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PATIENCE_MS = 120_000
+# A page looks for news five times as often, so that tests wait less.
+HURRY = "{ const set = setTimeout; setTimeout = (it, ms) => set(it, ms === 1500 ? 300 : ms); }"
+PATIENCE_MS = 12_000
 
 
 @pytest.fixture
@@ -51,24 +53,36 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
+@pytest.fixture
+def refusals():
+    """See ``page``."""
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
 @contextmanager
-def watched(browser, origin, **options):
+def watched(browser, origin, *, refusals=False, **options):
     """Give a page, and fail if it logs an error or asks anything of another origin."""
     with browser.new_context(**options) as context:
         context.set_default_timeout(PATIENCE_MS)
+        context.add_init_script(HURRY)
         page, faults, asked = context.new_page(), [], []
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
         context.on("request", lambda request: asked.append(request.url))
         yield page
-    assert faults == []
+    assert [it for it in faults if not (refusals and it.startswith("Failed to load"))] == []
     assert [
         url for url in asked if url.endswith("/sprung") or not url.startswith((origin, "data:"))
     ] == []
 
 
 @pytest.fixture
-def page(browser, site):
-    with watched(browser, site.url + "/", base_url=site.url) as page:
+def page(browser, site, request):
+    """Chromium logs each refused request as an error, so a test that expects one says so."""
+    refusals = "refusals" in request.fixturenames
+    with watched(browser, site.url + "/", base_url=site.url, refusals=refusals) as page:
         page.goto(site.link)
         yield page

@@ -3,10 +3,11 @@
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from cladist.core.attempts import Advice, Note, Plan, Proposal, Rejected
+from cladist.core.attempts import AGENT, Advice, Note, Plan, Proposal, Rejected, ToolStep
 from cladist.core.evaluation import Evaluation, Gate, Insight
-from cladist.core.experiment import Confirmation, Gain, State, Stop
-from cladist.core.models import Call, Prompt, Reply
+from cladist.core.experiment import Confirmation, Gain, Review, State, Stop
+from cladist.core.models import Call, Prompt, Reply, ToolCall, ToolResult
+from cladist.core.policy import FULL
 from cladist.core.scoring import failure
 from cladist.core.task import Task
 from cladist.store import results
@@ -30,24 +31,31 @@ class Making:
         self.records = records
 
     def attempt(self, result, parent=0, text="A change", *, code=None, plan=None, reply=None):
-        """Store an evaluation, a rejection or advice, after one paid call."""
+        """Store an evaluation, a rejection or advice, after one paid call, or else as a trial."""
         records, number = self.records, self.records.experiment().attempts
         plan = plan or Plan("edit", parent, model="small", detail={"operator": "diff"})
-        assert records.attempts.reserve(number, plan, trial=False)
+        trial = plan.model is None
+        assert records.attempts.reserve(number, plan, trial=trial)
         reply = reply or Reply("A reply.", "stop", 70, 30, 0, 0.25)
-        records.steps.save_call(Call(number, "edit", plan.model, Prompt(text, (text,)), reply), 0)
+        if not trial:
+            call = Call(number, "edit", plan.model, Prompt(text, (text,)), reply)
+            records.steps.save_call(call, 0)
         if not isinstance(result, Evaluation):
-            records.attempts.record(number, result)
+            records.attempts.record(number, result, trial=trial)
             return
-        records.attempts.record(number, Proposal(code or files(number), text))
+        records.attempts.record(number, Proposal(code or files(number), text), trial=trial)
         with records.scope.change() as change:
             results.accept(change, change.attempt(number), result)
 
 
 @contextmanager
-def making(store, name, first, *, title="A task", code=None, stop=DONE, **options):
+def making(store, name, first, *, title="A task", code=None, stop=DONE, task=(), **options):
+    """``task`` has further fields of the task."""
     code = code or files(0)
-    records = store.create(Task(name=title, files=code), nickname=name, **options)
+    made = Task.model_validate({"name": title, "files": code, **dict(task)})
+    records = store.create(made, nickname=name, **{"policy": FULL} | options)
+    with records.scope.change() as change:
+        change.set(review=Review.NONE)  # no engine is there to review the leaders
     records.attempts.add(Proposal(code, "The initial program"), first)
     records.claim()
     records.start("start", list(State))
@@ -92,9 +100,18 @@ def planted(store):
     metric, path = trap("metric"), f"{trap('path')}.py".replace("/", "")
     stop = Stop(State.FAILED, "model_refused", trap("message"))
     first = Evaluation({metric: 1.0})
-    with making(store, "planted", first, title=trap("title"), code={path: "x\n"}, stop=stop) as it:
+    with making(
+        store,
+        "planted",
+        first,
+        title=trap("title"),
+        code={path: "x\n"},
+        stop=stop,
+        task={"settings": {"params": {"n": trap("parameter")}}},
+    ) as it:
         result = Evaluation(
             {metric: 2.0, trap("second"): 1.0},
+            instances={trap("instance"): 1.0},
             insights=(Insight(trap("label"), trap("insight")),),
             artifacts={"picture.svg": PICTURE, trap("artifact"): b"<script></script>"},
         )
@@ -109,6 +126,9 @@ def planted(store):
         it.attempt(Rejected("not_found", trap("refusal")), 1)
         it.attempt(Advice((Note("idea", trap("idea")),)), plan=Plan("plan", 1, model="small"))
         it.records.add_hint(trap("hint"))
+        asked = Reply(trap("thought"), tool_calls=(ToolCall("1", trap("tool"), trap("arguments")),))
+        it.attempt(Advice(()), plan=Plan(AGENT, 1, model="small"), reply=asked)
+        it.records.steps.save_tool(5, 1, ToolStep(ToolResult("1", "run", trap("output")), {}, 1))
     return it.records
 
 
@@ -119,8 +139,8 @@ class Served:
 
 
 @contextmanager
-def dashboard(*arguments, **options):
-    with ae_process(*arguments, "dashboard", "--port", 0, **options) as process:
+def dashboard(*arguments, port=0, **options):
+    with ae_process(*arguments, "dashboard", "--port", port, **options) as process:
         link = process.stdout.readline().strip()
         assert link, process.stderr.read()
         yield Served(link.partition("/sign-in")[0], link)

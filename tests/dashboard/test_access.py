@@ -25,11 +25,21 @@ def client(url, link=None):
 def test_without_the_key_a_local_user_sees_and_changes_nothing(site):
     with making(site.store, "guarded", scored(1)) as it, client(site.url) as guest:
         assert guest.get("/sign-in?token=guess").status_code == 401
-        for path in ("", "/programs", "/programs/0", "/programs/0/download", "/patch", "/report"):
+        for path in (
+            "",
+            "/programs",
+            "/programs/0",
+            "/programs/0/download",
+            "/patch",
+            "/report",
+            "/csv",
+            "/jsonl",
+            "/best",
+        ):
             page = guest.get(f"/experiments/guarded{path}")
             assert (page.status_code, "EVOLVE" in page.text) == (401, False)
         assert "guarded" not in guest.get("/").text
-        for control in ("stop", "resume", "hint"):
+        for control in ("stop", "resume", "hint", "withdraw"):
             sent = guest.post(f"/experiments/guarded/{control}", data={"text": "A hint"})
             assert sent.status_code == 401
         assert (it.records.experiment().state, it.records.experiment().hints) == (State.RUNNING, ())
@@ -59,34 +69,36 @@ def test_pages_forbid_inline_code_and_the_cookie_is_kept_from_scripts(site):
 @pytest.mark.parametrize("target", ["//other.test", "/\\other.test", "https://other.test", "/\t/x"])
 def test_signing_in_leads_only_to_our_own_pages(site, target):
     with client(site.url) as browser:
-        sent = browser.post("/sign-in", data={"token": "any", "next": target})
+        sent = browser.post("/sign-in", data={"token": site.link, "next": target})
     assert sent.headers["location"] == "/"
 
 
 def test_bad_input_gets_a_reason(site):
-    one = "/experiments/climb"
+    one, ended = "/experiments/climb", "/experiments/ended"
+    with making(site.store, "ended", scored(1), task={"scorer": {"root": "/", "script": "/e.py"}}):
+        pass
     with client(site.url, site.link) as browser:
         for path, form, words in [
             (f"{one}/hint", {"text": " "}, "A hint needs"),
             (f"{one}/hint", {"text": "x" * 100_000}, "A form takes at most"),
-            (f"{one}/resume", {"max_programs": "many"}, "must be a number"),
-            (f"{one}/resume", {"max_programs": "-3"}, "max_programs"),
-            (f"{one}/resume", {"max_cost": "inf"}, "max_cost"),
+            (f"{ended}/resume", {"max_programs": "many"}, "must be a number"),
+            (f"{ended}/resume", {"max_programs": "-3"}, "already used 1 program"),
+            (f"{ended}/resume", {"max_cost": "inf"}, "max_cost"),
             (f"{one}/stop", {}, "Cannot stop"),
         ]:
             sent = browser.post(path, data=form)
             assert (sent.status_code, words in sent.text) == (400, True), words
         for tail in ("99", "x", "9" * 30, "7/download", "1/artifact?name=none"):
             assert browser.get(f"{one}/programs/{tail}").status_code == 404
-        assert browser.get("/compare").status_code == 400
-        odd = "?page=999999&sort=x&status=x&q=%00%ff&against=x&x=y&program=999&parent=-1&cause=9"
+        odd = "?page=999999&sort=x&status=x&q=%00%ff&against=x&x=y&program=999&parent=-1"
+        odd += "&cause=9&scale=x"
         for view in VIEWS:
             assert browser.get(one + view + odd).status_code == 200
 
 
 def test_downloads_are_exact_and_never_pages(site):
     one = "/experiments/climb"
-    with client(site.url) as browser:
+    with client(site.url, site.link) as browser:
         patch = ae("--store", site.store.database.label, "results", "patch", "climb").out
         assert browser.get(f"{one}/patch").text == patch != ""
         assert browser.get(f"{one}/programs/4/download").text == files(4)["main.py"]

@@ -20,6 +20,7 @@ from cladist.report.code import changes, listing
 from cladist.report.curve import curve_of
 from cladist.report.story import story
 from cladist.report.tallies import Tally
+from cladist.report.words import gain_size
 from cladist.search.factory import build_strategy
 from cladist.store import survey
 from cladist.store.store import Store
@@ -64,7 +65,7 @@ def test_story_spend_and_failures_add_up_on_both_databases(store_url):
     causes = [(it.where, it.tally.attempts, it.tally.cost_usd) for it in digest.causes]
     assert causes == [("evaluation", 2, 0.5), ("no_edit", 1, 0.25)]
     titles = archive.measures(digest.table, "score")
-    front = archive.front(digest.table, titles, "metric:speed", "metric:score")
+    front = archive.front(digest.table, titles, "metric:speed", "metric:score", "")
     assert [number for number, _, _ in front.members] == [6, 1, 3]
 
 
@@ -78,6 +79,7 @@ def test_story_spend_and_failures_add_up_on_both_databases(store_url):
         (Filter("#3"), [3]),
         (Filter("<>"), []),
         (Filter(status="rejected"), [7]),
+        (Filter("reply has no edit"), [7]),
         (Filter(status="correct", parent=1), [3, 4]),
     ],
 )
@@ -145,6 +147,22 @@ def test_the_pareto_front_is_exact(points, stride):
     found = [points[it] for it in archive.unbeaten(xs, ys, numbers, numbers[::stride])]
     beaten = {p for p in points for q in points if q != p and q[0] >= p[0] and q[1] >= p[1]}
     assert found == sorted(set(points) - beaten)
+
+
+@pytest.mark.parametrize(
+    ("initial", "best", "objective", "words"),
+    [
+        (-2.0, -0.001, "error", "2,000\N{MULTIPLICATION SIGN} closer to zero"),
+        (3, 6, "score", "2\N{MULTIPLICATION SIGN} as high"),
+        (1, 1.25, "speed", "+25.0%"),
+        (0, 4, "cliques", "+4 in cliques"),
+        (-1, 3, "profit", "+4 in profit"),
+        (2.635977, 2.635983, "radii", "+6e-06 in radii"),
+        (-1e308, 1e308, "score", "+2.000e+308 in score"),
+    ],
+)
+def test_a_gain_has_the_form_that_shows_its_size(initial, best, objective, words):
+    assert str(gain_size(initial, best, objective)).startswith(words)
 
 
 @pytest.mark.parametrize("first", [scored(0.5), scored(-1e9), CRASH])

@@ -15,7 +15,7 @@ from cladist.cli.context import context
 from cladist.cli.sources import connect, is_remote, open_store
 from cladist.core.home import store_location
 from cladist.dashboard.app import Dashboard
-from cladist.dashboard.local import LocalResumer, key_holders
+from cladist.dashboard.local import LocalResumer, key_holders, only_local
 from cladist.server.hosting import bind, serving_http
 from cladist.server.origin import SameOrigin
 from cladist.store.store import Store
@@ -52,7 +52,7 @@ def _link(experiment: str | None) -> int:
 async def _serve(store: Store, port: int, first: str) -> int:
     key = secrets.token_urlsafe(24)
     resume = LocalResumer(store, store_location(context.store))
-    routes = Dashboard(store, key_holders(key), resume).routes()
+    routes = Dashboard(store, key_holders(key), resume, only_local).routes()
     app = SameOrigin(Starlette(routes=routes), is_open=lambda: True)
     codes: asyncio.Queue[int] = asyncio.Queue()
     for number, code in ((signal.SIGINT, output.INTERRUPTED), (signal.SIGTERM, 0)):

@@ -114,6 +114,8 @@ class Experiment:
     attempts: int
     sequence: int
     """How many attempts have finished."""
+    revisions: int
+    """How often finished results were changed or taken back, which outdates any copy of them."""
     candidates: int
     """The programs that exist, evaluated or not, without trials."""
     programs: int

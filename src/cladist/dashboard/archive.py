@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cladist.core.text import one_line
+from cladist.dashboard import plots
 from cladist.dashboard.digest import Digest
 from cladist.dashboard.table import Numbers, Table
-from cladist.report.charts import COLOURS, Chart, Dot, Series, axis
 from cladist.report.curve import floor_of
 from cladist.report.words import number
 from cladist.search.cells import Cell, Point
@@ -29,6 +30,7 @@ class Elite:
     number: int
     score: float
     shade: int
+    stopped_early: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +45,7 @@ class Island:
 
 @dataclass(frozen=True, slots=True)
 class Front:
-    chart: Chart
+    plot: plots.Plot
     members: Sequence[tuple[int, float, float]]
     count: int
 
@@ -65,7 +67,9 @@ def islands(digest: Digest) -> list[Island]:
             attempts,
             cells,
             {
-                cell: Elite(it.number, it.rank.score, shades[it.rank])
+                cell: Elite(
+                    it.number, it.rank.score, shades[it.rank], it.rank.stage < ranks[-1].stage
+                )
                 for cell, (it, _) in cells.items()
             },
         )
@@ -103,7 +107,7 @@ def measures(table: Table, objective: str | None) -> dict[str, str]:
     return {f"metric:{name}": name for name in metrics} | {SIZE: "code size"}
 
 
-def front(table: Table, titles: dict[str, str], across: str, up: str) -> Front | None:
+def front(table: Table, titles: dict[str, str], across: str, up: str, url: str) -> Front | None:
     """Return the programs that no other beats on both measures. Shorter code counts as better."""
     xs, ys = table.column(across), table.column(up)
     numbers = np.flatnonzero(np.isfinite(xs) & np.isfinite(ys))
@@ -113,28 +117,27 @@ def front(table: Table, titles: dict[str, str], across: str, up: str) -> Front |
     signed = [-it if name == SIZE else it for name, it in ((across, xs), (up, ys))]
     best = unbeaten(signed[0], signed[1], numbers, sample)
     shown = best[np.unique(np.linspace(0, len(best) - 1, _MOST_ON_FRONT).round().astype(int))]
-    x, y = (
-        axis(titles[name], _usual(column[shown].tolist(), column[sample].tolist()))
-        for name, column in ((across, xs), (up, ys))
+    x_range, y_range = (_usual(it[shown].tolist(), it[sample].tolist()) for it in (xs, ys))
+
+    def points(some: Numbers) -> list[plots.Point]:
+        return [
+            plots.Point(
+                plots.bounded(x), plots.bounded(y), it, f"#{it}: {number(y)} at {number(x)}"
+            )
+            for it, x, y in zip(some.tolist(), xs[some], ys[some], strict=True)
+        ]
+
+    plot = plots.Plot(
+        one_line(titles[across], 48),
+        one_line(titles[up], 48),
+        x_range,
+        y_range,
+        [plots.Line("Unbeaten on both: higher metrics, shorter code", url, points(shown))],
+        points(np.setdiff1d(sample, shown)),
+        is_sampled=len(sample) < len(numbers),
+        steps_first=across != SIZE,
     )
-    members = [(int(it), float(xs[it]), float(ys[it])) for it in shown]
-    dots = [
-        Dot(x.place(a), y.place(b), it, f"#{it}: {number(a)}, {number(b)}") for it, a, b in members
-    ]
-    corners = [
-        corner
-        for dot, later in zip(dots, [*dots[1:], dots[-1]], strict=True)
-        for corner in ((dot.x, dot.y), (dot.x, later.y))
-    ]
-    others = [
-        Dot(x.place(xs[it]), y.place(ys[it]), it)
-        for it in sample
-        if x.low <= xs[it] <= x.high and y.low <= ys[it] <= y.high
-    ]
-    line = Series("Pareto front", COLOURS[0], corners, dots)
-    return Front(
-        Chart(x, y, [line], others, sampled=len(sample) < len(numbers)), members, len(best)
-    )
+    return Front(plot, [(int(it), float(xs[it]), float(ys[it])) for it in shown], len(best))
 
 
 def unbeaten(
@@ -152,9 +155,8 @@ def unbeaten(
     return sweep(np.union1d(rough, numbers[ys[numbers] > bar]))
 
 
-def _usual(kept: list[float], others: list[float]) -> list[float]:
-    """Return the values for an axis to cover: no penalty, and not the farthest of the others."""
+def _usual(kept: list[float], others: list[float]) -> tuple[float, float]:
+    """Return the range for an axis to cover: no penalty, and not the farthest of the others."""
     tail = len(others) // 10
     values = kept + sorted(others)[tail : len(others) - tail]
-    floor = floor_of(values)
-    return [value for value in values if value >= floor]
+    return plots.bounded(floor_of(values)), plots.bounded(max(values))

@@ -7,7 +7,7 @@ from cladist.core.attempts import INITIAL
 from cladist.core.experiment import Phase
 from cladist.core.settings.search import SearchSettings
 from cladist.dashboard.table import Table
-from cladist.report.tallies import Cause, Tallies
+from cladist.report.tallies import Cause, Tallies, is_idle
 from cladist.search.model_free import ModelFree
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.survey import Sketch
@@ -16,9 +16,12 @@ _CHILDREN_KEPT = 16
 
 
 class Digest(Tallies):
-    def __init__(self, records: ExperimentStore, settings: SearchSettings) -> None:
+    def __init__(
+        self, records: ExperimentStore, settings: SearchSettings, revisions: int = 0
+    ) -> None:
         super().__init__(records)
         self.settings = settings
+        self.revisions = revisions
         self.table = Table()
         # The strategies' populations differ in whom they breed from, and not in their cells.
         self.population = ModelFree(settings).population
@@ -29,7 +32,8 @@ class Digest(Tallies):
     def _add(self, sketch: Sketch, cause: Cause | None) -> None:
         super()._add(sketch, cause)
         plan = sketch.plan
-        self.table.add(sketch, cause.id if cause else None)
+        if not is_idle(sketch):
+            self.table.add(sketch, cause.id if cause else None)
         if sketch.phase is Phase.COMPLETED and plan.parent is not None:
             self.offspring[plan.parent] += 1
             best = self.children[plan.parent]

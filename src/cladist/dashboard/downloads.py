@@ -1,19 +1,22 @@
 """Files from an experiment. None of them is ever sent as a page."""
 
-from io import BytesIO
+from collections.abc import Iterator
+from io import BytesIO, StringIO
 from pathlib import PurePosixPath
 from urllib.parse import quote
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from cladist.core.errors import NotFound
+from cladist.core.experiment import Entry
 from cladist.dashboard.digest import Digest
 from cladist.dashboard.views import entry
-from cladist.dashboard.visit import Visit
-from cladist.report.answer import PICTURE
+from cladist.dashboard.visit import Subject, Visit
+from cladist.report.answer import CONSTRUCTION, PICTURE
 from cladist.report.catalog import Catalog
-from cladist.report.document import html_report
+from cladist.report.document import html_report, markdown_report
+from cladist.report.export import export_rows, json_lines, write_csv
 
 # In an <img> a picture can do nothing anyway. This holds for one that is opened by itself.
 _PICTURE_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -31,20 +34,66 @@ def report(visit: Visit, digest: Digest) -> Response:
     return _attachment(f"{subject.experiment.nickname}.html", text.encode())
 
 
+def markdown(visit: Visit) -> Response:
+    subject = visit.subject
+    return _attachment(
+        f"{subject.experiment.nickname}.md", markdown_report(subject.records).encode()
+    )
+
+
+def csv(visit: Visit) -> Response:
+    """Starlette runs a streamed body on a thread of its own, so no page waits for an export."""
+
+    def body() -> Iterator[bytes]:
+        text = StringIO(newline="")
+        write_csv(export_rows(visit.subject.records, code=False), text)
+        yield text.getvalue().encode(errors="replace")
+
+    return StreamingResponse(body(), headers=_headers(f"{visit.subject.experiment.nickname}.csv"))
+
+
+def jsonl(visit: Visit) -> Response:
+    lines = json_lines(export_rows(visit.subject.records))
+    return StreamingResponse(lines, headers=_headers(f"{visit.subject.experiment.nickname}.jsonl"))
+
+
+def best(visit: Visit) -> Response:
+    return _program(visit.subject, _best(visit.subject), "best")
+
+
+def construction(visit: Visit) -> Response:
+    subject = visit.subject
+    data = subject.records.history.artifacts(_best(subject).number).get(CONSTRUCTION)
+    if data is None:
+        raise NotFound(f"The best program of {subject.experiment.nickname} saved no construction.")
+    return _attachment(f"{subject.experiment.nickname}-{CONSTRUCTION}", data)
+
+
 def program(visit: Visit) -> Response:
-    """Send a program's only file, or a zip of its files."""
-    subject, found = visit.subject, entry(visit)
-    saved = subject.task.as_saved(found.files)
+    found = entry(visit)
+    return _program(visit.subject, found, str(found.number))
+
+
+def _best(subject: Subject) -> Entry:
+    if found := subject.records.history.best(subject.experiment):
+        return found
+    raise NotFound(f"No program of {subject.experiment.nickname} is correct.")
+
+
+def _program(subject: Subject, found: Entry, which: str) -> Response:
+    """Send a program's only file, or a zip of its files, under a name that says which it is."""
+    saved, stem = subject.task.as_saved(found.files), f"{subject.experiment.nickname}-{which}"
     files = {path: text.encode(errors="replace") for path, text in saved.items()}
     if not files:
         raise NotFound(f"Attempt {found.number} gave no program.")
     if len(files) == 1:
-        return _attachment(*files.popitem())
+        path, data = files.popitem()
+        return _attachment(stem + PurePosixPath(path).suffix, data)
     packed = BytesIO()
     with ZipFile(packed, "w", ZIP_DEFLATED) as archive:
         for path, data in files.items():
             archive.writestr(path, data)
-    return _attachment(f"{subject.experiment.nickname}-{found.number}.zip", packed.getvalue())
+    return _attachment(f"{stem}.zip", packed.getvalue())
 
 
 def artifact(visit: Visit) -> Response:
@@ -58,6 +107,12 @@ def artifact(visit: Visit) -> Response:
 
 
 def _attachment(path: str, data: bytes) -> Response:
+    return Response(data, 200, _headers(path))
+
+
+def _headers(path: str) -> dict[str, str]:
     name = quote(PurePosixPath(path).name, errors="replace")
-    headers = {"content-disposition": f"attachment; filename*=UTF-8''{name}"}
-    return Response(data, 200, headers, "application/octet-stream")
+    return {
+        "content-disposition": f"attachment; filename*=UTF-8''{name}",
+        "content-type": "application/octet-stream",
+    }

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -9,14 +10,18 @@ import threading
 from collections.abc import Callable, Mapping
 
 from cladist.core.access import Grant, Role, Unauthenticated
-from cladist.core.errors import CladistError
+from cladist.core.errors import CladistError, InputError
 from cladist.core.experiment import Experiment
 from cladist.core.home import home
+from cladist.dashboard.visit import Subject
+from cladist.llm.providers import PROVIDERS, check_endpoint, find_endpoint
 from cladist.store.store import Store
 from cladist.store.tokens import digest
 
 _POLL_S = 0.1
 _LOG_TAIL = 2000
+_ERROR = re.compile(r"^Error: ", re.MULTILINE)
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t].*\n)*")
 
 
 def key_holders(key: str) -> Callable[[str | None], Grant]:
@@ -24,10 +29,33 @@ def key_holders(key: str) -> Callable[[str | None], Grant]:
 
     def identify(secret: str | None) -> Grant:
         if not secrets.compare_digest(digest(secret or ""), digest(key)):
-            raise Unauthenticated("That is not this dashboard's key. Use the link that it printed.")
+            raise Unauthenticated(
+                "That is not this dashboard's key, which is new at each start. "
+                "Use the link that it printed."
+            )
         return Grant(Role.EDITOR)
 
     return identify
+
+
+def only_local(subject: Subject) -> str | None:
+    """Say why a process that this dashboard starts could not go on with an experiment."""
+    command, settings = f"ae experiment resume {subject.experiment.nickname}", subject.task.settings
+    if subject.task.scorer is None or subject.experiment.config is not None:
+        return (
+            "This experiment belongs to a server, so this dashboard cannot resume it. "
+            f"Use the server's own pages, or run: {command} --server URL"
+        )
+    try:
+        for spec in settings.models:
+            if spec.provider in PROVIDERS:
+                check_endpoint(spec, find_endpoint(spec, settings))
+    except InputError as error:
+        return (
+            f"This dashboard cannot resume the experiment, since in its environment {error} "
+            f"Where that is set, run: {command}"
+        )
+    return None
 
 
 class LocalResumer:
@@ -65,6 +93,7 @@ class LocalResumer:
                 return
             if ended:
                 said = log.read_text(encoding="utf-8", errors="replace").strip()
-                why = said.partition("Error: ")[2] or said[-_LOG_TAIL:]
-                raise CladistError(why or f"The process ended with {process.returncode}.")
+                why = _TRACEBACK.sub("", _ERROR.split(said, 1)[-1])[-_LOG_TAIL:]
+                why = why or f"The process ended with {process.returncode}."
+                raise CladistError(f"{why}\nIts whole output is in {log}")
             await asyncio.sleep(_POLL_S)

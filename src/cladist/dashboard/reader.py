@@ -42,8 +42,9 @@ class Reader:
     def _kept(self, subject: Subject) -> Digest:
         id, settings = subject.experiment.id, subject.task.settings.search
         digest = self._digests.pop(id, None)
-        if digest is None or digest.settings != settings:
-            digest = Digest(subject.records, settings)
+        revisions = subject.experiment.revisions
+        if digest is None or digest.settings != settings or digest.revisions < revisions:
+            digest = Digest(subject.records, settings, revisions)
         self._digests[id] = digest
         if len(self._digests) > _DIGESTS_KEPT:
             del self._digests[next(iter(self._digests))]

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from cladist.core.attempts import AGENT
 from cladist.core.experiment import Phase
 from cladist.report.tallies import operator_of
 from cladist.store.survey import Sketch
@@ -18,7 +19,18 @@ Numbers = NDArray[np.intp]
 
 PAGE = 50
 SORTS = ("score", "number", "gain", "cost", "seconds")
-STATUSES = ("correct", "failed", "rejected", "advice")
+STATUSES = {
+    "correct": "Correct",
+    "failed": "Failed",
+    "trial": "Tuning trials",
+    "rejected": "Rejected",
+    "agent": "Agents' attempts",
+    "advice": "Planning calls",
+}
+"""Each attempt has one. The first four are counted as in the command line's summary."""
+
+_CODES = {status: code for code, status in enumerate(STATUSES)}
+_BY_STAGE = ("score", "size")
 
 _FIRST_CAPACITY = 1024
 _MOST_METRICS = 16
@@ -31,7 +43,7 @@ _WORD = re.compile(r"[^\W\d_]+|\d{1,3}")
 class Filter:
     text: str = ""
     status: str = ""
-    """One of ``STATUSES``, or empty for the programs: the correct and the failed."""
+    """One of ``STATUSES``, or empty for all attempts."""
     parent: int | None = None
     cause: int | None = None
 
@@ -42,12 +54,17 @@ class Table:
     def __init__(self) -> None:
         self.metrics: list[str] = []
         self._size = 0
+        self._stages: set[int] = set()
         self._capacity = _FIRST_CAPACITY
         self._columns: dict[str, NDArray[np.float64]] = {}
         self._words: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
 
     def column(self, name: str) -> NDArray[np.float64]:
-        return self._whole(name)[: self._size]
+        """A program that a cascade stopped earlier than others has no score to compare."""
+        values = self._whole(name)[: self._size]
+        if len(self._stages) > 1 and (name in _BY_STAGE or name.startswith("metric:")):
+            return np.where(self.column("stages_left") == min(self._stages), values, np.nan)
+        return values
 
     def add(self, sketch: Sketch, cause: int | None) -> None:
         plan, outcome = sketch.plan, sketch.outcome
@@ -58,7 +75,7 @@ class Table:
             self._capacity *= 2
         values = {
             "number": sketch.number,
-            "status": STATUSES.index(status_of(sketch)),
+            "status": _CODES[status_of(sketch)],
             "parent": plan.parent,
             "cause": cause,
             "cost": outcome.cost_usd,
@@ -68,22 +85,24 @@ class Table:
         for name, value in values.items():
             if value is not None:
                 self._whole(name)[sketch.number] = value
-        about = (operator_of(plan), plan.model, sketch.gate, outcome.rejected)
+        about = (operator_of(plan), plan.model, sketch.gate, outcome.rejected, status_of(sketch))
         for word in _words(*about, outcome.error, sketch.description):
             self._words[word].append(sketch.number)
 
     def matching(self, wanted: Filter) -> Numbers:
         status = self.column("status")
-        if wanted.status in STATUSES:
-            mask = status == STATUSES.index(wanted.status)
-        else:
-            mask = status <= (STATUSES.index("failed") if wanted.cause is None else len(STATUSES))
+        mask = status == _CODES[wanted.status] if wanted.status in _CODES else status >= 0
         for name, value in (("parent", wanted.parent), ("cause", wanted.cause)):
             if value is not None:
                 mask &= self.column(name) == value
         if wanted.text:
             mask &= self._search(wanted.text)
         return np.flatnonzero(mask)
+
+    def counts(self, numbers: Numbers) -> dict[str, int]:
+        """Count these attempts by their status."""
+        found = np.bincount(self.column("status")[numbers].astype(int), minlength=len(STATUSES))
+        return dict(zip(STATUSES, found.tolist(), strict=True))
 
     def page(self, numbers: Numbers, sort: str, descending: bool, index: int) -> list[int]:
         """Return a page of attempts. Those without the value come last, ties oldest first."""
@@ -110,9 +129,12 @@ class Table:
         parent, metrics = sketch.plan.parent, sketch.outcome.metrics
         self.metrics += [name for name in metrics if name not in self.metrics]
         del self.metrics[_MOST_METRICS:]
+        self._stages.add(sketch.stages_left)
+        is_peer = parent is not None and self._whole("stages_left")[parent] == sketch.stages_left
         return {
             "score": sketch.score,
-            "gain": None if parent is None else sketch.score - float(self._whole("score")[parent]),
+            "stages_left": sketch.stages_left,
+            "gain": sketch.score - float(self._whole("score")[parent]) if is_peer else None,
             "size": sketch.outcome.traits.get("size"),
             **{f"metric:{name}": metrics.get(name) for name in self.metrics},
         }
@@ -133,8 +155,10 @@ class Table:
 
 def status_of(sketch: Sketch) -> str:
     if sketch.phase is Phase.COMPLETED:
-        return "failed" if sketch.gate else "correct"
-    return "advice" if sketch.phase is Phase.ADVISED else "rejected"
+        return "trial" if sketch.trial else "failed" if sketch.gate else "correct"
+    if sketch.phase is Phase.REJECTED:
+        return "rejected"
+    return "agent" if sketch.plan.proposer == AGENT else "advice"
 
 
 def _words(*texts: str | None) -> set[str]:

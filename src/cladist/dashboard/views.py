@@ -1,20 +1,26 @@
 """What each page shows. Each function returns its template's values."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from cladist.core.errors import InputError, NotFound
+from cladist.core.errors import NotFound
 from cladist.core.experiment import Entry
 from cladist.dashboard import archive
+from cladist.dashboard.comparison import differences
 from cladist.dashboard.digest import Digest
+from cladist.dashboard.plots import curve_plot
 from cladist.dashboard.table import PAGE, SORTS, STATUSES, Filter
 from cladist.dashboard.tree import lay_out
 from cladist.dashboard.visit import Subject, Visit
-from cladist.report.answer import PICTURE, answer_of
+from cladist.report.answer import CONSTRUCTION, PICTURE, answer_of
 from cladist.report.charts import COLOURS
-from cladist.report.curve import curve_of
+from cladist.report.curve import Curve, axes_of, curve_of
+from cladist.report.scores import by_instance, explained, readings, why_not_best
 from cladist.report.story import story
 from cladist.report.summary import summarise
+from cladist.report.transcript import transcript_of
 from cladist.store.survey import Survey
 
 Values = dict[str, Any]
@@ -33,17 +39,25 @@ def experiments(visit: Visit) -> Values:
 def compare(visit: Visit) -> Values:
     names = list(dict.fromkeys(visit.values.get("e", [])))
     if not 0 < len(names) <= len(COLOURS):
-        raise InputError(f"Select 1 to {len(COLOURS)} experiments in the list, to compare them.")
+        slip = f"Tick the experiments to compare, up to {len(COLOURS)}."
+        return experiments(visit) | {"template": "experiments", "slip": slip}
     subjects = [visit.open(name) for name in names]
     curves = [curve_of(each.records, each.experiment) for each in subjects]
-    return {"rows": list(map(_row, subjects)), "curves": curves}
+    rows = list(map(_row, subjects))
+    return {"rows": rows, "differences": differences(subjects), **_curves(visit, curves)}
 
 
 def overview(visit: Visit) -> Values:
     records = visit.subject.records
     answer = answer_of(records)
     steps = story(records, answer.best, _OVERVIEW_STEPS) if answer.best else []
-    return {"answer": answer, "steps": steps}
+    return {"answer": answer, "steps": steps, **_curves(visit, [answer.curve])}
+
+
+def downloadable(subject: Subject) -> Values:
+    best = _best(subject)
+    names = [] if best is None else Survey(subject.records).artifact_names(best)
+    return {"best": best, "construction": CONSTRUCTION in names}
 
 
 def program(visit: Visit) -> Values:
@@ -51,15 +65,23 @@ def program(visit: Visit) -> Values:
     history, saved = subject.records.history, subject.task.as_saved
     parent = None if found.plan.parent is None else history.entry(found.plan.parent)
     base = history.entry(0) if visit.text("against") == "initial" else parent
+    best, transcript = (
+        history.best(subject.experiment),
+        transcript_of(subject.records, found.number),
+    )
     return {
         "entry": found,
         "parent": parent,
         "base": base,
         "before": saved(base.files) if base else {},
         "files": saved(found.files),
-        "calls": subject.records.steps.calls(found.number),
+        "calls": [] if transcript else subject.records.steps.calls(found.number),
+        "transcript": transcript,
+        "readings": readings(subject.records, subject.experiment, found.number),
+        "instances": by_instance(parent, found),
+        "why_not_best": why_not_best(subject.records, subject.experiment, found, best),
         "artifacts": history.artifacts(found.number),
-        "best": _best(subject),
+        "best": best and best.number,
         "PICTURE": PICTURE,
     }
 
@@ -70,6 +92,8 @@ def programs(visit: Visit, digest: Digest) -> Values:
     sort = visit.text("sort") if visit.text("sort") in SORTS else SORTS[0]
     descending, index = visit.text("order") != "asc", visit.whole_number("page") or 0
     matching = digest.table.matching(wanted)
+    subject = visit.subject
+    best = subject.records.history.best(subject.experiment)
     numbers = digest.table.page(matching, sort, descending, index)
     gains = [None if math.isnan(it) else it for it in digest.table.column("gain")[numbers].tolist()]
     return {
@@ -79,7 +103,9 @@ def programs(visit: Visit, digest: Digest) -> Values:
         "descending": descending,
         "index": index,
         "total": len(matching),
-        "best": _best(visit.subject),
+        "counts": digest.table.counts(digest.table.matching(replace(wanted, status=""))),
+        "best": best and best.number,
+        "explained": explained(subject.records, subject.experiment, best) if best else [],
         "PAGE": PAGE,
         "STATUSES": STATUSES,
     }
@@ -90,11 +116,12 @@ def lineage(visit: Visit, digest: Digest) -> Values:
     focus = visit.whole_number("program")
     if focus is None:
         focus = best or subject.experiment.leader or 0
-    steps = story(subject.records, focus, _GENERATIONS)
+    index = visit.whole_number("page") or 0
+    steps = story(subject.records, focus, _GENERATIONS, index * _GENERATIONS)
     nodes = lay_out(digest, [step.program.number for step in steps]) if steps else []
     sketches = Survey(subject.records).sketches([node.number for node in nodes])
     pairs = list(zip(nodes, sketches, strict=True))
-    return {"focus": focus, "best": best, "steps": steps, "nodes": pairs}
+    return {"focus": focus, "best": best, "steps": steps, "nodes": pairs, "index": index}
 
 
 def population(visit: Visit, digest: Digest) -> Values:
@@ -106,7 +133,7 @@ def population(visit: Visit, digest: Digest) -> Values:
     return {
         "islands": archive.islands(digest),
         "features": archive.features(digest),
-        "front": archive.front(digest.table, titles, across, up),
+        "front": archive.front(digest.table, titles, across, up, visit.subject.url),
         "titles": titles,
         "chosen": {"x": across, "y": up},
     }
@@ -127,6 +154,13 @@ def entry(visit: Visit) -> Entry:
     return visit.subject.records.history.entry(number)
 
 
+def _curves(visit: Visit, curves: Sequence[Curve]) -> Values:
+    axes = axes_of(curves)
+    against = next((it for it in axes if it == visit.text("against")), axes[0])
+    plot = curve_plot(curves, against, digits=visit.text("scale") == "digits")
+    return {"axes": axes, "against": against, "plot": plot}
+
+
 def _best(subject: Subject) -> int | None:
     best = subject.records.history.best(subject.experiment)
     return best.number if best else None
@@ -134,9 +168,10 @@ def _best(subject: Subject) -> int | None:
 
 def _row(subject: Subject) -> Values:
     history, experiment = subject.records.history, subject.experiment
-    first = Survey(subject.records).sketches([0])
+    first, best = Survey(subject.records).sketches([0]), history.best(experiment)
+    stage = best.evaluation.stages_left if best and best.evaluation else None
     return {
         "subject": subject,
-        "summary": summarise(experiment, history.best(experiment)),
-        "initial": first[0].score if first else None,
+        "summary": summarise(experiment, best),
+        "initial": first[0].score if first and first[0].stages_left == stage else None,
     }

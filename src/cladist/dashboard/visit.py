@@ -10,16 +10,10 @@ from cladist.core.access import Grant, Role, project_of
 from cladist.core.errors import NotFound
 from cladist.core.experiment import Experiment, State
 from cladist.core.task import Task
+from cladist.dashboard.activity import Activity, Obstacle, activity, obstacles
+from cladist.dashboard.budgets import Limit, limits_of
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
-
-BUDGETS = {
-    "max_programs": "Programs in all",
-    "max_calls": "Model calls in all",
-    "max_cost": "Dollars in all",
-    "max_duration": "Seconds in all",
-    "target": "Target score",
-}
 
 
 @dataclass(frozen=True)
@@ -31,6 +25,8 @@ class Visit:
     values: Mapping[str, list[str]]
     """The query, or the form of a POST."""
     params: Mapping[str, str]
+    origin: str
+    """The server's address, as the visitor knows it."""
 
     def text(self, name: str) -> str:
         return self.values.get(name, [""])[-1].strip()
@@ -78,21 +74,34 @@ class Subject:
         return self.records.task()
 
     @cached_property
+    def obstacles(self) -> list[Obstacle]:
+        experiment = self.experiment
+        is_active = experiment.state is State.RUNNING or experiment.confirming
+        return obstacles(self.records, experiment) if is_active else []
+
+    @cached_property
     def status(self) -> str:
-        """Its state, or ``stopping`` while a local run winds down."""
-        state = self.experiment.state
-        if self.experiment.config is not None or state is State.CREATED:
-            return state.lower()
-        return "stopping" if state is State.PAUSED and self.records.has_owner() else state.lower()
+        """Its state, or ``waiting``, ``confirming``, or ``stopping`` while a run winds down."""
+        experiment, state = self.experiment, self.experiment.state
+        if self.obstacles:
+            return "waiting"
+        if experiment.confirming:
+            return "confirming"
+        if experiment.config is None and state is State.PAUSED and self.records.has_owner():
+            return "stopping"
+        return state.lower()
 
     @property
-    def larger_budget(self) -> tuple[str, float] | None:
-        """The limit that ended it, with a value that would let it go on."""
-        name = self.experiment.stop_reason
-        if name is None or name not in BUDGETS:
-            return None
-        limit = getattr(self.task.settings.budget, name) or 0
-        if name == "target":
-            reached = max(limit, self.experiment.leader_score or limit)
-            return name, reached + (abs(reached) / 10 or 1)
-        return name, 2 * limit or 1
+    def activity(self) -> Activity:
+        return activity(self.records, self.experiment)
+
+    @cached_property
+    def limits(self) -> list[Limit]:
+        return limits_of(self.experiment, self.task.settings)
+
+    @property
+    def can_only_confirm(self) -> bool:
+        """Whether a resume with the stored limits would search no more, but give a verdict."""
+        lacks_verdict = self.experiment.verdict == "unconfirmed"
+        spent = any(limit.is_spent for limit in self.limits)
+        return lacks_verdict and self.experiment.policy.remeasures and spent

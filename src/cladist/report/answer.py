@@ -8,7 +8,7 @@ from cladist.core.task import Task
 from cladist.problems import catalog
 from cladist.problems.records import comparison
 from cladist.report.curve import Curve, curve_of
-from cladist.report.scores import Explained, explained
+from cladist.report.scores import Compared, Explained, by_instance, explained
 from cladist.report.summary import Summary, summarise
 from cladist.report.words import GainSize, gain_size, other_metrics, verdict_sentence
 from cladist.store.experiment_store import ExperimentStore
@@ -31,6 +31,8 @@ class Answer:
     picture: bytes | None = None
     record: str | None = None
     explained: Sequence[Explained] = ()
+    instances: Sequence[Compared] = ()
+    """The score on each instance, of the initial program and of the best."""
 
     @property
     def sentence(self) -> str:
@@ -77,6 +79,7 @@ def answer_of(records: ExperimentStore) -> Answer:
         picture=records.history.artifacts(best.number).get(PICTURE),
         record=beside_record(task, summary.objective, summary.best_score),
         explained=explained(records, experiment, best),
+        instances=by_instance(first, best),
     )
 
 

@@ -1,4 +1,4 @@
-"""Charts as plain geometry. Positions are percentages, so text keeps its size at any width."""
+"""The curve as geometry, for files with no script. Positions are percentages of the chart."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from cladist.core.text import one_line
-from cladist.report.curve import AXES, Against, Curve, amount, floor_of
+from cladist.report.curve import AXES, Against, Curve, amount, floor_and_top
 from cladist.report.words import number
 
 COLOURS = ("#0b8a72", "#d9730d", "#5b6ee1", "#cf4a8c", "#8a8f1a", "#1f9bd1", "#9a5fd0", "#7d8590")
@@ -76,15 +76,10 @@ def axis(title: str, values: Sequence[float]) -> Axis:
 
 def curve_chart(curves: Sequence[Curve], against: Against) -> Chart | None:
     """Draw the best score so far. One curve alone also shows the programs that did not lead."""
-    scores = [score for curve in curves for _, score in curve.steps]
-    if not scores:
+    if (spread := floor_and_top(curves)) is None:
         return None
-    floor = floor_of(scores)
-    spread = [floor, max(scores)]
     marks = curves[0].marks if len(curves) == 1 else ()
     rest = [(mark, mark.score) for mark in marks if mark.score is not None and not mark.led]
-    if floor == max(scores):  # with no rise to show, show how far the others fell short
-        spread.append(floor_of([floor, *(score for _, score in rest)]))
     objectives = {curve.experiment.objective for curve in curves}
     x = _spending_axis(against, max(amount(curve.total, against) for curve in curves))
     y = axis((objectives.pop() if len(objectives) == 1 else None) or "score", spread)
@@ -99,7 +94,7 @@ def curve_chart(curves: Sequence[Curve], against: Against) -> Chart | None:
         ],
         failures=[x.place(amount(mark.spent, against)) for mark in marks if mark.score is None],
         sampled=len(marks) < curves[0].experiment.programs + curves[0].experiment.trials,
-        clipped=min(scores) < y.low,
+        clipped=any(score < y.low for curve in curves for _, score in curve.steps),
     )
 
 

@@ -27,13 +27,20 @@ _LONE_SPREAD = 1000
 class Curve:
     experiment: Experiment
     marks: Sequence[Mark]
-    has_early_stops: bool
-    """Programs that a cascade stopped early are left out, as their scores mean something else."""
+    """Without the programs that a cascade stopped early, whose scores mean something else."""
 
     @property
     def steps(self) -> list[tuple[Mark, float]]:
         """The programs that took the lead, with their scores."""
         return [(mark, mark.score) for mark in self.marks if mark.led and mark.score is not None]
+
+    @property
+    def winner(self) -> Mark | None:
+        """The program that the verdict stands for."""
+        if (verdict := self.experiment.confirmation) is None:
+            return None
+        correct = (mark for mark in self.marks if mark.score is not None)
+        return next((mark for mark in correct if mark.number == (verdict.winner or 0)), None)
 
     @property
     def total(self) -> Spent:
@@ -45,7 +52,7 @@ def curve_of(records: ExperimentStore, experiment: Experiment) -> Curve:
     marks = Survey(records).marks(experiment)
     furthest = min((it.stages_left for it in marks if it.score is not None), default=0)
     kept = [it for it in marks if it.score is None or it.stages_left == furthest]
-    return Curve(experiment, kept, len(kept) < len(marks))
+    return Curve(experiment, kept)
 
 
 def axes_of(curves: Sequence[Curve]) -> list[Against]:
@@ -66,6 +73,18 @@ def amount(spent: Spent, against: Against) -> float:
         "time": spent.elapsed_s,
         "programs": spent.programs,
     }[against]
+
+
+def floor_and_top(curves: Sequence[Curve]) -> tuple[float, float] | None:
+    """Return the scores that a chart has to cover, if there are any."""
+    scores = [score for curve in curves for _, score in curve.steps]
+    if not scores:
+        return None
+    floor, top = floor_of(scores), max(scores)
+    if floor == top and len(curves) == 1:  # with no rise, show how far the others fell short
+        others = [it.score for it in curves[0].marks if it.score is not None and it.score < top]
+        floor = floor_of([top, *others])
+    return floor, top
 
 
 def floor_of(scores: Sequence[float]) -> float:

@@ -24,6 +24,8 @@ def export_rows(records: ExperimentStore, *, code: bool = True) -> Iterator[dict
     """Yield the evaluated programs and the rejected attempts, oldest first."""
     experiment, task = records.experiment(), records.task()
     for entry in records.history.entries(_PHASES, files=code):
+        if entry.trial and entry.rejection:  # it cost nothing, and no total counts it
+            continue
         found = _record(experiment, entry)
         if code:
             insights = entry.evaluation.insights if entry.evaluation else ()
@@ -31,20 +33,26 @@ def export_rows(records: ExperimentStore, *, code: bool = True) -> Iterator[dict
         yield found
 
 
+def json_lines(found: Iterable[dict[str, Any]]) -> Iterator[str]:
+    return (json.dumps(record) + "\n" for record in found)
+
+
 def write_json_lines(found: Iterable[dict[str, Any]], stream: IO[str]) -> None:
-    for record in found:
-        stream.write(json.dumps(record) + "\n")
+    stream.writelines(json_lines(found))
 
 
 def write_csv(found: Iterable[dict[str, Any]], stream: IO[str]) -> None:
     rows = list(found)
-    metrics = list({name: None for row in rows for name in row["metrics"]})
+    named = [
+        (kind, name)
+        for kind in ("metric", "instance")
+        for name in {name: None for row in rows for name in row[f"{kind}s"]}
+    ]
     writer = csv.writer(stream)
-    writer.writerow([*_COLUMNS, *(_cell(f"metric:{name}") for name in metrics)])
+    writer.writerow([*_COLUMNS, *(_cell(f"{kind}:{name}") for kind, name in named)])
     for row in rows:
-        writer.writerow(
-            [*(_cell(row[name]) for name in _COLUMNS), *map(row["metrics"].get, metrics)]
-        )
+        scores = (row[f"{kind}s"].get(name) for kind, name in named)
+        writer.writerow([*(_cell(row[name]) for name in _COLUMNS), *scores])
 
 
 def _cell(value: object) -> object:

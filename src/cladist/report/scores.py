@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cladist.core.evaluation import FIRST_FRESH_SEED, Purpose
 from cladist.core.experiment import Entry, Experiment
@@ -44,6 +45,20 @@ class Explained:
     program: int
     meaning: str
     """What follows the program's number in a sentence."""
+
+
+class Compared(NamedTuple):
+    name: str
+    before: float | None
+    after: float | None
+
+
+def by_instance(before: Entry | None, after: Entry) -> list[Compared]:
+    """Set a program's score on each instance beside an earlier program's."""
+    theirs, ours = (
+        it.evaluation.instances if it and it.evaluation else {} for it in (before, after)
+    )
+    return [Compared(name, theirs.get(name), score) for name, score in ours.items()]
 
 
 def readings(records: ExperimentStore, experiment: Experiment, program: int) -> list[Reading]:

@@ -21,7 +21,9 @@ def story(records: ExperimentStore, number: int, most: int, skip: int = 0) -> li
     """Return the steps that led to a program, oldest first: the last ones but ``skip``."""
     line = Survey(records).ancestry(number, most + skip + 1)
     line = line[: max(len(line) - skip, 0)]
-    gains = [(each, _gain(parent, each)) for parent, each in pairwise([None, *line]) if each][-most:]
+    gains = [(each, _gain(parent, each)) for parent, each in pairwise([None, *line]) if each][
+        -most:
+    ]
     largest = max((abs(gain) for _, gain in gains if gain), default=1)
     return [Step(each, gain, abs(gain or 0) / largest) for each, gain in gains]
 

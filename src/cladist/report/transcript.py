@@ -1,10 +1,22 @@
 """An agent's attempt, step by step."""
 
+import json
 from typing import Any
 
 from cladist.core.attempts import AGENT
 from cladist.core.models import Call
 from cladist.store.experiment_store import ExperimentStore
+
+
+def arguments_text(arguments: str) -> str:
+    """Spell a tool call's arguments for people, with their line ends. Malformed ones stay."""
+    try:
+        values = json.loads(arguments)
+    except (ValueError, RecursionError):
+        return arguments
+    if not isinstance(values, dict):
+        return arguments
+    return "\n".join(f"{name}: {value}" for name, value in values.items())
 
 
 def transcript_of(records: ExperimentStore, number: int) -> dict[str, Any] | None:

@@ -77,7 +77,7 @@ def gain_size(initial: float, best: float, objective: str | None = None) -> Gain
 
 
 def _factor(factor: Decimal) -> str:
-    if factor >= 10**6:
+    if factor >= 10**9:
         return f"{factor:.2e}"
     return f"{factor:,.0f}" if factor >= 100 else f"{float(factor):.3g}"
 

@@ -101,6 +101,7 @@ def void(change: Change, numbers: Iterable[int]) -> None:
 
 def elect(change: Change) -> None:
     """Find the leader again, after a result has been changed or taken back."""
+    change.add(revisions=1)
     a = attempts.c
     query = (
         sa.select(a.number, a.score, a.stages_left)

@@ -82,6 +82,7 @@ experiments = sa.Table(
     _required("isolates", sa.Boolean, False),
     _required("agents", sa.Integer, 0),
     _required("workers", sa.Integer, 0),
+    _required("revisions", sa.Integer, 0),
     sa.Column("noise", sa.Double),
     _required("hints", _JSON, ()),
     _required("attempts", sa.Integer, 0),

@@ -35,12 +35,14 @@ _MARKS = sa.select(
 _LED = _MARKS.where(_A.led == sa.true()).limit(_LEADERS)
 _CURVE = (
     _MARKS.where(_A.sequence.in_(sa.bindparam("sample", expanding=True))),
+    _MARKS.where(_A.number == NUMBER),
     _LED.order_by(_A.sequence),
     _LED.order_by(_A.sequence.desc()),
 )
 _UNFINISHED = sa.select(*_LIGHT).where(_MINE, _A.sequence.is_(None)).limit(_MOST_UNFINISHED)
 _VERDICT_JOB = sa.select(jobs.c.program).where(
     jobs.c.experiment == EXPERIMENT,
+    jobs.c.purpose != Purpose.COMMAND.value,
     (jobs.c.seed >= FIRST_FRESH_SEED) | (jobs.c.purpose == Purpose.AUDIT.value),
 )
 
@@ -75,6 +77,7 @@ class Sketch:
     """None unless the program is correct, so that no penalty is ever taken for a score."""
     led: bool
     stages_left: int
+    created_at: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,10 +123,12 @@ class Survey:
         return [_sketch(row) for row in self._rows(_ANCESTRY, n=number, most=most)]
 
     def marks(self, experiment: Experiment) -> list[Mark]:
-        """Return the first and the latest leaders, and an even sample of all programs, in order."""
+        """Return the winner, the first and latest leaders, and an even sample of all, in order."""
         stride = -(-experiment.sequence // _SAMPLE) or 1
         sample = list(range(1, experiment.sequence + 1, stride))
-        found = {row.sequence: row for query in _CURVE for row in self._rows(query, sample=sample)}
+        verdict = experiment.confirmation
+        wanted = {"sample": sample, "n": (verdict and verdict.winner) or 0}
+        found = {row.sequence: row for query in _CURVE for row in self._rows(query, **wanted)}
         return [
             Mark(it.number, _score(it), it.led, Spent(*it.spent), it.description, it.stages_left)
             for _, it in sorted(found.items())
@@ -161,4 +166,5 @@ def _sketch(row: rows.Row) -> Sketch:
         _score(row),
         row.led,
         row.stages_left or 0,
+        row.created_at,
     )

@@ -83,6 +83,7 @@ def _widen_experiments() -> None:
         ("isolates", sa.Boolean, sa.false()),
         ("agents", sa.Integer, "0"),
         ("workers", sa.Integer, "0"),
+        ("revisions", sa.Integer, "0"),
         ("unanswered_usd", sa.Double, "0"),
         ("reserved_usd", sa.Double, "0"),
         ("reservations", sa.Integer, "0"),
