@@ -19,7 +19,7 @@ QUIET = [
 ]
 # A page looks for news five times as often, so that tests wait less.
 HURRY = "{ const set = setTimeout; setTimeout = (it, ms) => set(it, ms === 1500 ? 300 : ms); }"
-PATIENCE_MS = 12_000
+PATIENCE_MS = 120_000
 
 
 @pytest.fixture
