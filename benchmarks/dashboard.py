@@ -90,7 +90,7 @@ def build(store: Store, name: str, count: int) -> None:
     made, mine = list(attempts(count)), {"experiment": records.id}
     call = mine | {"step": 0, "purpose": "edit", "system": "system", "finish": "stop"}
     call |= {"input_tokens": 4000, "output_tokens": 1000, "cached_tokens": 0, "cost_usd": 0.01}
-    call |= {"turns": pack([CODE, "A reply."], Packer(FILES).primer)}
+    call |= {"turns": pack([CODE, {"text": "A reply."}], Packer(FILES).primer)}
     leader = [each for each in made if each["led"]][-1]
     totals = dict.fromkeys(("attempts", "sequence", "candidates", "programs"), count) | {
         "state": "COMPLETED",
@@ -104,7 +104,7 @@ def build(store: Store, name: str, count: int) -> None:
     with store.database.write() as connection:
         connection.execute(schema.attempts.insert(), [mine | each for each in made])
         connection.execute(
-            schema.calls.insert(),
+            schema.steps.insert(),
             [call | {"attempt": each["number"], "model": each["model"]} for each in made],
         )
         connection.execute(schema.texts.insert(), mine | {"name": "system", "packed": pack("Hi.")})
@@ -162,8 +162,10 @@ def main() -> int:
             env=os.environ | {"CLADIST_HOME": folder},
         ) as server:
             try:
-                url = server.stdout.readline().decode().partition("/sign-in")[0]
+                link = server.stdout.readline().decode().strip()
+                url = link.partition("/sign-in")[0]
                 with httpx2.Client(base_url=url, timeout=600, trust_env=False) as client:
+                    client.get(link)
                     met = measure(client, options.programs)
                 subprocess.run(["ps", "-o", "rss,time", "-p", str(server.pid)], check=False)
                 return 0 if met else 1

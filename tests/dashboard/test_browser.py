@@ -232,6 +232,24 @@ def test_the_curve_zooms_to_the_last_digits_and_the_lineage_pages_both_ways(page
     expect(page.locator(".story .id").last).to_have_text("#24")
 
 
+@pytest.mark.parametrize(
+    "scores",
+    [(-1e308, 1e308), (1e-310, 2e-310), (1, 1 + 2e-16), (0, 0), (1e20, 3e20), (1e-25, 2e-25)],
+)
+def test_any_scores_are_drawn_on_a_labelled_scale(page, site, scores):
+    name = f"odd{len(site.store.experiments())}"
+    with making(site.store, name, scored(scores[0])) as it:
+        it.attempt(scored(scores[1]))
+    for query in ("", "?scale=digits&against=time"):
+        page.goto(f"/experiments/{name}{query}")
+        press(page, "Zoom in")
+        press(page, "Show all")
+        ends = re.search(
+            r"from (\S+) to (\S+)$", page.locator(".canvas").get_attribute("aria-label")
+        )
+        assert float(ends[1]) != float(ends[2])
+
+
 def test_the_headline_shows_the_size_of_a_gain(page, site):
     with making(site.store, "error", scored(-2)) as it:
         it.attempt(scored(-0.001))

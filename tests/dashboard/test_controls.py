@@ -1,5 +1,6 @@
 """Live runs, watched and steered in a real Chromium."""
 
+import shlex
 import threading
 from contextlib import ExitStack
 
@@ -97,6 +98,16 @@ def test_a_live_run_is_watched_steered_stopped_and_resumed(page, site, tmp_path,
         expect(page.get_by_label("The answer")).to_contain_text("6 programs")
         assert "Try a prime." in models.prompts[-1]
         assert page.evaluate("window.loadedOnce")
+
+        calls = len(models.requests)
+        with records.scope.change() as change:
+            change.set(confirmation=None)
+        expect(page.get_by_label("The answer")).to_contain_text("Unconfirmed")
+        press(page, "Resume")
+        press(page, "Only confirm the gain")
+        expect(page.get_by_label("The answer")).to_contain_text("Confirmed")
+        expect(state).to_have_text("Completed")
+        assert len(models.requests) == calls
 
 
 def test_a_hint_is_stored_once_acknowledged_reported_and_withdrawn(page, site, refusals):
@@ -218,6 +229,38 @@ def test_without_scripts_a_lost_sign_in_gives_the_hint_back(browser, site):
         page.wait_for_url("**/climb/spend")
 
 
+def test_a_served_run_names_its_failing_model_and_then_its_missing_server(page, site):
+    failing = model_server(lambda prompt: 503)
+    with failing as models:
+        with server(
+            site.store.database.label, f"name=openai:mock,base_url={models.url}"
+        ) as running:
+            name = site.store.find(Rest(running).running()).experiment().nickname
+            page.goto(f"/experiments/{name}")
+            notices = page.locator("#notices")
+            expect(notices).to_contain_text("The run pauses if it fails for another")
+            expect(notices).not_to_contain_text("scripted")  # that is for the server's operator
+        site.store.find(name).start("resume", list(State))
+        expect(notices).to_contain_text("Waiting for a server")
+
+
+def test_the_command_for_a_missing_worker_works_as_it_is_shown(browser, tmp_path):
+    evaluator = "def score(program):\n    return program.call('value') * len(program.params['w'])\n"
+    task = write_task(tmp_path / "task", evaluator)
+    with server(tmp_path / "store.db", tokens={}) as running, watched(browser, running.url) as page:
+        flags = ["--name=far", "--param=w=two words", "--max-programs=2", "--workers=1"]
+        with ae_process("--server", running.url, "run", task, *flags) as run:
+            assert run.wait() == 0, run.stderr.read()
+        page.goto(f"{running.url}/experiments/far")
+        press(page, "Resume")
+        press(page, "Resume now")
+        expect(page.get_by_role("status")).to_have_text("Resuming, up to 4 programs.")
+        words = shlex.split(page.locator("#notices code").inner_text())
+        with ae_process(*(task if word == "TASK" else word for word in words[1:])):
+            expect(page.locator("h1 .pill")).to_have_text("Completed")
+        expect(page.get_by_label("The answer")).to_contain_text("4 programs")
+
+
 def test_over_tls_a_resumed_run_says_that_it_waits_for_a_worker(browser, tmp_path):
     identity = tls.generated(tmp_path, "127.0.0.1")
     with server(tmp_path / "store.db") as plain:
@@ -240,7 +283,7 @@ def test_over_tls_a_resumed_run_says_that_it_waits_for_a_worker(browser, tmp_pat
         press(page, "Resume now")
         command = f"ae worker {nickname} TASK --server {running.url}"
         expect(page.locator("#notices")).to_contain_text("Waiting for a worker")
-        expect(page.locator("#notices code")).to_have_text(command)
+        expect(page.locator("#notices code").first).to_have_text(command)
         expect(state).to_have_text("Waiting")
 
         Tokens(store).revoke(token.id)

@@ -1,11 +1,14 @@
 """What a running experiment is doing, or what it waits for."""
 
+import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from cladist.core.attempts import AGENT
 from cladist.core.experiment import Experiment, Phase
+from cladist.core.task import Task
 from cladist.report.words import counted, duration
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.survey import Sketch, Survey
@@ -15,6 +18,7 @@ Obstacle = Literal["server", "worker", "model"]
 _GRACE_S = 3.0
 """How long a server may take to claim an experiment, or a worker to take its next job."""
 _NOTICEABLE_S = 10.0
+_SILENT_S = 120.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +26,8 @@ class Activity:
     doing: str
     agents: Sequence[int]
     """The attempts in which an agent is at work."""
+    is_silent: bool = False
+    """Workers hold its jobs, and none has answered for so long that they may have gone."""
 
 
 def obstacles(records: ExperimentStore, experiment: Experiment) -> list[Obstacle]:
@@ -57,7 +63,16 @@ def activity(records: ExperimentStore, experiment: Experiment) -> Activity:
         parts.append(f"No result has come for {duration(quiet_s)}.")
     agents = [it.number for it in proposing if it.plan.proposer == AGENT]
     doing = " ".join(part for part in parts if isinstance(part, str))
-    return Activity(doing or ("" if agents else "Choosing what to try next."), agents)
+    is_silent = experiment.config is not None and evaluating > 0 and quiet_s > _SILENT_S
+    return Activity(doing or ("" if agents else "Choosing what to try next."), agents, is_silent)
+
+
+def worker_command(experiment: Experiment, task: Task, server: str) -> str:
+    """Return the command that evaluates a served experiment, with TASK left to fill in."""
+    words = ["ae", "worker", experiment.nickname, "TASK"]
+    for name, value in task.settings.params.items():
+        words += [] if name.startswith("_") else ["--param", f"{name}={json.dumps(value)}"]
+    return shlex.join([*words, "--server", server])
 
 
 def _age(calls: Sequence[Sketch], now: float) -> str:

@@ -10,7 +10,7 @@ from cladist.core.text import one_line
 from cladist.report.curve import AXES, Against, Curve, amount, floor_and_top
 from cladist.store.survey import Mark
 
-_HUGE = 1e300
+_HUGE = 1e307
 
 
 class Point(NamedTuple):

@@ -10,7 +10,7 @@ from cladist.core.access import Grant, Role, project_of
 from cladist.core.errors import NotFound
 from cladist.core.experiment import Experiment, State
 from cladist.core.task import Task
-from cladist.dashboard.activity import Activity, Obstacle, activity, obstacles
+from cladist.dashboard.activity import Activity, Obstacle, activity, obstacles, worker_command
 from cladist.dashboard.budgets import Limit, limits_of
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
@@ -94,6 +94,9 @@ class Subject:
     @property
     def activity(self) -> Activity:
         return activity(self.records, self.experiment)
+
+    def worker_command(self, server: str) -> str:
+        return worker_command(self.experiment, self.task, server)
 
     @cached_property
     def limits(self) -> list[Limit]:

@@ -20,6 +20,9 @@ _LONGEST_WAIT_S = 30.0
 _FIRST_CONTACT_S = 3.0
 _COMMAND_TRIES = 3
 
+OUTLOOK = "The run pauses if it fails"
+"""From these words on, the notice of a retry holds nothing that the provider said."""
+
 
 class Sender(Protocol):
     """Makes single tries at one model."""
@@ -166,7 +169,7 @@ class RetryingModel:
             until = f"{_COMMAND_TRIES} times" if is_command else f"for another {left_s:.0f} s"
             self._notify(
                 f"{self._spec.name} failed on try {tries}: {failure}. "
-                f"The run pauses if it fails {until}. Trying again in {wait_s:.1f} s."
+                f"{OUTLOOK} {until}. Trying again in {wait_s:.1f} s."
             )
             await wait(self._stopping, wait_s)
         if self._stopping.is_set():

@@ -14,6 +14,7 @@ from cladist.core.settings.models import ModelSpec
 from cladist.engine.control import Control
 from cladist.llm.ensemble import open_models
 from cladist.llm.prices import price_usd
+from cladist.llm.retry import OUTLOOK
 from cladist.server.offer import Offer
 from cladist.store.projects import LimitReached
 
@@ -82,7 +83,8 @@ async def _open(
 
     def notify(text: str) -> None:
         _log.warning("%s", text)
-        control.report_wait(f"The model {name} fails, and is being tried again. {_WHERE}")
+        outlook = "".join(text.rpartition(OUTLOOK)[1:]) if OUTLOOK in text else ""
+        control.report_wait(f"The model {name} fails. {_WHERE} {outlook}".strip())
 
     for options in (
         {"temperature", "reasoning_effort"},

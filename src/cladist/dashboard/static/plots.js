@@ -4,18 +4,34 @@
 const drawings = new Map();
 const NEAR_PX = 24;
 
-function spell(values, step) {
+function spell(values, step, unit = 1) {
   const largest = Math.max(...values.map(Math.abs), step);
-  const digits = Math.min(17, Math.max(4, 2 + Math.ceil(Math.log10(largest / step))));
+  const digits = Math.min(16, Math.max(3, 2 + Math.ceil(Math.log10(largest / step))));
   return values.map((value) => {
-    const rounded = Number(value.toPrecision(digits));
+    const rounded = Number((value * unit).toPrecision(digits));
     return Math.abs(rounded) >= 1e9 ? rounded.toExponential() : String(rounded);
   });
 }
 
-function spellX(kind, values, step) {
+// uPlot finds no ticks for very large or very small values, so it gets them in a unit of their size.
+function inUnits(plot) {
+  const unitOf = (range) => {
+    const largest = Math.max(...range.map(Math.abs));
+    return largest > 1e9 || (largest > 0 && largest < 1e-3) ? Number(`1e${Math.floor(Math.log10(largest))}`) : 1;
+  };
+  const xUnit = plot.x_kind === "plain" ? unitOf(plot.x_range) : 1;
+  const yUnit = plot.gap_top === null ? unitOf(plot.y_range) : 1;
+  for (const point of [plot.others, plot.winners, ...plot.lines.map((it) => it.points)].flat()) {
+    point[0] /= xUnit;
+    point[1] /= yUnit;
+  }
+  const [x_range, y_range] = [plot.x_range.map((it) => it / xUnit), plot.y_range.map((it) => it / yUnit)];
+  return { ...plot, x_range, y_range, xUnit, yUnit };
+}
+
+function spellX({ x_kind: kind, xUnit }, values, step) {
   if (kind === "cost") return spell(values, step).map((text) => `$${text}`);
-  if (kind !== "time") return spell(values, step);
+  if (kind !== "time") return spell(values, step, xUnit);
   const [unit, letter] = [[3600, "h"], [60, "m"]].find(([size]) => step >= size) ?? [1, "s"];
   return spell(values.map((value) => value / unit), step / unit).map((text) => text + letter);
 }
@@ -56,7 +72,7 @@ class Drawing {
 
   update() {
     const text = this.figure.dataset.plot;
-    const plot = JSON.parse(text);
+    const plot = inUnits(JSON.parse(text));
     const style = getComputedStyle(this.canvas);
     const axes = [plot.x_title, plot.lines.length, plot.x_kind === "plain" && plot.y_title].join();
     const look = [axes, plot.gap_top === null, style.color].join();
@@ -150,7 +166,7 @@ class Drawing {
           labelSize: 18,
           size: 26,
           space: 70,
-          values: (_, values, __, ___, step) => spellX(x_kind, values, step),
+          values: (_, values, __, ___, step) => spellX(this.plot, values, step),
         },
         {
           ...axis,
@@ -158,7 +174,7 @@ class Drawing {
           space: 26,
           size: (_, labels) => 14 + 7 * Math.max(3, ...(labels ?? []).map((it) => it.length)),
           values: (_, values, __, ___, step) => {
-            const labels = gap_top === null ? spell(values, step) : values.map((it) => spellGap(this.plot, it));
+            const labels = gap_top === null ? spell(values, step, this.plot.yUnit) : values.map((it) => spellGap(this.plot, it));
             this.canvas.ariaLabel = `${this.plot.y_title} against ${x_title}, from ${labels[0]} to ${labels.at(-1)}`;
             return labels;
           },
