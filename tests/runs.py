@@ -38,6 +38,10 @@ def rewrite(body):
     return f"Try something else.\n\n```python\n{dedent(body).strip()}\n```\n"
 
 
+def replacing(old, new):
+    return f"<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
+
+
 def counting():
     """Return a script whose every reply raises VALUE."""
     values = count(2)

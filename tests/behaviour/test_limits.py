@@ -23,7 +23,7 @@ def test_a_cost_limit_holds_after_one_short_reply_and_is_mostly_used(place, task
     summary = place.run(task, script, "--max-cost=10", "--concurrency=16")
     assert (summary["stop_reason"], summary["cost_usd"]) == ("max_cost", pytest.approx(9.01))
     limits = [each.body["max_tokens"] for each in place.model.requests]
-    assert limits == [10_000, 9_990, 6_990, 3_990] or limits == [10_000, 9_989, 6_989, 3_989]
+    assert limits == pytest.approx([10_000, 9_990, 6_990, 3_990], abs=1)
 
 
 def test_a_target_ends_the_run_and_leaves_the_default_budget_in_force(place, task):
@@ -42,7 +42,7 @@ def test_a_resume_raises_one_limit_keeps_the_others_and_says_so(place, task):
 
 def test_tuning_trials_use_up_no_programs(place, task):
     summary = place.run(task, counting(), "--max-programs=3", "--seed=1", *SERIAL, tune=True)
-    assert (summary["programs"], summary["model_calls"]) == (3, 2)
+    assert (summary["programs"], summary["model_calls"] - summary["rejected"]) == (3, 2)
     assert summary["trials"] > 0
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.runs import PROGRAM, counting, in_turn, rewrite, write_task
+from tests.runs import PROGRAM, counting, in_turn, replacing, rewrite, write_task
 
 SERIAL = ("--concurrency=1", "--workers=1")
 CARRYING = """
@@ -38,8 +38,8 @@ def test_a_rubric_fails_a_program_with_the_tasks_own_penalty(place, tmp_path):
 
 def test_artifacts_are_carried_to_children_to_added_programs_and_to_a_new_run(place, tmp_path):
     task = write_task(tmp_path / "task", CARRYING, config="evaluation.carry = true")
-    again = in_turn(rewrite("VALUE = 2"))  # with other inputs, the same code is no duplicate
-    summary = place.run(task, again, "--max-programs=3", *SERIAL)
+    again = in_turn(*map(rewrite, ["VALUE = 3", "VALUE = 1"]))  # other inputs make no duplicate
+    summary = place.run(task, again, "--max-programs=3", "--set=search.strategy=greedy", *SERIAL)
     assert (summary["best_score"], summary["rejected"], summary["verdict"]) == (5, 0, "improved")
 
     (mine := tmp_path / "mine.py").write_text(PROGRAM.replace("= 1", "= 10"))
@@ -68,7 +68,9 @@ def test_a_repositorys_winner_is_trimmed_and_applied(place, tmp_path):
         "--benchmark",
         benchmark,
     ]
-    edit = in_turn(rewrite(f"def value():\n    idle = len('')\n{gap}    return 7"))
+    edit = in_turn(
+        replacing("    idle = 1", "    idle = len('')") + replacing("    return 1", "    return 7")
+    )
     summary = place.run(repo, edit, *flags, "--objective=v", "--max-programs=2")
     assert (summary["verdict"], summary["best_score"]) == ("improved", 7)
     place.do("results", "apply", "x")

@@ -31,8 +31,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated")
 def test_the_example_model_has_a_price_and_no_announced_shutdown():
     spec = parse_spec(EXAMPLE_MODEL)
     assert price_usd(spec, Settings(), 1000, 1000) > 0
-    assert not calc_price(Usage(), spec.model, provider_id=spec.provider).model.deprecated
-    assert not OpenAIProvider.model_profile(spec.model).get("deprecation")
+    assert not calc_price(Usage(), spec.target, provider_id=spec.provider).model.deprecated
+    assert not OpenAIProvider.model_profile(spec.target).get("deprecation")
     assert OpenAIProvider.model_profile("gpt-4").get("deprecation")
 
 

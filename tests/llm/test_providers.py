@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated")
 
 def listed(dialect, **tokens):
     """List prices change with the date, so they are looked up."""
-    name = parse_spec(dialect.name).model
+    name = parse_spec(dialect.name).target
     return float(calc_price(Usage(**tokens), name, provider_id=dialect.price_list).total_price)
 
 

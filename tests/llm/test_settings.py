@@ -43,7 +43,7 @@ def test_a_spec_is_read_alike_as_a_flag_and_as_a_setting(text, fields):
 def test_a_quoted_argument_survives_the_long_form(argument):
     words = ["agent", f"{argument} "]
     spec = parse_spec(f"name=command:{shlex.join(words)},weight=3")
-    assert (shlex.split(spec.model), spec.weight) == (words, 3)
+    assert (shlex.split(spec.target), spec.weight) == (words, 3)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
@@ -18,10 +18,11 @@ from cladist.cli.options import (
 )
 from cladist.cli.sources import open_store
 from cladist.compat.load import load_task
+from cladist.core.entry_points import installed
 from cladist.core.errors import InputError
 from cladist.core.home import user_settings
 from cladist.core.settings import merge
-from cladist.core.settings.search import StrategyName
+from cladist.core.settings.search import STRATEGIES
 from cladist.engine.control import Control
 from cladist.report.progress import Lines
 from cladist.report.words import counted, dollars, number
@@ -29,14 +30,14 @@ from cladist.runner.compare import Axis, Point, Run, median_interval, scores_aga
 from cladist.runner.compare import compare as run_variants
 from cladist.runner.foreground import run_in_foreground
 
-_STRATEGIES: tuple[str, ...] = get_args(StrategyName)
 _TITLES: Mapping[Axis, str] = {
     "calls": "model calls",
     "cost_usd": "dollars",
     "programs": "programs",
 }
 _VARIANT_HELP = (
-    f"A strategy ({', '.join(_STRATEGIES)}), settings such as 'search.islands=4; model=SPEC', "
+    f"A strategy ({', '.join(STRATEGIES)} or a plug-in), "
+    "settings such as 'search.islands=4; model=SPEC', "
     "or both. Repeat it. By default, the four strategies."
 )
 
@@ -58,7 +59,7 @@ def compare(
     shared, base = changes(about, models, budget, evaluation), user_settings()
     variants = {
         name: load_task(task, merge(shared, _changes_of(name)), base)
-        for name in variant or _STRATEGIES
+        for name in variant or STRATEGIES
     }
     first = next(iter(variants.values())).settings.seed or 0
     control = Control(Lines(sys.stderr))
@@ -75,10 +76,10 @@ def compare(
 
 
 def _changes_of(variant: str) -> dict[str, Any]:
-    assignments, specs = [], []
+    assignments, specs, known = [], [], [*STRATEGIES, *installed("strategy")]
     for part in filter(None, map(str.strip, variant.split(";"))):
-        if part.lower() in _STRATEGIES:
-            assignments.append(f"search.strategy={part.lower()}")
+        if name := next((it for it in known if it.lower() == part.lower()), None):
+            assignments.append(f"search.strategy={name}")
         elif part.startswith("model="):
             specs.append(part.removeprefix("model="))
         elif "=" in part:
@@ -86,7 +87,7 @@ def _changes_of(variant: str) -> dict[str, Any]:
         else:
             raise InputError(
                 f"--variant has {part!r:.80}, which is neither a strategy "
-                f"({', '.join(_STRATEGIES)}) nor a setting such as search.islands=4."
+                f"({', '.join(known)}) nor a setting such as search.islands=4."
             )
     return changes(EvaluationFlags(set=assignments), ModelFlags(model=specs or None))
 

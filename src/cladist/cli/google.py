@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal, cast, get_args
+from typing import Literal, cast, get_args
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 from cladist.cli import output
 from cladist.cli.sources import connect
@@ -54,7 +54,3 @@ def version() -> None:
     from importlib.metadata import version
 
     output.result({"version": (number := version("cladist"))}, f"ae {number}")
-
-
-def skills(*_: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
-    raise InputError("Cladist has no skills to install: those are part of Google's own ae.")

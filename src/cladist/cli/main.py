@@ -35,6 +35,8 @@ _COMMANDS = {
     "serve": ("serve:serve", "Serve the AlphaEvolve API to a team's workers."),
     "token": ("token:app", "Create, list and revoke a server's tokens."),
     "worker": ("worker:worker", "Evaluate a server's candidates on this machine."),
+    "mcp": ("mcp:mcp", "Serve Cladist's tools to your own coding agent."),
+    "skills": ("mcp:skills", "Install the skill that teaches a coding agent to use Cladist."),
     "config": ("config:app", "Save the server to work with."),
     "completion": ("google:completion", "Complete commands and flags in a shell."),
 }
@@ -67,7 +69,7 @@ app = App(
 )
 for _place, (_name, (_path, _help)) in enumerate(_COMMANDS.items()):
     app.command(f"cladist.cli.{_path}", name=_name, help=_help, sort_key=_place)
-for _name in ("engine", "version", "skills"):  # for those who come from Google's ae
+for _name in ("engine", "version"):  # for those who come from Google's ae
     app.command(f"cladist.cli.google:{_name}", name=_name, show=False)
 
 

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -66,7 +66,7 @@ def serve(flags: ServeFlags = ServeFlags()) -> int:
     handler.setFormatter(_Printable("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=[handler])
     with Store(store_location(context.store)) as store:
-        return asyncio.run(_serve(store, offer, options))
+        return asyncio.run(_serve(store, replace(offer, private=store.database.files), options))
 
 
 class _Printable(logging.Formatter):

@@ -16,6 +16,8 @@ INITIAL = "initial"
 """The ``Plan.proposer`` of a program that the user gave, at the start or later."""
 AGENT = "agent"
 """That of an agent's attempt, and of each program that it evaluates."""
+CALLER = "caller"
+"""The ``Plan.model`` of a program that the user's own loop asked for and told."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,8 @@ class Capacity:
     """The models that can work as agents."""
     calls_left: float = math.inf
     """About how many more calls the budgets allow."""
+    models: Sequence[str] = ()
+    """The labels that a plan may have as its ``model``."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +99,8 @@ class Rejected:
     message: str
     description: str = ""
     """What it tried, where that is known."""
+    twin: int | None = field(default=None, compare=False)
+    """The program that a duplicate repeats. It is not stored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,3 +162,5 @@ class Outcome:
     """Time spent waiting for models. 0 in a serial run, where no decision may use the clock."""
     evaluation_s: float = 0.0
     """Time spent evaluating. 0 in a serial run."""
+    sequence: int = 0
+    """Its place among the experiment's outcomes."""

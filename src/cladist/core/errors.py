@@ -80,6 +80,10 @@ class OutOfCalls(CladistError):
     """The budget allows no further model call."""
 
 
+class ExperimentEnded(CladistError):
+    """The experiment takes no further trial: a limit is reached, or it has been stopped."""
+
+
 class EvaluatorFault(CladistError):
     """The task or the machine cannot judge programs now, through no fault of a candidate."""
 

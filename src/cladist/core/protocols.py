@@ -36,7 +36,7 @@ class Strategy(Protocol):
 class Ask(Protocol):
     """Calls the plan's model, and returns its reply once that is stored."""
 
-    async def __call__(self, prompt: Prompt, purpose: CallPurpose) -> Reply:
+    async def __call__(self, prompt: Prompt, purpose: CallPurpose = "edit") -> Reply:
         """Raise ``OutOfCalls`` if the budget is spent."""
 
 
@@ -54,6 +54,9 @@ class Attempt(Ask, Protocol):
     def has_room(self) -> bool:
         """Whether the run's budget has room for one more program of this attempt."""
 
+    def can_call(self, times: int) -> bool:
+        """Tell whether the run's budget has room for this many further replies."""
+
     async def use_tool(self, use: Callable[[], Awaitable[ToolStep]]) -> ToolStep:
         """Return what a tool gave, once that is stored."""
 
@@ -67,6 +70,9 @@ class Attempt(Ask, Protocol):
 
     async def programs(self, number: int | None = None) -> Sequence[Program]:
         """Return one finished program, or else the best and the latest."""
+
+    async def hang_up(self, reply: Reply) -> None:
+        """End a conversation at this reply."""
 
     def report(self, activity: str) -> None:
         """Say what the attempt is doing."""
@@ -102,6 +108,13 @@ class Model(Protocol):
     @property
     def context_tokens(self) -> int | None:
         """The context window, where it is known."""
+
+    @property
+    def reports_late(self) -> bool:
+        """Whether it reports a conversation's tokens only with a reply that calls no tool."""
+
+    async def hang_up(self, reply: Reply) -> Reply | None:
+        """Leave this reply's tool calls unanswered, and return any use not reported so far."""
 
     async def complete(self, prompt: Prompt, meter: Meter | None = None) -> Reply:
         """Retry what can be retried; then raise ``ModelRefused`` or ``ModelOutage``.

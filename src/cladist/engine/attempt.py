@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cladist.core.attempts import AGENT, Plan, Program, Proposal, Step, ToolStep
+from cladist.core.errors import ModelRefused
 from cladist.core.evaluation import Command, CommandOutput
 from cladist.core.models import Call, CallPurpose, Prompt, Reply, Turn
 from cladist.core.protocols import Model
@@ -40,8 +41,9 @@ class AttemptLog:
     def upcoming(self) -> Step | None:
         return self._stored[self._step] if self._step < len(self._stored) else None
 
-    async def __call__(self, prompt: Prompt, purpose: CallPurpose) -> Reply:
-        assert self._model is not None, "a model-free plan asked for a model"
+    async def __call__(self, prompt: Prompt, purpose: CallPurpose = "edit") -> Reply:
+        if self._model is None:
+            raise ModelRefused("The proposer asks a model, and the run has none. Add --model.")
         call = self.upcoming
         if not isinstance(call, Call):
             kept = len(self._conversation)
@@ -90,6 +92,9 @@ class RunningAttempt(AttemptLog):
     def model(self) -> Model:
         return self._around.models[self._model or ""]
 
+    def can_call(self, times: int) -> bool:
+        return not self._budget.obstacle(times)
+
     async def use_tool(self, use: Callable[[], Awaitable[ToolStep]]) -> ToolStep:
         step, records = self.upcoming, self._around.records
         if not isinstance(step, ToolStep):
@@ -123,6 +128,11 @@ class RunningAttempt(AttemptLog):
     async def programs(self, number: int | None = None) -> Sequence[Program]:
         records = self._around.records
         return await records.run(records.history.for_agents, number)
+
+    async def hang_up(self, reply: Reply) -> None:
+        if used := await self.model.hang_up(reply):
+            records = self._around.records
+            await records.run(records.steps.charge, self._number, used)
 
     def report(self, activity: str) -> None:
         self._around.watcher.activity(self._number, activity)

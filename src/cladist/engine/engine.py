@@ -10,8 +10,8 @@ from collections.abc import Coroutine
 from dataclasses import replace
 from random import Random
 
-from cladist.core.attempts import AGENT, INITIAL, Advice, Plan, Proposal, Rejected
-from cladist.core.errors import ModelOutage, ModelRefused, OutOfCalls, StoreError
+from cladist.core.attempts import AGENT, CALLER, INITIAL, Advice, Capacity, Plan, Proposal, Rejected
+from cladist.core.errors import ModelOutage, ModelRefused, OutOfCalls
 from cladist.core.experiment import Experiment, Phase, State, Stop
 from cladist.engine.attempt import RunningAttempt, Surroundings
 from cladist.engine.budget import REMEMBERED_SIZES, CallBudget
@@ -23,6 +23,7 @@ from cladist.engine.parts import Parts
 from cladist.engine.queue import LocalQueue
 from cladist.engine.review import Reviewer
 from cladist.engine.tool_support import ToolSupport
+from cladist.engine.trials import Trials
 from cladist.search.replay import InitialFirst
 from cladist.store.attempts import Unfinished
 from cladist.store.experiment_store import ExperimentStore
@@ -52,7 +53,10 @@ class Engine:
         self._policy = experiment.policy
         self._settings = settings = parts.task.settings
         self._strategy = InitialFirst(parts.strategy)
-        self._limits = Limits(settings, experiment.policy, workers, parts.idle_s)
+        self._trials = trials = parts.supplied.trials
+        if trials:
+            self.queue.changed = trials.changed
+        self._limits = Limits(settings, experiment.policy, workers, parts.idle_s, bool(trials))
         self._budget = CallBudget(
             settings, experiment, parts.models, records, control, parts.cap_usd
         )
@@ -80,15 +84,17 @@ class Engine:
                 await self._confirm(HANDED_OVER)
                 return
             stop = await self._search()
+            self._end_trials()
             if self._policy.remeasures and stop.state in (State.COMPLETED, State.PAUSED):
                 stop = await self._confirm(stop)
             await self._save(stop)
-        except (StoreError, OSError) as error:  # the replies in flight are paid for all the same
+        except Exception as error:  # the replies in flight are paid for all the same
             self._control.leave(Stop(State.PAUSED, "fault", str(error)))
             self.queue.close()
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
             raise
         finally:
+            self._end_trials()
             self.queue.close()
             for task in self._tasks.values():
                 task.cancel()
@@ -97,15 +103,16 @@ class Engine:
     async def _search(self) -> Stop:
         control = self._control
         while True:
+            asks = len(self._trials.asks) if self._trials else 0  # later ones may know more than we
             await self._catch_up()
             if stop := self._limits.reached(self._experiment, self._elapsed_s()):
                 control.halt(stop)
             if control.stop and not self._policy.finishes_work:
                 await self._save(control.stop)  # the API's clients need not wait for our calls
             self._pick_up(Phase.HELD, Phase.GENERATING)
-            if not await self._start_plans():
+            if not (await self._serve_trials(asks) and await self._start_plans()):
                 continue
-            if not self._tasks and not self._awaits_evaluations():
+            if not (self._tasks or self._awaits_evaluations() or self._awaits_trials()):
                 return control.stop or self._limits.spent(self._experiment, self._budget)
             await control.sleep(_POLL_S)
 
@@ -213,8 +220,60 @@ class Engine:
             self._spawn(number, self._generate(number, attempt))
         return True
 
+    async def _serve_trials(self, asks: int) -> bool:
+        """Take what the user's loop has told, and give it plans. Return False on stale news."""
+        trials, records = self._trials, self._records
+        if trials is None:
+            return True
+        while trials.tells and self._takes_programs():
+            told, number = trials.tells[0], self._attempts
+            if (attempt := await self._begin(number, told.plan)) is None:
+                return False
+            self._budget.promised.discard(number)
+            result = await self._record(number, attempt, told.result, 0)
+            if not trials.tells.popleft().stored.done():
+                told.stored.set_result((number, result))
+            if isinstance(result, Rejected):
+                del self._unfinished[number]
+                return False
+            self._unfinished[number] = replace(attempt, phase=Phase.EVALUATING)
+        if not self._takes_programs():
+            trials.refuse_all()
+        for _ in range(0 if self._awaits_initial() else min(asks, len(trials.asks))):
+            plan = self._select_for_caller(trials)
+            brief = await records.run(records.history.brief, plan, self._experiment)
+            trials.untold.append(plan)
+            trials.asked += 1
+            if not (asked := trials.asks.popleft()).done():
+                asked.set_result(brief)
+        return True
+
+    def _takes_programs(self) -> bool:
+        fits = self._limits.program_fits(self._experiment, self._under_way())
+        return fits and not self._control.stop
+
+    def _awaits_trials(self) -> bool:
+        return bool(self._trials and self._trials.is_open and self._takes_programs())
+
+    def _end_trials(self) -> None:
+        if self._trials:
+            self._trials.is_open = False
+            self._trials.refuse_all()
+
+    def _select_for_caller(self, trials: Trials) -> Plan:
+        pending = [*(each.plan for each in self._under_way()), *trials.untold]
+        progress = self._limits.progress(self._experiment, self._elapsed_s())
+        capacity = Capacity(True, False, pending, progress, models=[CALLER])
+        rng = self._rng(self._attempts, f"ask {trials.asked}")
+        # A strategy that waits for trials that may never be told must not hold the loop up.
+        leader = Plan("edit", self._experiment.leader or 0, model=CALLER)
+        return self._strategy.select(rng, capacity) or leader
+
+    def _awaits_initial(self) -> bool:
+        return any(each.plan.proposer == INITIAL for each in self._unfinished.values())
+
     def _select(self) -> Plan | None:
-        if any(each.plan.proposer == INITIAL for each in self._unfinished.values()):
+        if self._awaits_initial():
             return None
         elapsed_s = 0.0 if self._settings.serial else self._elapsed_s()
         delayed = self._delays.taken(self._unfinished)
@@ -310,6 +369,8 @@ class Engine:
     def _may_restart(self, attempt: Unfinished) -> bool:
         """Tell whether a plan of an earlier run still fits the settings, which may have changed."""
         max_programs = self._settings.budget.max_programs
+        if attempt.plan.proposer not in self._parts.proposers:
+            return False
         return attempt.trial or max_programs is None or self._experiment.programs < max_programs
 
     async def _save(self, stop: Stop) -> None:

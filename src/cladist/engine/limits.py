@@ -39,11 +39,13 @@ class Limits:
     """How many evaluations the run's own workers make at once."""
     idle_s: float | None = None
     """The run pauses if no evaluation comes for this long."""
+    has_caller: bool = False
+    """The user's own loop brings programs."""
 
     @property
     def has_trials(self) -> bool:
         """Whether model-free candidates are counted apart from the programs."""
-        return self.policy.counts_trials_apart and bool(self.settings.models)
+        return self.policy.counts_trials_apart and bool(self.settings.editors or self.has_caller)
 
     def capacity(
         self,
@@ -54,9 +56,7 @@ class Limits:
         delayed: int,
     ) -> Capacity:
         """Say what may start. ``delayed`` calls wait for the result of the one before."""
-        settings, max_programs = self.settings, self.settings.budget.max_programs
-        programs = experiment.programs + sum(not each.trial for each in unfinished)
-        program_fits = max_programs is None or programs < max_programs
+        settings, program_fits = self.settings, self.program_fits(experiment, unfinished)
         calling = sum(
             each.phase is Phase.GENERATING and each.plan.model is not None for each in unfinished
         )
@@ -67,15 +67,21 @@ class Limits:
             call_room = len(unfinished) < settings.concurrency + backlog
             call_room &= calling + delayed < settings.concurrency
             mutation_room = len(unfinished) - calling < backlog
-        call_fits = bool(settings.models) and not budget.obstacle(1 + bool(settings.rubrics))
-        no_more_calls = bool(settings.models) and not call_fits and not calling
+        editors = settings.editors
+        call_fits = bool(editors) and not budget.obstacle(1 + bool(settings.rubrics))
+        no_more_calls = bool(editors) and not call_fits and not calling
         return Capacity(
             can_call=call_fits and program_fits and call_room and not budget.is_short,
             can_mutate=settings.search.tune and mutation_room and (self.has_trials or program_fits),
             pending=[each.plan for each in unfinished],
             progress=1.0 if no_more_calls else self.progress(experiment, elapsed_s),
             calls_left=self._calls_left(experiment),
+            models=editors,
         )
+
+    def program_fits(self, experiment: Experiment, unfinished: Collection[Unfinished]) -> bool:
+        most = self.settings.budget.max_programs
+        return most is None or experiment.programs + sum(not it.trial for it in unfinished) < most
 
     def _calls_left(self, experiment: Experiment) -> float:
         budget, calls, cost_usd = self.settings.budget, experiment.calls, experiment.known_cost_usd

@@ -36,7 +36,7 @@ class CommandSender:
         if unused := [name for name in _ONLY_FOR_APIS if getattr(spec, name) is not None]:
             raise InputError(f"{unused[0]} has no effect on {spec.name}. Remove it.")
         try:
-            program, *arguments = shlex.split(spec.model)
+            program, *arguments = shlex.split(spec.target)
         except ValueError as error:
             raise InputError(f"Cannot read {spec.name}: {error}. Quote it as in a shell.") from None
         path = shutil.which(os.path.expanduser(program))  # noqa: PTH111 (Path drops "./")
@@ -79,7 +79,7 @@ class CommandSender:
             if not output.flooded:
                 await wait(output.closed, _LINGER_S)
         finally:
-            _kill_tree(process.get_pid())
+            kill_tree(process.get_pid())
             await output.exited.wait()
             process.close()
         if process.get_returncode() and not output.flooded:
@@ -120,7 +120,7 @@ class _PipeReader(asyncio.SubprocessProtocol):
         self.closed.set()
 
 
-def _kill_tree(pid: int) -> None:
+def kill_tree(pid: int) -> None:
     """Kill the process group, and on Linux the groups that its descendants started."""
     gone = contextlib.suppress(ProcessLookupError, PermissionError, FileNotFoundError)
     children: list[str] = []
@@ -128,6 +128,6 @@ def _kill_tree(pid: int) -> None:
         for listing in Path(f"/proc/{pid}/task").glob("*/children"):
             children += listing.read_text().split()
     for child in children:
-        _kill_tree(int(child))
+        kill_tree(int(child))
     with gone:
         os.killpg(pid, signal.SIGKILL)

@@ -110,7 +110,7 @@ def _cure(error: Exception, said: str, spec: ModelSpec, endpoint: Endpoint) -> s
     if isinstance(error, errors.ModelAuthenticationError):
         return _key_cure(spec, endpoint)
     if isinstance(error, errors.ModelNotFoundError):
-        return f"Check that {endpoint.address} is the right address, and serves {spec.model!r}."
+        return f"Check that {endpoint.address} is the right address, and serves {spec.target!r}."
     if status is not None and 300 <= status < 400:
         return "A redirect is not followed, since it could take the key along. Use the final URL."
     rejected = isinstance(error, errors.ModelRequestRejectedError | errors.UserError)

@@ -49,15 +49,18 @@ def price_usd(
 class Pricing:
     """One model's prices: the user's, else those of the list in genai-prices."""
 
-    def __init__(self, spec: ModelSpec, settings: Settings) -> None:
+    def __init__(
+        self, spec: ModelSpec, settings: Settings, listed_as: tuple[str, str] | None = None
+    ) -> None:
+        """``listed_as`` names the model behind a coding agent, and its price list."""
         self._spec = spec
-        self._listed = None
+        self._listed = _look_up(*listed_as, None) if listed_as else None
         provider = PROVIDERS.get(spec.provider)
         if provider and provider.price_list:
             url = find_endpoint(spec, settings).url
             # Anyone can serve any name in OpenAI's dialect, so there the host decides the price.
             by_host = spec.provider == "openai" and not is_openai(url)
-            self._listed = _look_up(spec.model, provider.price_list, url if by_host else None)
+            self._listed = _look_up(spec.target, provider.price_list, url if by_host else None)
 
     @property
     def context_tokens(self) -> int | None:

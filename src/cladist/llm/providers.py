@@ -11,6 +11,9 @@ from cladist.core.settings.models import ModelSpec
 EXAMPLE_MODEL = "openai:gpt-6.1-sol"
 """The model that messages and docs give as an example."""
 
+FUNCTION = "python"
+"""The provider of a function that was passed as the model."""
+
 _TIMEOUT_S = 20 * 60.0
 _COMMAND_TIMEOUT_S = 60 * 60.0
 
@@ -80,7 +83,7 @@ class Endpoint:
 
     @property
     def key(self) -> str | None:
-        return _variable(self.key_env) if self.key_env else None
+        return read_variable(self.key_env) if self.key_env else None
 
     @property
     def uses_login(self) -> bool:
@@ -95,8 +98,8 @@ class Endpoint:
 
 def check_name(spec: ModelSpec) -> None:
     """Refuse a name that is not ``provider:name``."""
-    known = [*PROVIDERS, "command"]
-    if spec.provider not in known or not spec.model:
+    known = [*PROVIDERS, "agent", "command"]
+    if spec.provider not in (*known, FUNCTION) or not spec.target:
         raise InputError(
             f"Unknown model {spec.name!r}. Write provider:name, as in {EXAMPLE_MODEL}. "
             f"The providers are {', '.join(known)}."
@@ -108,8 +111,8 @@ def find_endpoint(spec: ModelSpec, settings: Settings) -> Endpoint:
     if url := spec.base_url or (settings.base_url if spec.provider == "openai" else None):
         return Endpoint(url, spec.key_env, from_settings=True)
     provider = PROVIDERS[spec.provider]
-    key_env = spec.key_env or next(filter(_variable, provider.key_envs), None)
-    url = (_variable(provider.url_env) or "").rstrip("/") or provider.url
+    key_env = spec.key_env or next(filter(read_variable, provider.key_envs), None)
+    url = (read_variable(provider.url_env) or "").rstrip("/") or provider.url
     return Endpoint(url, key_env, from_settings=False)
 
 
@@ -124,9 +127,14 @@ def is_self_hosted(spec: ModelSpec, endpoint: Endpoint) -> bool:
     return spec.provider == "ollama" or (spec.provider == "openai" and not is_openai(endpoint.url))
 
 
+def is_program(spec: ModelSpec) -> bool:
+    """Whether the model is something that runs on this machine, and no API that we call."""
+    return spec.provider not in PROVIDERS
+
+
 def timeout_s(spec: ModelSpec) -> float:
     """Return how long one try may take. An agent or a person needs longer than a model."""
-    return spec.timeout or (_COMMAND_TIMEOUT_S if spec.provider == "command" else _TIMEOUT_S)
+    return spec.timeout or (_COMMAND_TIMEOUT_S if is_program(spec) else _TIMEOUT_S)
 
 
 def check_endpoint(spec: ModelSpec, endpoint: Endpoint) -> None:
@@ -147,5 +155,5 @@ def check_endpoint(spec: ModelSpec, endpoint: Endpoint) -> None:
         raise InputError(f"{endpoint.key_env} holds characters that no key has. Set it again.")
 
 
-def _variable(name: str) -> str | None:
+def read_variable(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None

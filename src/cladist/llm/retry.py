@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from collections.abc import Callable
 from random import Random
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from cladist.core.errors import CladistError, ModelOutage, PromptTooLong, ToolsRefused
 from cladist.core.models import Prompt, Quote, Reply
@@ -12,7 +12,7 @@ from cladist.core.protocols import Meter
 from cladist.core.settings.models import ModelSpec
 from cladist.core.together import wait
 from cladist.llm.clock import AwakeClock
-from cladist.llm.providers import timeout_s
+from cladist.llm.providers import is_program, timeout_s
 from cladist.llm.throttle import Throttle
 
 _FIRST_WAIT_S = 0.1
@@ -37,6 +37,16 @@ class Sender(Protocol):
 
     async def send(self, prompt: Prompt, output_tokens: int | None) -> Reply:
         """Raise ``TransientError``, ``ModelRefused`` or ``ModelOutage`` if there is no reply."""
+
+
+@runtime_checkable
+class WaitingSender(Protocol):
+    """A ``Sender`` that keeps a process waiting while its tool calls are carried out."""
+
+    @property
+    def reports_late(self) -> bool: ...
+
+    async def hang_up(self, reply: Reply) -> Reply | None: ...
 
 
 class TransientError(Exception):
@@ -83,6 +93,11 @@ class RetryingModel:
         """False if the model is known to take no tools, or once its server has refused them."""
         self.context_tokens = sender.context_tokens
         """The size of its context window, where that is known."""
+        self.reports_late = isinstance(sender, WaitingSender) and sender.reports_late
+
+    async def hang_up(self, reply: Reply) -> Reply | None:
+        sender = self._sender
+        return await sender.hang_up(reply) if isinstance(sender, WaitingSender) else None
 
     def quote(self, prompt: Prompt) -> Quote | None:
         """Return the most that one try can cost, or None if the model has no price."""
@@ -151,7 +166,7 @@ class RetryingModel:
         left_s = (min(patience_s, _FIRST_CONTACT_S) if first_contact else patience_s) - failing_s
         if first_contact and left_s <= 0:
             cause = "has never answered. Check its address, and that the server is running"
-        elif self._spec.provider == "command" and tries >= _COMMAND_TRIES:
+        elif is_program(self._spec) and tries >= _COMMAND_TRIES:
             cause = f"failed {tries} times in a row"
         elif left_s <= 0:
             cause = f"kept failing for {patience_s:g} s. To wait longer, raise its patience"
@@ -165,7 +180,7 @@ class RetryingModel:
         self, wait_s: float, failure: TransientError, tries: int, left_s: float
     ) -> None:
         if not self._stopping.is_set():
-            is_command = self._spec.provider == "command"
+            is_command = is_program(self._spec)
             until = f"{_COMMAND_TRIES} times" if is_command else f"for another {left_s:.0f} s"
             self._notify(
                 f"{self._spec.name} failed on try {tries}: {failure}. "

@@ -1,6 +1,7 @@
 """The proposer that lets a model work with tools, in a conversation of its own."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from random import Random
 
@@ -19,6 +20,7 @@ _NEARLY = 0.8
 _CONTEXT_SHARE = 0.85
 """The rest of the context is for one more turn."""
 _LAST_WORDS = "[This attempt is nearly over. Evaluate your best version now, and finish.]"
+_OVER = "[This attempt is over. Reply with one word, and call no tool.]"
 
 
 class AgentProposer:
@@ -43,45 +45,48 @@ class AgentProposer:
             first = await ask(prompt, "agent")
         except ToolsRefused:
             return await self._edits.propose(brief, ask, rng)
-        last = await self._converse(prompt, first, ask, tools)
-        return await conclude(brief, ask, tools, last)
+        replies = [first]
+        try:
+            with suppress(OutOfCalls, PromptTooLong, ToolsRefused):
+                await self._converse(prompt, replies, ask, tools)
+        finally:
+            await ask.hang_up(replies[-1])
+        return await conclude(brief, ask, tools, replies[-1])
 
     async def _converse(
-        self, prompt: Prompt, reply: Reply, ask: Attempt, tools: AgentTools
-    ) -> Reply:
-        """Answer tool calls until a reply has none or a limit is reached, and return the last."""
+        self, prompt: Prompt, replies: list[Reply], ask: Attempt, tools: AgentTools
+    ) -> None:
+        """Answer tool calls, and add to the replies, until one has none or a limit is reached."""
         limits, started = self._task.settings.agent, time.monotonic()
         context_tokens = _CONTEXT_SHARE * (ask.model.context_tokens or _USUAL_CONTEXT_TOKENS)
-        turns = spent_tokens = 0
-        while reply.tool_calls:
+        spent_tokens, is_over = 0, False
+        while (reply := replies[-1]).tool_calls and not is_over:
             size = reply.input_tokens + reply.output_tokens or tokens(prompt.text)
-            turns, spent_tokens = turns + 1, spent_tokens + size
+            spent_tokens += size
             used = max(
                 spent_tokens / limits.tokens,
                 size / context_tokens,
                 (time.monotonic() - started) / limits.duration,
             )
-            is_late = used >= _NEARLY or turns >= limits.turns - 2
-            results = [
+            is_late = used >= _NEARLY or len(replies) >= limits.turns - 2 or not ask.can_call(3)
+            *results, last = [
                 await tools.use(call, _LAST_WORDS * (is_late and call is reply.tool_calls[-1]))
                 for call in reply.tool_calls
             ]
-            prompt = replace(prompt, turns=(*prompt.turns, reply, *results))
-            size += sum(tokens(result.text) for result in results)
-            is_over = (
+            size += sum(tokens(result.text) for result in (*results, last))
+            is_over = ask.upcoming is None and (
                 max(used, size / context_tokens) >= 1
-                or turns >= limits.turns
+                or len(replies) >= limits.turns
                 or tools.evaluations >= limits.evaluations
                 or not ask.has_room
+                or not ask.can_call(1 + ask.model.reports_late)
             )
-            if is_over and ask.upcoming is None:
-                break
-            try:
-                ask.report("thinking")
-                reply = await ask(prompt, "agent")
-            except (OutOfCalls, PromptTooLong, ToolsRefused):
-                break
-        return reply
+            if is_over and not ask.model.reports_late:
+                return
+            last = replace(last, text=f"{last.text}\n\n{_OVER}") if is_over else last
+            prompt = replace(prompt, turns=(*prompt.turns, reply, *results, last))
+            ask.report("thinking")
+            replies.append(await ask(prompt, "agent"))
 
 
 async def conclude(

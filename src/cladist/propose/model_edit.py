@@ -65,7 +65,7 @@ def read_edit(
         child = apply_reply(files, reply.text)
     except EditError as error:
         return Rejected(error.reason, str(error), description)
-    return Proposal(child, own or _describe_change(files, child))
+    return Proposal(child, own or describe_change(files, child))
 
 
 def _summary(prose: list[str]) -> str:
@@ -88,7 +88,7 @@ def _first_sentence(prose: list[str]) -> str:
     return ""
 
 
-def _describe_change(before: Mapping[str, str], after: Mapping[str, str]) -> str:
+def describe_change(before: Mapping[str, str], after: Mapping[str, str]) -> str:
     """Quote the first new line, for a reply that did not say what it does."""
     paths = [path for path in after if after[path] != before[path]]
     old, new = (

@@ -12,6 +12,7 @@ _STOPS = {
     "max_calls": "it used its model calls",
     "max_cost": "another call would have passed its cost limit",
     "max_duration": "its time was up",
+    "finished": "your code ended it",
     "target": "it reached the target",
     "exhausted": "there was nothing new to try",
     "interrupted": "it was interrupted",

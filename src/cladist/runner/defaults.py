@@ -14,13 +14,13 @@ MODEL_BUDGET = Budget(max_programs=50, max_calls=100)
 KEYLESS_BUDGET = Budget(max_programs=1500, max_duration=600)
 
 
-def with_defaults(settings: Settings) -> Settings:
+def with_defaults(settings: Settings, *, has_caller: bool = False) -> Settings:
     """Draw a seed if none is given, and limit a run that nothing is sure to end."""
     budget = settings.budget
     limits = [budget.max_programs, budget.max_duration]
     if settings.models:
         limits += [budget.max_calls, budget.max_cost]
-    if all(limit is None for limit in limits):
+    if all(limit is None for limit in limits) and (settings.editors or not has_caller):
         budget = _default_budget(settings)
     seed = secrets.randbelow(2**31) if settings.seed is None else settings.seed
     return settings.updated({"budget": budget.model_dump(), "seed": seed}, "the defaults")

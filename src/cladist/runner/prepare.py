@@ -14,6 +14,7 @@ from cladist.propose.machine import describe_machine
 from cladist.runner.initial import first_evaluation
 from cladist.runner.repository import vet_commands
 from cladist.search.mix import may_use_agents
+from cladist.tasks.repository.load import with_holdout
 from cladist.wire.resources import Json
 from cladist.worker.backend import Backend
 from cladist.worker.canary import Canary
@@ -48,9 +49,7 @@ class Mends:
             raise InputError(
                 "--holdout is for a repository. A task has holdout() in its evaluator."
             )
-        return task.with_settings(
-            task.settings.updated({"repository": {"holdout": self.holdout}}, "--holdout")
-        )
+        return with_holdout(task, self.holdout)
 
 
 async def vet(

@@ -15,7 +15,7 @@ from cladist.core.task import Task
 from cladist.core.together import together
 from cladist.engine.control import INTERRUPTED, Control, Halted
 from cladist.engine.engine import Engine
-from cladist.engine.parts import Parts, open_parts
+from cladist.engine.parts import NOTHING_SUPPLIED, Parts, Supplied, open_parts
 from cladist.llm.providers import EXAMPLE_MODEL
 from cladist.report.catalog import Catalog
 from cladist.runner.catalogs import save_best
@@ -62,13 +62,14 @@ async def start(
     control: Control,
     nickname: str | None = None,
     earlier: Earlier | None = None,
+    supplied: Supplied = NOTHING_SUPPLIED,
 ) -> Ended:
     """Run a new experiment until it stops. A task that cannot be scored leaves nothing stored."""
     store.check_free(nickname)
-    task = task.with_settings(with_defaults(task.settings))
+    task = task.with_settings(with_defaults(task.settings, has_caller=bool(supplied.trials)))
     records = None
     with with_snapshot(task, keep=lambda: records) as task:
-        async with _assemble(task, control, store) as ready:
+        async with _assemble(task, control, store, supplied) as ready:
             records = await store.run(store.create, ready.task, nickname=nickname, policy=FULL)
             async with _owning(records):
                 await records.run(store_initial_programs, records, ready.task, ready.first, earlier)
@@ -76,7 +77,12 @@ async def start(
 
 
 async def resume(
-    store: Store, reference: str, changes: Mapping[str, Any], control: Control, mends: Mends
+    store: Store,
+    reference: str,
+    changes: Mapping[str, Any],
+    control: Control,
+    mends: Mends,
+    supplied: Supplied = NOTHING_SUPPLIED,
 ) -> Ended:
     """Continue an experiment with its stored settings, and ``changes`` laid over them."""
     records, catalog = store.find(reference), Catalog(store)
@@ -89,7 +95,8 @@ async def resume(
         experiment = records.experiment()
         settings, notices = resumed(task.settings, changes, experiment)
         save_best(catalog, records.id)  # a killed run has written none
-        async with _assemble(mends.applied(task.with_settings(settings)), control, store) as ready:
+        task = mends.applied(task.with_settings(settings))
+        async with _assemble(task, control, store, supplied) as ready:
             if experiment.state is State.CREATED:
                 await records.run(store_initial_programs, records, ready.task, ready.first)
             stored = catalog.experiment(records.id), catalog.program(f"{records.id}-0")
@@ -106,13 +113,15 @@ async def resume(
 
 
 @asynccontextmanager
-async def _assemble(task: Task, control: Control, store: Store) -> AsyncIterator[_Ready]:
+async def _assemble(
+    task: Task, control: Control, store: Store, supplied: Supplied
+) -> AsyncIterator[_Ready]:
     notice = control.watcher.notice
     async with (
-        open_parts(task, control) as parts,
+        open_parts(task, control, supplied, store.database.files) as parts,
         open_evaluator(task, notice, store.database.files) as backend,
     ):
-        if not task.settings.models:
+        if not (task.settings.editors or supplied.trials):
             notice(NO_MODEL)
         (task, first), isolates = await vet(task, backend, notice), False
         if any(model.takes_tools for model in parts.models.values()):
@@ -180,6 +189,9 @@ async def _drive(store: Store, records: ExperimentStore, ready: _Ready, control:
     except (StoreError, OSError) as error:
         _leave(records, Stop(State.PAUSED, "fault", str(error)))
         raise StoreError(f"{error}\nOnce that is mended, continue with: {again}") from error
+    except Exception as error:  # a plug-in's, for one
+        _leave(records, Stop(State.PAUSED, "fault", str(error) or repr(error)))
+        raise
 
 
 def _leave(records: ExperimentStore, stop: Stop) -> None:

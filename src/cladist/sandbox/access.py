@@ -71,11 +71,11 @@ def plan_access(policy: Policy, *, sees_task: bool) -> AllowedPaths:
     access.private.extend({*private, *map(Path, policy.private)})
     for path in wanted:
         if str(path) not in policy.private:
-            _grant(path, private, access)
+            grant(path, private, access)
     return access
 
 
-def _grant(path: Path, private: Collection[Path], access: AllowedPaths) -> None:
+def grant(path: Path, private: Collection[Path], access: AllowedPaths) -> None:
     """Open a path, around whatever is private inside it."""
     inside = [hidden for hidden in private if str(hidden).startswith(f"{path}/".replace("//", "/"))]
     if not inside:
@@ -85,7 +85,7 @@ def _grant(path: Path, private: Collection[Path], access: AllowedPaths) -> None:
     with suppress(PermissionError):
         for entry in path.iterdir():
             if entry not in inside and not entry.is_symlink():
-                _grant(entry, inside, access)
+                grant(entry, inside, access)
 
 
 def _tools(home: Path) -> Iterator[Path | str]:

@@ -75,8 +75,12 @@ def filter_and_listen(program: bytes) -> int:
     return _install(program, _NEW_LISTENER)
 
 
-def _install(program: bytes, flags: int) -> int:
+def forgo_new_privileges() -> None:
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+
+
+def _install(program: bytes, flags: int) -> int:
+    forgo_new_privileges()
     code = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
     return _call("syscall", _SECCOMP[os.uname().machine], 1, flags, header)

@@ -6,6 +6,7 @@ from cladist.core.attempts import AGENT, INITIAL, Capacity, Outcome, Plan
 from cladist.core.settings import Settings
 from cladist.search.ensemble import Ensemble
 from cladist.search.members import UNRANKED
+from cladist.search.mix import always_uses_agents
 
 
 class Baseline:
@@ -13,9 +14,10 @@ class Baseline:
 
     def __init__(self, settings: Settings) -> None:
         self._kind = settings.search.strategy
-        self._as_agents = settings.search.agent == "always"
+        self._as_agents = always_uses_agents(settings)
         self._inspirations = settings.search.inspirations
-        self._ensemble = Ensemble(settings) if settings.models else None
+        self._ensemble = Ensemble(settings)
+        self._has_editors = bool(settings.editors)
         self._best = (UNRANKED, 0)
         self._working: list[int] = []
         self._started = self._python = False
@@ -27,12 +29,12 @@ class Baseline:
         if self._kind == "random" and self._working:
             count = min(1 + self._inspirations, len(self._working))
             parent, *others = rng.sample(self._working, count)
-        if self._ensemble is None:
+        if not (self._has_editors or capacity.can_call):
             return Plan("mutate", parent) if capacity.can_mutate and self._python else None
         if not capacity.can_call:
             return None
         agents = capacity.tool_users if self._as_agents else ()
-        model = self._ensemble.coder(rng, capacity.pending, agents)
+        model = self._ensemble.coder(rng, capacity.pending, agents or capacity.models)
         detail = {"blind": True} if self._kind == "best-of-n" else {}
         return Plan(AGENT if agents else "edit", parent, tuple(others), model=model, detail=detail)
 
@@ -40,7 +42,7 @@ class Baseline:
         if plan.proposer == INITIAL:
             self._started |= outcome.number == 0
             self._python |= bool(outcome.traits.get("python"))
-        if self._ensemble and plan.model:
+        if plan.model:
             self._ensemble.spend(plan.model, outcome)
         if outcome.rank is not None:
             if outcome.rank > self._best[0]:

@@ -43,6 +43,10 @@ class Ensemble:
         calls = self._calls + Counter(plan.model for plan in pending if plan.model)
         return min(labels, key=lambda label: (calls[label] + 0.5) / self._weights[label])
 
+    def can_plan(self, among: Sequence[str]) -> bool:
+        """Tell whether these are models that can be asked for ideas."""
+        return bool(self._weights) and self._weights.keys() >= set(among)
+
     def planner(self) -> str:
         """Return the strongest model: the one named, the dearest, the rarest, or the last."""
 

@@ -53,7 +53,7 @@ class EvolutionStrategy:
         is_opening = self._parents.opening(capacity) is not None
         as_agent = self._mix.wants_agent(capacity, is_opening=is_opening)
         kinds = self._adviser.wanted(capacity.pending, for_agent=as_agent and not is_opening)
-        if kinds and capacity.progress < 0.9:
+        if kinds and capacity.progress < 0.9 and self._ensemble.can_plan(capacity.models):
             return self._consultation(kinds)
         return self._agent(rng, capacity) if as_agent else self._edit(rng, capacity)
 
@@ -109,7 +109,7 @@ class EvolutionStrategy:
         inspirations = self.population.inspirations(pick, self._settings.inspirations, rng)
         if not detail and self._settings.bandit:
             detail["operator"] = self._operator(pick.parent, inspirations, rng)
-        model = self._ensemble.coder(rng, capacity.pending)
+        model = self._ensemble.coder(rng, capacity.pending, capacity.models)
         detail["line"] = pick.line
         parent = pick.parent.number
         return Plan("edit", parent, inspirations, pick.island, model, (*notes, *idea), detail)

@@ -28,18 +28,29 @@ class _Way:
         return self.recent_gain / self.recent_spend if self.recent_spend else 0.0
 
 
+def always_uses_agents(settings: Settings) -> bool:
+    """Whoever names only coding agents wants them to work as such."""
+    providers = {spec.provider for spec in settings.models}
+    return settings.search.agent == "always" or (
+        settings.search.agent == "auto" and providers == {"agent"}
+    )
+
+
 def may_use_agents(settings: Settings) -> bool:
     mode, budget = settings.search.agent, settings.budget
     limits = [limit for limit in (budget.max_calls, budget.max_programs) if limit is not None]
     is_ample = min(limits, default=math.inf) >= SMALLEST_BUDGET
-    return mode == "always" or (
-        mode == "auto" and is_ample and settings.search.strategy == "evolve"
+    return always_uses_agents(settings) or (
+        mode == "auto"
+        and is_ample
+        and not settings.search.proposer
+        and settings.search.strategy == "evolve"
     )
 
 
 class Mix:
     def __init__(self, settings: Settings) -> None:
-        self._always = settings.search.agent == "always"
+        self._always = always_uses_agents(settings)
         self._allowed = may_use_agents(settings)
         self._edits, self._agents = _Way(), _Way()
 

@@ -12,8 +12,7 @@ from cladist.core.protocols import Meter, Model
 from cladist.core.settings import Settings
 from cladist.core.settings.models import ModelSpec
 from cladist.engine.control import Control
-from cladist.llm.ensemble import open_models
-from cladist.llm.prices import price_usd
+from cladist.llm.ensemble import cost_obstacle, open_models
 from cladist.llm.retry import OUTLOOK
 from cladist.server.offer import Offer
 from cladist.store.projects import LimitReached
@@ -45,6 +44,13 @@ class _Served:
     @property
     def context_tokens(self) -> int | None:
         return self.model.context_tokens
+
+    @property
+    def reports_late(self) -> bool:
+        return self.model.reports_late
+
+    async def hang_up(self, reply: Reply) -> Reply | None:
+        return await self.model.hang_up(reply)
 
     async def complete(self, prompt: Prompt, meter: Meter | None = None) -> Reply:
         try:
@@ -95,7 +101,9 @@ async def _open(
         tuned = spec.model_copy(update=wanted.model_dump(include=options, exclude_none=True))
         settings = offer.settings_for(tuned, concurrency)
         try:
-            opened = open_models(settings, stopping=control.stopping, notify=notify)
+            opened = open_models(
+                settings, stopping=control.stopping, notify=notify, closed=offer.private
+            )
             return (await stack.enter_async_context(opened))[spec.name]
         except InputError as error:
             _log.warning("%s: %s", name, error)
@@ -107,8 +115,5 @@ async def check_offer(offer: Offer) -> None:
     for spec in set(offer.models.values()):
         settings = offer.settings_for(spec)
         async with open_models(settings, stopping=asyncio.Event(), notify=_log.warning):
-            if offer.settings.spend_caps and price_usd(spec, settings, 1, 1) is None:
-                raise InputError(
-                    f"spend_caps needs a price, and none is known for {spec.name}. Add "
-                    "input_price=USD,output_price=USD (per million tokens) to the model."
-                )
+            if offer.settings.spend_caps and (why := cost_obstacle(spec, settings)):
+                raise InputError(f"spend_caps cannot hold for {spec.name}: {why}.")

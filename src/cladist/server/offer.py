@@ -43,6 +43,8 @@ class Offer:
     settings: ServerSettings
     models: Mapping[str, ModelSpec]
     """By the name that clients use. Empty where the model-free search serves."""
+    private: Sequence[Path] = ()
+    """The store's files, which a coding agent must not reach."""
 
     def knows(self, name: str) -> bool:
         return name in (self.models or (*FAST_NAMES, *STRONG_NAMES))
@@ -78,7 +80,7 @@ def make_offer(settings: ServerSettings, given: Sequence[ModelSpec] = ()) -> Off
         models = dict.fromkeys(FAST_NAMES, specs[0]) | dict.fromkeys(STRONG_NAMES, specs[-1])
     for spec in reversed(given):
         if spec.provider != "command":  # a command line is the operator's own business
-            models[spec.name] = models[spec.model] = spec
+            models[spec.name] = models[spec.target] = spec
     offer = Offer(settings, models | named)
     if not offer.knows(settings.default_model):
         raise InputError(f"default_model is {settings.default_model}. Add that name to [models].")

@@ -9,8 +9,8 @@ from cladist.core.experiment import State
 from cladist.core.policy import FULL
 from cladist.core.settings import Settings
 from cladist.core.task import Task
-from cladist.engine.parts import check_search, unlimited_notices
-from cladist.llm.prices import price_usd
+from cladist.engine.parts import check_search
+from cladist.llm.ensemble import cost_obstacle, model_notices
 from cladist.runner.defaults import resumed, with_defaults
 from cladist.runner.starts import Earlier, store_initial_programs
 from cladist.server import configs
@@ -104,13 +104,15 @@ def _checked(task: Task, offer: Offer, project: str) -> list[str]:
     specs = {it.name: offer.models[it.name] for it in settings.models if it.name in offer.models}
     if settings.budget.max_cost is not None:
         for name, spec in specs.items():
-            if price_usd(spec, offer.settings_for(spec), 1, 1) is None:
+            if cost_obstacle(spec, offer.settings_for(spec)):
                 raise InputError(
                     f"--max-cost needs a price, and the server knows none for {name}. "
                     "Ask its operator to give one, or limit the run with --max-calls."
                 )
     capped = settings.budget.max_cost is not None or offer.cap_usd(project) is not None
-    return check_search(task) + unlimited_notices(specs.values() if capped else ())
+    return (
+        check_search(task) + model_notices(list(specs.values()), has_cost_limit=True)[-1:] * capped
+    )
 
 
 def _location(session: str) -> str:

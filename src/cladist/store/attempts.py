@@ -128,7 +128,7 @@ class Attempts:
                     change.insert(jobs, program=number, purpose=Purpose.FIRST, seed=0)
                     return result
                 message = "The result is a program that was already tried."
-                result = Rejected("duplicate", message, result.description)
+                result = Rejected("duplicate", message, result.description, twin)
             if isinstance(result, Advice):
                 notes = [(note.kind, note.text) for note in result.notes]
                 change.finish(number, Phase.ADVISED, notes=notes, trial=False)

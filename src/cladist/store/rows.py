@@ -127,4 +127,5 @@ def outcome(row: Row) -> Outcome:
         cost_usd=row.cost_usd,
         model_s=row.model_s,
         evaluation_s=result.duration_s,
+        sequence=row.sequence,
     )

@@ -55,8 +55,7 @@ class Steps:
                     kept=kept,
                     **usage,
                 )
-                _charge_attempt(change, call, waited_s)
-                change.add(calls=1, unpriced_calls=int(reply.cost_usd is None), **usage)
+                _charge_attempt(change, call.attempt, reply, calls=1, waited_s=waited_s)
                 change.set(waiting=None)
                 spending.settle(change, self._scope.owner, reserved_usd, reply.cost_usd or 0.0)
         except sa.exc.IntegrityError:
@@ -65,6 +64,12 @@ class Steps:
             if not any(isinstance(it, Call) and it.reply == reply for it in log[step:]):
                 self.save_call(call, len(log), waited_s=waited_s, reserved_usd=reserved_usd)
         self._saved_systems.add(system)
+
+    def charge(self, attempt: int, used: Reply) -> None:
+        """Count what an attempt's replies have used beyond what they were stored with."""
+        with self._scope.change() as change:
+            _charge_attempt(change, attempt, used, calls=0)
+            spending.settle(change, self._scope.owner, None, used.cost_usd or 0.0)
 
     def save_tool(self, attempt: int, step: int, tool: ToolStep) -> None:
         with self._scope.change(durable=False, as_owner=True) as change:
@@ -123,12 +128,16 @@ def extended(conversation: tuple[Turn, ...], step: Step) -> tuple[Turn, ...]:
     return (*conversation, step.result)
 
 
-def _charge_attempt(change: Change, call: Call, waited_s: float) -> None:
-    attempt, reply = change.attempt(call.attempt), call.reply
+def _charge_attempt(
+    change: Change, number: int, reply: Reply, *, calls: int, waited_s: float = 0.0
+) -> None:
+    change.add(calls=calls, unpriced_calls=int(reply.cost_usd is None))
+    change.add(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
+    attempt = change.attempt(number)
     unpriced = reply.cost_usd is None or attempt.cost_usd is None
     change.update_attempt(
-        call.attempt,
-        calls=attempt.calls + 1,
+        number,
+        calls=attempt.calls + calls,
         tokens=attempt.tokens + reply.input_tokens + reply.output_tokens,
         cost_usd=None if unpriced else attempt.cost_usd + reply.cost_usd,
         model_s=attempt.model_s + waited_s,

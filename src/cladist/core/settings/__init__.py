@@ -54,6 +54,11 @@ class Settings(Section):
             members[f"{spec.name}#{index}" if spec.name in members else spec.name] = spec
         return members
 
+    @property
+    def editors(self) -> list[str]:
+        """Who makes the edits: the models by label, or else a plug-in that needs none."""
+        return list(self.ensemble) or [name for name in [self.search.proposer] if name]
+
     def updated(self, changes: Mapping[str, Any], source: str) -> "Settings":
         """Return these settings with nested ``changes`` laid over them. None changes nothing."""
         try:

@@ -45,7 +45,9 @@ BaseUrl = Annotated[str, AfterValidator(_base_url)]
 
 class ModelSpec(Section):
     name: str
-    """``provider:name``, or ``command:PROGRAM ARG...``."""
+    """``provider:name``, ``agent:NAME`` or ``command:PROGRAM ARG...``."""
+    model: str | None = None
+    """The model that a coding agent is to use."""
     weight: PositiveFloat | None = None
     """Its share of the calls. With no weight in the ensemble, the search decides."""
     temperature: NonNegativeFloat | None = None
@@ -67,8 +69,8 @@ class ModelSpec(Section):
         return self.name.partition(":")[0].strip().lower()
 
     @property
-    def model(self) -> str:
-        """The provider's name for the model, or the command line."""
+    def target(self) -> str:
+        """What follows the provider: a model's name, a coding agent's, or a command line."""
         return self.name.partition(":")[2].strip()
 
     @model_validator(mode="before")
@@ -81,6 +83,8 @@ class ModelSpec(Section):
         prices = (self.input_price, self.output_price, self.cached_price)
         if None in prices[:2] and prices != (None, None, None):
             raise ValueError("a price needs both input_price and output_price")
+        if self.model is not None and self.provider != "agent":
+            raise ValueError("model= goes with a coding agent, as in agent:claude,model=NAME")
         return self
 
 
@@ -91,7 +95,8 @@ def _read_spec(text: str) -> dict[str, str]:
     if not re.match(r"[\w-]+\s*=", text):
         text = f"name={text}"
     # A command keeps its own commas: only known options at the very end are ours.
-    option = rf",\s*(?:{'|'.join(ModelSpec.model_fields)})\s*=\s*[^\s,'\"]*\s*"
+    ours = "|".join(ModelSpec.model_fields.keys() - {"model"})
+    option = rf",\s*(?:{ours})\s*=\s*[^\s,'\"]*\s*"
     command = re.search(rf"(?:^|,)\s*(name\s*=\s*command:.*?)(?=(?:{option})*$)", text, re.I | re.S)
     name = command[1] if command else ""
     items = [name, *text.replace(name, "", 1).split(",")]

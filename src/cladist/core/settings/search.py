@@ -6,12 +6,14 @@ from pydantic import Field, NonNegativeInt
 
 from cladist.core.settings.base import Section, Share
 
-StrategyName = Literal["evolve", "greedy", "best-of-n", "random"]
+STRATEGIES = ("evolve", "greedy", "best-of-n", "random")
 
 
 class SearchSettings(Section):
-    strategy: StrategyName = "evolve"
-    """The search itself, or a baseline to compare it with."""
+    strategy: str = "evolve"
+    """The search itself, a baseline to compare it with, or a plug-in."""
+    proposer: str | None = None
+    """A plug-in that makes the edits."""
     agent: Literal["auto", "always", "never"] = "auto"
     """Whether models work with tools. With ``auto``, they do for a share of the spend."""
     islands: int = Field(default=2, ge=1, le=100)

@@ -80,4 +80,4 @@ def build(config: ClientConfig) -> Model:
         default_headers=headers,
     )
     provider = AnthropicProvider(anthropic_client=client)
-    return _ClaudeModel(config.spec.model, provider=provider, settings=config.options())
+    return _ClaudeModel(config.spec.target, provider=provider, settings=config.options())

@@ -72,7 +72,7 @@ def build(config: ClientConfig) -> Model:
         raise InputError(f"{config.spec.name} needs a region: set AWS_REGION.") from None
     except BotoCoreError as error:
         raise InputError(f"{config.spec.name} cannot use your AWS settings: {error}") from None
-    name = config.spec.model
+    name = config.spec.target
     profile = None
     if name.startswith("arn:"):
         # An application profile's ARN does not name its model, so caching is tried on it.

@@ -48,7 +48,7 @@ class _GeminiModel(GoogleModel):
 
 
 def build(config: ClientConfig) -> Model:
-    name = config.spec.model
+    name = config.spec.target
     if config.spec.provider == "vertex" and config.endpoint.uses_login:
         return _GeminiModel(name, provider=_log_in(config), settings=config.options())
     kind = GoogleProvider if config.spec.provider == "gemini" else GoogleCloudProvider

@@ -67,7 +67,7 @@ def _error_in_body(model_name: str, error: object) -> ModelHTTPError:
 
 
 def build(config: ClientConfig) -> Model:
-    name, provider, url = config.spec.model, config.spec.provider, config.endpoint.url
+    name, provider, url = config.spec.target, config.spec.provider, config.endpoint.url
     if provider == "azure":
         return _azure(config)
     client = AsyncOpenAI(base_url=url, **_client_arguments(config))
@@ -109,7 +109,7 @@ def _azure(config: ClientConfig) -> Model:
         )
         provider = AzureProvider(openai_client=cast(AsyncAzureOpenAI, client))
     return _CompatibleModel(
-        config.spec.model, provider=provider, profile=_VERBATIM, settings=_options(config)
+        config.spec.target, provider=provider, profile=_VERBATIM, settings=_options(config)
     )
 
 

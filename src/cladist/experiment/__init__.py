@@ -1,0 +1,1 @@
+"""The Python interface: ``evolve``, ``resume``, and ask and tell."""

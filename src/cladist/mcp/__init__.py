@@ -1,0 +1,1 @@
+"""``ae mcp``: Cladist as tools for a user's own agent."""
