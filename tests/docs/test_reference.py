@@ -8,7 +8,7 @@ from typing import get_args
 import cladist
 from cladist.core.errors import EditReason
 from cladist.core.settings import Settings
-from cladist.experiment import Options
+from cladist.experiment.options import Options
 from cladist.report.summary import Summary
 from tests.docs.pages import DOCS, PROJECT, prose, quoted, rows
 from tests.promises.test_surface import commands, python_names, settings

@@ -13,7 +13,7 @@ from cladist.cli.main import app
 from cladist.core.settings import setting_names
 from cladist.core.settings.models import ModelSpec
 from cladist.core.settings.rubric import Rubric
-from cladist.experiment import Options
+from cladist.experiment.options import Options
 from cladist.server.rest import build_app
 from cladist.wire.methods import METHODS
 from tests.runs import SERIAL, ae, evolve, in_turn, rewrite, write_task
