@@ -52,7 +52,10 @@ class Mailbox(ThreadingHTTPServer):
         finish = "tool_calls" if "tool_calls" in message else "stop"
         usage = {"prompt_tokens": prompt, "completion_tokens": _tokens(message)}
         return {
-            **{"id": id, "object": "chat.completion", "created": 1, "model": request["model"]},
+            "id": id,
+            "object": "chat.completion",
+            "created": 1,
+            "model": request["model"],
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
             "usage": usage | {"total_tokens": sum(usage.values())},
         }

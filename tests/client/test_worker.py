@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from cladist.client.catalog import RemoteCatalog
-from cladist.client.connection import Connection
+from cladist.client.connection import ServerConnection
 from cladist.client.patience import Patience, backoff
 from cladist.client.profiles import Profile
 from cladist.client.queue import RemoteQueue
@@ -147,7 +147,7 @@ def test_the_tasks_objective_is_the_score_of_googles_experiments(api, tmp_path):
 
 @pytest.fixture
 def queue_of(api):
-    with Connection(Profile(server=api.url, token=ADMIN)) as connection:
+    with ServerConnection(Profile(server=api.url, token=ADMIN)) as connection:
 
         def queue_of(name):
             experiment = RemoteCatalog(connection).experiment(name)
@@ -200,7 +200,10 @@ def test_a_long_evaluation_keeps_its_lease(tmp_path, desk, monkeypatch):
 
 async def test_a_retry_waits_as_long_as_the_server_asks():
     answers = [(200, {"done": True}, {}), (404, "a proxy", {}), (503, "busy", {"Retry-After": "1"})]
-    with mock_server(lambda _: answers.pop()) as mock, Connection(Profile(server=mock.url)) as it:
+    with (
+        mock_server(lambda _: answers.pop()) as mock,
+        ServerConnection(Profile(server=mock.url)) as it,
+    ):
         assert await Patience(lambda _: None).call(it.api, "GET", "x") == {"done": True}
     first, second, _ = mock.requests
     assert second.at - first.at >= 1

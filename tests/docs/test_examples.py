@@ -78,7 +78,7 @@ def test_the_task_in_the_readme_improves(desk):
     )
 
 
-@pytest.mark.parametrize("page", ["python.md", "programs.md"])
+@pytest.mark.parametrize("page", ["python.md", "programs.md", "own-loop.md"])
 def test_a_python_example_prints_its_program(desk, page, capsys):
     code = "\n".join(blocks(DOCS / page, "python"))
     (desk / "example.py").write_text(code)

@@ -30,7 +30,7 @@ def test_the_commands_page_has_every_command_and_flag():
     names = {each for each in offered if " -" not in each}
     groups = {name.rpartition(" ")[0] for name in names}
     listed = dict(listed_commands())
-    assert names - groups - listed.keys() == {"ae skills"}  # it is only there to be refused
+    assert names - groups - listed.keys() == set()
     assert listed.keys() - names == set()
     flags = {each.rpartition(" ")[2] for each in offered - names}
     assert set(FLAG.findall(page)) - {"--help", "--version"} == flags
@@ -72,7 +72,7 @@ def test_every_setting_has_a_row_with_its_true_default():
 
 
 def test_the_settings_page_has_every_variable():
-    internal = {"CLADIST_TREE", "CLADIST_PROFILE"}
+    internal = {"CLADIST_TREE", "CLADIST_PROFILE", "CLADIST_AGENT_KEY"}
     used = set(re.findall(r"\bCLADIST_[A-Z_]+", SOURCE)) - internal
     assert set(re.findall(r"\bCLADIST_[A-Z_]+", prose(DOCS / "settings.md"))) == used
 

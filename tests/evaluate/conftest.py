@@ -43,7 +43,7 @@ def account(request, tmp_path):
         yield tmp_path, None, lambda: None
         return
     if os.geteuid():
-        pytest.skip("the tests already run as an ordinary user")
+        pytest.skip("optional: the tests already run as an ordinary user")
     setpriv, python = need("setpriv"), need("/usr/bin/python3")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -134,7 +134,7 @@ async def test_the_scorer_and_its_data_are_out_of_reach(tmp_path, tier, monkeypa
 
 async def test_a_candidate_cannot_signal_the_harness(tmp_path, tier):
     if linux.landlock_abi() < linux.SCOPES_ABI:
-        pytest.skip("this kernel's Landlock does not govern signals")
+        pytest.skip("optional: this kernel's Landlock does not govern signals")
     task = make_task(tmp_path, sandbox={"tier": tier})
     result = await evaluate_once(task, job("", frozen("os.kill(os.getppid(), 9)")))
     assert "PermissionError" in result.error

@@ -14,7 +14,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from cladist.core.access import Grant, Role
 from cladist.llm.spec import parse_spec
-from cladist.server.hosting import Options, serving
+from cladist.server.hosting import HostingOptions, serving
 from cladist.server.offer import ServerSettings, make_offer
 from cladist.store.store import Store
 from cladist.wire.methods import METHODS, SERVICE
@@ -29,7 +29,7 @@ BY_NAME = {method.name: method for method in METHODS}
 def server(location, *specs, settings=None, **options):
     """Run a server on a thread of this process."""
     offer = make_offer(ServerSettings(**settings or {}), [parse_spec(spec) for spec in specs])
-    options = Options(**{"tokens": {ADMIN: Grant(Role.ADMIN)}} | options)
+    options = HostingOptions(**{"tokens": {ADMIN: Grant(Role.ADMIN)}} | options)
     started, done = Future(), threading.Event()
 
     async def serve():

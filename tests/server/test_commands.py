@@ -16,7 +16,7 @@ import pytest
 from cladist.core.errors import InputError
 from cladist.server import tls
 from cladist.server.offer import read_settings
-from cladist.server.supervisor import Supervisor
+from cladist.server.supervisor import EngineHost
 from tests.runs import ae
 from tests.server.servers import ADMIN, Rest, Rpc, refused, serve_process, server
 
@@ -115,7 +115,7 @@ def test_a_server_that_cannot_work_does_not_start(arguments, words):
 
 
 def test_a_server_does_not_outlive_its_supervisor(monkeypatch):
-    monkeypatch.setattr(Supervisor, "_claim", lambda *_: {}["a fault of ours"])
+    monkeypatch.setattr(EngineHost, "_claim", lambda *_: {}["a fault of ours"])
     with pytest.raises(ExceptionGroup) as caught:
         ae("serve", "--port", 0)
     assert caught.group_contains(KeyError)

@@ -26,7 +26,7 @@ from cladist.core.settings.search import STRATEGIES
 from cladist.engine.control import Control
 from cladist.report.progress import Lines
 from cladist.report.words import counted, dollars, number
-from cladist.runner.compare import Axis, Point, Run, median_interval, scores_against
+from cladist.runner.compare import Axis, Run, Spread, median_interval, scores_against
 from cladist.runner.compare import compare as run_variants
 from cladist.runner.foreground import run_in_foreground
 
@@ -92,7 +92,7 @@ def _changes_of(variant: str) -> dict[str, Any]:
     return changes(EvaluationFlags(set=assignments), ModelFlags(model=specs or None))
 
 
-def _json(runs: Sequence[Run], tables: Mapping[Axis, dict[str, list[Point]]]) -> dict[str, Any]:
+def _json(runs: Sequence[Run], tables: Mapping[Axis, dict[str, list[Spread]]]) -> dict[str, Any]:
     return {
         "runs": [
             {"variant": run.variant, "seed": run.seed, **run.summary.to_json()}
@@ -106,7 +106,7 @@ def _json(runs: Sequence[Run], tables: Mapping[Axis, dict[str, list[Point]]]) ->
     }
 
 
-def _text(runs: Sequence[Run], tables: Mapping[Axis, dict[str, list[Point]]]) -> str:
+def _text(runs: Sequence[Run], tables: Mapping[Axis, dict[str, list[Spread]]]) -> str:
     if not runs:
         return "No run was completed."
     axes: list[Axis] = ["calls", "cost_usd"] if tables["calls"] else ["programs"]
@@ -122,7 +122,7 @@ def _text(runs: Sequence[Run], tables: Mapping[Axis, dict[str, list[Point]]]) ->
     return "\n\n".join(parts)
 
 
-def _table(axis: Axis, table: Mapping[str, list[Point]]) -> str:
+def _table(axis: Axis, table: Mapping[str, list[Spread]]) -> str:
     if not table:
         return "There is no table for dollars: a model is free, or has no known price."
     spends = [point.spend for point in next(iter(table.values()))]
@@ -134,6 +134,6 @@ def _table(axis: Axis, table: Mapping[str, list[Point]]) -> str:
     return f"{title}\n{output.table([_TITLES[axis], *table], rows)}"
 
 
-def _cell(point: Point) -> str:
+def _cell(point: Spread) -> str:
     median, low, high = ("none" if value is None else number(value) for value in point[1:])
     return median if low == high else f"{median} ({low} to {high})"

@@ -12,7 +12,7 @@ from cladist.cli.options import ExperimentName
 from cladist.cli.sources import connect
 from cladist.client.bodies import files_of, number_of, program_body, submission_body
 from cladist.client.catalog import RemoteCatalog
-from cladist.client.connection import Connection
+from cladist.client.connection import ServerConnection
 from cladist.client.profiles import write_secret
 from cladist.compat.flags import Score, program_reference
 from cladist.compat.formats.google_script import program_files
@@ -98,7 +98,7 @@ def _laid_out(program: Json) -> dict[str, str]:
     return laid | {f"{name}.lock": program["lockToken"]}
 
 
-def _token_path(server: Connection, program: Json) -> Path:
+def _token_path(server: ServerConnection, program: Json) -> Path:
     return home() / "leases" / sha256(f"{server.url} {program['name']}".encode()).hexdigest()
 
 

@@ -16,7 +16,7 @@ from cladist.cli.run import conclude
 from cladist.cli.sources import connect
 from cladist.client.bodies import model_list, program_body
 from cladist.client.catalog import RemoteCatalog
-from cladist.client.connection import Connection
+from cladist.client.connection import ServerConnection
 from cladist.compat.flags import Score
 from cladist.core.errors import InputError, WrongState
 from cladist.core.policy import FULL
@@ -163,7 +163,7 @@ def _report(operation: Json, experiment: Json) -> None:
     output.result(operation, "\n  ".join([*lines, *map(_ae, steps)]))
 
 
-def _models(server: Connection, given: list[str] | None) -> list[Json]:
+def _models(server: ServerConnection, given: list[str] | None) -> list[Json]:
     profile = server.target
     return model_list(given or profile.models or [*filter(None, [profile.model])])
 

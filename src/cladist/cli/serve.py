@@ -20,7 +20,7 @@ from cladist.core.text import printable
 from cladist.llm.providers import EXAMPLE_MODEL
 from cladist.llm.spec import parse_spec
 from cladist.server import google_clients, tls
-from cladist.server.hosting import Options, Running, serving
+from cladist.server.hosting import HostingOptions, Running, serving
 from cladist.server.offer import FAST_NAMES, STRONG_NAMES, Offer, make_offer, read_settings
 from cladist.store.store import Store
 
@@ -78,7 +78,7 @@ def _folder() -> Path:
     return home() / "server"
 
 
-def _options(flags: ServeFlags) -> Options:
+def _options(flags: ServeFlags) -> HostingOptions:
     if not 0 < flags.lease_seconds <= 30 * 86400:
         raise InputError("--lease-seconds must be above 0, and at most 30 days.")
     if not 0 <= (flags.grpc_port or 0) < 2**16:
@@ -95,7 +95,7 @@ def _options(flags: ServeFlags) -> Options:
         identity = tls.checked(flags.tls_cert, flags.tls_key)
     elif flags.tls or flags.google_clients:
         identity = tls.generated(_folder(), flags.host)
-    return Options(
+    return HostingOptions(
         host=flags.host,
         port=flags.port,
         grpc_port=flags.grpc_port,
@@ -106,7 +106,7 @@ def _options(flags: ServeFlags) -> Options:
     )
 
 
-async def _serve(store: Store, offer: Offer, options: Options) -> int:
+async def _serve(store: Store, offer: Offer, options: HostingOptions) -> int:
     loop = asyncio.get_running_loop()
     code: asyncio.Future[int] = loop.create_future()
 
@@ -124,7 +124,7 @@ async def _serve(store: Store, offer: Offer, options: Options) -> int:
     return code.result()
 
 
-def _announce(running: Running, offer: Offer, options: Options) -> None:
+def _announce(running: Running, offer: Offer, options: HostingOptions) -> None:
     url, identity = running.url, options.identity
     output.note(f"Serving {running.service.store.database.label} at {url}")
     if running.grpc_address:

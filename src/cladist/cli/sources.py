@@ -14,7 +14,7 @@ from cladist.core.home import store_location
 
 if TYPE_CHECKING:  # a command needs the database's library or the HTTP client, and never both
     from cladist.client.catalog import RemoteCatalog
-    from cladist.client.connection import Connection
+    from cladist.client.connection import ServerConnection
     from cladist.report.catalog import Catalog
     from cladist.store.store import Store
 
@@ -41,13 +41,13 @@ def is_remote() -> bool:
     return target(quiet=True).server is not None
 
 
-def connect() -> "Connection":
-    from cladist.client.connection import Connection
+def connect() -> "ServerConnection":
+    from cladist.client.connection import ServerConnection
 
     found = target()
     if found.server is None:
         raise InputError(_NEEDS_SERVER)
-    return Connection(found, output.note if context.verbose else None)
+    return ServerConnection(found, output.note if context.verbose else None)
 
 
 def open_store(*, inline: bool = False) -> "Store":

@@ -33,7 +33,7 @@ from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.report.progress import Lines
 from cladist.runner.foreground import run_in_foreground
-from cladist.runner.working import RemoteWorker, Tally
+from cladist.runner.working import RemoteWorker, WorkerCounts
 from cladist.tasks.config import with_options
 from cladist.tasks.repository.snapshot import with_snapshot
 
@@ -82,7 +82,7 @@ def run(
     settings = with_options(user_settings(), merge(SCRIPT_SETTINGS, changes(evaluation)))
     task = with_script(Task(name=experiment, files={}, settings=settings), evaluator, arguments)
 
-    def write(tally: Tally) -> None:
+    def write(tally: WorkerCounts) -> None:
         if dashboard:
             rows = "".join(f"| {name} | {value} |\n" for name, value in asdict(tally).items())
             with suppress(OSError):  # no reason to drop a result
@@ -97,7 +97,7 @@ def _work(
     reference: str,
     task: Task,
     limit: int | None = None,
-    on_progress: Callable[[Tally], None] = lambda _: None,
+    on_progress: Callable[[WorkerCounts], None] = lambda _: None,
     *,
     wait: bool = False,
     confirm: bool = False,

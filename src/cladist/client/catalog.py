@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 from urllib.parse import quote
 
-from cladist.client.connection import Connection
+from cladist.client.connection import ServerConnection
 from cladist.client.started import StartedHere
 from cladist.wire.resources import Json, present
 
 
 class RemoteCatalog:
-    def __init__(self, server: Connection) -> None:
+    def __init__(self, server: ServerConnection) -> None:
         self._server = server
 
     def experiments(self) -> list[Json]:

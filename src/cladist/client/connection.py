@@ -35,7 +35,7 @@ class Away(CladistError):
         self.retry_after_s = retry_after_s
 
 
-class Connection:
+class ServerConnection:
     """Its plain methods block, and any thread may call them."""
 
     def __init__(self, target: Profile, log: Callable[[str], None] | None = None) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Self
 
-from cladist.client.connection import Away, Connection
+from cladist.client.connection import Away, ServerConnection
 from cladist.client.patience import Patience
 from cladist.core.errors import InputError, NotFound, StaleLease, WrongState
 from cladist.core.evaluation import Evaluation, Gate, Lease
@@ -24,7 +24,7 @@ class RemoteQueue:
 
     def __init__(
         self,
-        server: Connection,
+        server: ServerConnection,
         experiment: Json,
         stopping: asyncio.Event,
         notify: Callable[[str], None],

@@ -13,7 +13,7 @@ from cladist.core.errors import InputError
 from cladist.core.settings import Settings
 from cladist.core.task import Task
 from cladist.tasks.files import find, read_text
-from cladist.tasks.load import DEFAULTS, Reading, load_folder, locate
+from cladist.tasks.load import DEFAULTS, TaskReading, load_folder, locate
 
 _FORMATS = (google_script, google_callback, shinka, openevolve)
 
@@ -32,7 +32,7 @@ def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings =
     return load_folder(root, overrides, base, partial(_import, root, chosen))
 
 
-def _import(root: Path, chosen: Path | None) -> Reading | None:
+def _import(root: Path, chosen: Path | None) -> TaskReading | None:
     """Return the folder as another tool's task, if it is one."""
     script = find(root, "evaluator.py")
     ours = script and re.search(r"^\s*(from|import) +cladist\b", read_text(root, script), re.M)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from cladist.core.attempts import Note, Plan, Rejected
 from cladist.core.evaluation import Evaluation
-from cladist.core.policy import Policy
+from cladist.core.policy import RunPolicy
 
 LOCAL_SESSION = (
     "projects/local/locations/global/collections/default_collection/engines/default/sessions/local"
@@ -89,7 +89,7 @@ class Experiment:
     title: str
     config: Mapping[str, Any] | None
     """The API's config, for an experiment that was created through the API."""
-    policy: Policy
+    policy: RunPolicy
     created_at: float
     state: State
     confirming: bool

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
+class RunPolicy:
     name: str
     remeasures: bool
     """Its workers take every kind of job, so leaders are reviewed and the winner is confirmed."""
@@ -18,10 +18,10 @@ class Policy:
     """``max_duration`` counts every run, and not only the time since the last resume."""
 
 
-FULL = Policy("full", True, True, True, True, True)
+FULL = RunPolicy("full", True, True, True, True, True)
 """A run that Cladist's own command or Python interface starts, here or through a server."""
 
-API = Policy("api", False, False, False, False, False)
+API = RunPolicy("api", False, False, False, False, False)
 """An experiment that another client creates, which expects the AlphaEvolve API's rules."""
 
 POLICIES = {policy.name: policy for policy in (FULL, API)}

@@ -7,7 +7,7 @@ from math import inf
 
 from cladist.core.attempts import Capacity, Rejected
 from cladist.core.experiment import Experiment, Phase, State, Stop
-from cladist.core.policy import Policy
+from cladist.core.policy import RunPolicy
 from cladist.core.settings import Settings
 from cladist.engine.budget import CallBudget
 from cladist.store.attempts import Unfinished
@@ -34,7 +34,7 @@ SPEND_CAP = Stop(
 @dataclass(frozen=True, slots=True)
 class Limits:
     settings: Settings
-    policy: Policy
+    policy: RunPolicy
     workers: int
     """How many evaluations the run's own workers make at once."""
     idle_s: float | None = None

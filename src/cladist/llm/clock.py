@@ -9,7 +9,7 @@ from typing import Self
 _TICK_S = 0.25
 
 
-class AwakeClock:
+class AwakeTimer:
     """Leaves out the time in which the machine slept or the process was stopped.
 
     It ticks on the event loop, and a gap between two ticks counts for two ticks at most.

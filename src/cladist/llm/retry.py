@@ -11,7 +11,7 @@ from cladist.core.models import Prompt, Quote, Reply
 from cladist.core.protocols import Meter
 from cladist.core.settings.models import ModelSpec
 from cladist.core.together import wait
-from cladist.llm.clock import AwakeClock
+from cladist.llm.clock import AwakeTimer
 from cladist.llm.providers import is_program, timeout_s
 from cladist.llm.throttle import Throttle
 
@@ -109,7 +109,7 @@ class RetryingModel:
         failing_since_s = None
         backoff_s = _FIRST_WAIT_S
         replies = self._replies
-        with AwakeClock() as clock:
+        with AwakeTimer() as clock:
             for tries in itertools.count(1):
                 try:
                     return await self._try_once(prompt, meter, clock)
@@ -127,7 +127,7 @@ class RetryingModel:
                     backoff_s = min(2 * backoff_s, _LONGEST_WAIT_S)
         raise AssertionError("the count has no end")
 
-    async def _try_once(self, prompt: Prompt, meter: Meter | None, clock: AwakeClock) -> Reply:
+    async def _try_once(self, prompt: Prompt, meter: Meter | None, clock: AwakeTimer) -> Reply:
         queued = self._throttle.full
         async with self._throttle:
             if queued and self._stopping.is_set():
@@ -142,7 +142,7 @@ class RetryingModel:
                 await meter.fail(billed=_may_be_billed(error))
                 raise
 
-    async def _send(self, prompt: Prompt, output_tokens: int | None, clock: AwakeClock) -> Reply:
+    async def _send(self, prompt: Prompt, output_tokens: int | None, clock: AwakeTimer) -> Reply:
         try:
             async with clock.timeout(timeout_s(self._spec)):
                 reply = await self._sender.send(prompt, output_tokens)

@@ -13,7 +13,7 @@ def _text(description: str) -> Any:
     return Field(default="", description=description)
 
 
-class Arguments(BaseModel):
+class ToolArguments(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     @classmethod
@@ -28,7 +28,7 @@ class Arguments(BaseModel):
         return Tool(name, " ".join((inspect.getdoc(cls) or "").split()), parameters)
 
 
-class OnTask(Arguments):
+class OnTask(ToolArguments):
     task: str = Field(description="A task's folder, a repository, or a built-in problem's name.")
     benchmark: str = _text("For a repository: the shell command that is to get faster.")
     test: str = _text("For a repository: the shell command that must still pass.")
@@ -45,7 +45,7 @@ class OnTask(Arguments):
         return self.model_dump(exclude={"task"}, exclude_defaults=True)
 
 
-class OnExperiment(Arguments):
+class OnExperiment(ToolArguments):
     experiment: Annotated[str, Field(description="The experiment's name.")]
 
 

@@ -52,7 +52,7 @@ class Toolbox:
         self._open: dict[str, AsyncOpenExperiment] = {}
         self._asked: dict[str, Trial] = {}
         self._working: dict[str, asyncio.Task[Json]] = {}
-        handlers: dict[type[tools.Arguments], Callable[[Any], Awaitable[Json]]] = {
+        handlers: dict[type[tools.ToolArguments], Callable[[Any], Awaitable[Json]]] = {
             tools.CheckTaskTool: self._check_task,
             tools.OpenExperimentTool: self._open_experiment,
             tools.AskTool: self._ask,

@@ -21,7 +21,7 @@ _SHARES = (0.1, 0.25, 0.5, 0.75, 1.0)
 _CONFIDENCE = 0.9
 
 
-class Step(NamedTuple):
+class Spend(NamedTuple):
     """What a run had spent, and its best score by then."""
 
     programs: int
@@ -35,10 +35,10 @@ class Run:
     variant: str
     seed: int
     summary: Summary
-    curve: list[Step]
+    curve: list[Spend]
 
 
-class Point(NamedTuple):
+class Spread(NamedTuple):
     """The scores of a variant's runs at one spend. None means no correct program yet."""
 
     spend: float
@@ -77,13 +77,13 @@ def outcomes_of(records: ExperimentStore) -> Iterator[tuple[Plan, Outcome]]:
         yield from news.outcomes
 
 
-def curve_of(outcomes: Iterable[tuple[Plan, Outcome]]) -> list[Step]:
+def curve_of(outcomes: Iterable[tuple[Plan, Outcome]]) -> list[Spend]:
     """Return each step that raised the best score, and the last step."""
-    curve, step = [], Step(0, 0, 0.0, None)
+    curve, step = [], Spend(0, 0, 0.0, None)
     for plan, outcome in outcomes:
         is_trial = step.calls and not plan.model and plan.proposer != INITIAL
         rank, cost = outcome.rank, outcome.cost_usd if outcome.calls else 0.0
-        step = Step(
+        step = Spend(
             step.programs + (not (is_trial or outcome.rejected or outcome.notes)),
             step.calls + outcome.calls,
             None if step.cost_usd is None or cost is None else step.cost_usd + cost,
@@ -96,14 +96,14 @@ def curve_of(outcomes: Iterable[tuple[Plan, Outcome]]) -> list[Step]:
     return curve if curve[-1:] == [step] else [*curve, step]
 
 
-def scores_against(axis: Axis, runs: Sequence[Run]) -> dict[str, list[Point]]:
+def scores_against(axis: Axis, runs: Sequence[Run]) -> dict[str, list[Spread]]:
     """Return each variant's scores at a few spends, or nothing if the spend is 0 or unknown."""
     totals = [getattr(run.curve[-1], axis) for run in runs]
     if None in totals or not any(totals):
         return {}
     spends = [share * max(totals) for share in _SHARES]
     spends = spends if axis == "cost_usd" else sorted({math.ceil(spend) for spend in spends})
-    curves: dict[str, list[list[Step]]] = {}
+    curves: dict[str, list[list[Spend]]] = {}
     for run in runs:
         curves.setdefault(run.variant, []).append(run.curve)
     return {
@@ -127,13 +127,13 @@ def median_interval(count: int) -> tuple[int, float]:
     return dropped, confidence(dropped)
 
 
-def _score_at(curve: Sequence[Step], axis: Axis, spend: float) -> float:
+def _score_at(curve: Sequence[Spend], axis: Axis, spend: float) -> float:
     scores = [it.score for it in curve if it.score is not None and getattr(it, axis) <= spend]
     return max(scores, default=-math.inf)
 
 
-def _point(spend: float, scores: list[float]) -> Point:
+def _point(spend: float, scores: list[float]) -> Spread:
     scores.sort()
     dropped, _ = median_interval(len(scores))
     values = statistics.median(scores), scores[dropped], scores[-1 - dropped]
-    return Point(spend, *(value if math.isfinite(value) else None for value in values))
+    return Spread(spend, *(value if math.isfinite(value) else None for value in values))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from cladist.client.catalog import RemoteCatalog
-from cladist.client.connection import Connection
+from cladist.client.connection import ServerConnection
 from cladist.client.patience import Patience
 from cladist.core.errors import CladistError, EvaluatorFault
 from cladist.core.evaluation import Evaluation
@@ -25,7 +25,7 @@ from cladist.worker.backend import Backend
 
 
 async def start(
-    server: Connection,
+    server: ServerConnection,
     task: Task,
     models: Sequence[Json],
     control: Control,
@@ -58,7 +58,7 @@ async def start(
 
 
 async def resume(
-    server: Connection,
+    server: ServerConnection,
     experiment: Json,
     task: Task,
     changes: Mapping[str, Any],
@@ -95,7 +95,7 @@ def opening_lines(experiment: Json) -> list[str]:
 
 
 async def _attend(
-    server: Connection,
+    server: ServerConnection,
     experiment: Json,
     task: Task,
     backend: Backend,

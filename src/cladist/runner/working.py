@@ -6,7 +6,7 @@ from functools import partial
 
 from cladist.client.bodies import files_of
 from cladist.client.catalog import RemoteCatalog
-from cladist.client.connection import Away, Connection
+from cladist.client.connection import Away, ServerConnection
 from cladist.client.patience import Patience
 from cladist.client.queue import RemoteQueue
 from cladist.core.errors import CladistError, InputError, NotFound, WrongState
@@ -36,7 +36,7 @@ _SEED_POLL_S = 1.0
 
 
 @dataclass
-class Tally:
+class WorkerCounts:
     """What this machine has evaluated, under the names that Google's command gives it."""
 
     total_evaluated: int = 0
@@ -62,16 +62,16 @@ class Tally:
 class RemoteWorker:
     """A worker's time on one experiment."""
 
-    server: Connection
+    server: ServerConnection
     control: Control
     wait_while_paused: bool = True
     """A run's own worker leaves instead, and lets the run say why it ended."""
     limit: int | None = None
-    on_progress: Callable[[Tally], None] = lambda _: None
+    on_progress: Callable[[WorkerCounts], None] = lambda _: None
 
     async def join(
         self, reference: str, task: Task, *, early: bool = False, confirm: bool = False
-    ) -> Tally:
+    ) -> WorkerCounts:
         """Work on an experiment, once the task's evaluator has scored its initial program.
 
         A worker that is ``early`` waits for the server and the experiment to be there.
@@ -79,14 +79,14 @@ class RemoteWorker:
         catalog = RemoteCatalog(self.server)
         experiment = await self._once_there(reference) if early else catalog.experiment(reference)
         if experiment is None:
-            return Tally()
+            return WorkerCounts()
         if experiment["name"].startswith(f"{LOCAL_SESSION}/"):
             raise WrongState(f"{reference} is a local run, which evaluates its own candidates.")
         if confirm:
             catalog.amend(experiment["id"])  # a token that cannot store a verdict fails now
         seed = await self._seed(experiment)
         if seed is None:
-            return Tally()
+            return WorkerCounts()
         wanted = seed["evaluation"]["scores"]["scores"][0]["metric"]
         if wanted != GOOGLE_METRIC:
             objective = task.settings.objective or wanted
@@ -115,9 +115,9 @@ class RemoteWorker:
                 await self._confirm(experiment, backend, canary)
             return tally
 
-    async def evaluate(self, experiment: Json, backend: Backend, canary: Canary) -> Tally:
+    async def evaluate(self, experiment: Json, backend: Backend, canary: Canary) -> WorkerCounts:
         """Evaluate until the experiment ends, or until the control says to stop."""
-        tally, notice, control = Tally(), self.control.watcher.notice, self.control
+        tally, notice, control = WorkerCounts(), self.control.watcher.notice, self.control
 
         def count(lease: Lease, evaluation: Evaluation) -> None:
             if lease.job.purpose is Purpose.FIRST:

@@ -29,7 +29,7 @@ def locate(outcome: Outcome, features: Sequence[str]) -> Point:
     return tuple(None if value is None else math.asinh(value) for value in values)
 
 
-class Axis:
+class GridAxis:
     """Bins that double in width as the range grows. Old bins merge whole, so no elite is lost."""
 
     def __init__(self, bins: int, width: float) -> None:
@@ -55,7 +55,7 @@ class Grid:
         dimensions = len(features or _STRUCTURE)
         bins = min(max(round(_MOST_CELLS ** (1 / dimensions)), 2), 12)
         finest = _FINEST_METRIC if features else _FINEST_COUNT
-        self._axes = [Axis(bins, finest) for _ in range(dimensions)]
+        self._axes = [GridAxis(bins, finest) for _ in range(dimensions)]
         self.cells: dict[Cell, tuple[Member, Point]] = {}
 
     @property
@@ -63,10 +63,10 @@ class Grid:
         return [member for member, _ in self.cells.values()]
 
     def cell(self, point: Point) -> Cell:
-        return tuple(map(Axis.bin, self._axes, point))
+        return tuple(map(GridAxis.bin, self._axes, point))
 
     def add(self, member: Member, point: Point) -> None:
-        if sum(map(Axis.stretch, self._axes, point)):
+        if sum(map(GridAxis.stretch, self._axes, point)):
             held, self.cells = self.cells, {}
             for entry in held.values():
                 self._place(*entry)

@@ -7,7 +7,7 @@ from cladist.core.settings.search import SearchSettings
 from cladist.search.members import Family, Member, distance
 from cladist.search.population import ASIDE, Beaten, Pick, Population
 from cladist.search.returns import Returns
-from cladist.search.tuning import Session, Tuner
+from cladist.search.tuning import Tuner, TuningSession
 
 _PATIENCE = 40
 _PRESSURE = 4.0
@@ -30,7 +30,7 @@ class ModelFree:
         self._tuner = Tuner(self.population)
         self._returns = Returns(_MEMORY)
         self._leaner: dict[Family, Member] = {}
-        self._scout: Session | None = None
+        self._scout: TuningSession | None = None
         self._repeats = self._scouts = 0
 
     def select(self, rng: Random, capacity: Capacity) -> Plan | None:
@@ -89,4 +89,4 @@ class ModelFree:
         if scout is None and first.floats:
             self._scouts += 1
             start = Pick(first, 0, ASIDE)
-            self._scout = Session(-self._scouts, start, _SCOUT_STEP, _SCOUT_NEGLIGIBLE)
+            self._scout = TuningSession(-self._scouts, start, _SCOUT_STEP, _SCOUT_NEGLIGIBLE)

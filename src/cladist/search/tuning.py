@@ -23,7 +23,7 @@ _IDLE_ROUNDS = 2
 _NEGLIGIBLE = 0.003
 
 
-class Session:
+class TuningSession:
     """The tuning of one program. It goes on, round by round, while that pays."""
 
     def __init__(self, key: int, start: Pick, step: float, negligible: float) -> None:
@@ -103,7 +103,7 @@ class Tuner:
 
     def __init__(self, population: Population) -> None:
         self._population = population
-        self.sessions: list[Session] = []
+        self.sessions: list[TuningSession] = []
         self._opened = 0
 
     def offer(self, start: Pick) -> None:
@@ -119,7 +119,7 @@ class Tuner:
                 return
             self.sessions.remove(weakest)
         step = _FIRST_STEPS[0 if member.marked else self._opened % len(_FIRST_STEPS)]
-        self.sessions.append(Session(self._opened, start, step, _NEGLIGIBLE))
+        self.sessions.append(TuningSession(self._opened, start, step, _NEGLIGIBLE))
         self._opened += 1
 
     def trial(self, rng: Random) -> Plan:

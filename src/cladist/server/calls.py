@@ -11,7 +11,7 @@ from cladist.store.store import Store
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ApiCall:
     """One request of a known caller. Handlers run in a thread, so they may block on the store."""
 
     grant: Grant

@@ -12,7 +12,7 @@ from cladist.core.experiment import State, Stop
 from cladist.report.catalog import Catalog
 from cladist.report.curve import Against
 from cladist.server import runs
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.routing import Arguments, GuardedRoute, json_route
 from cladist.server.service import Service
 from cladist.wire.jobs import MAX_RESULT_BYTES, Body
@@ -42,7 +42,7 @@ _PROGRAM_VIEWS: dict[str, View] = {
 }
 
 
-class _Report(Body):
+class _ReportRequest(Body):
     notes: str = ""
     markdown: bool = False
 
@@ -68,7 +68,7 @@ def catalog_routes(service: Service) -> list[GuardedRoute]:
     ]
 
 
-def _show(call: Call, arguments: Arguments) -> object:
+def _show(call: ApiCall, arguments: Arguments) -> object:
     catalog, view, of = Catalog(call.store), arguments.path["view"], _reference(arguments)
     if view == "experiments":
         return [it for it in catalog.experiments() if call.grant.covers(project_of(it["name"]))]
@@ -84,12 +84,12 @@ def _show(call: Call, arguments: Arguments) -> object:
     return _PROGRAM_VIEWS[view](catalog, f"{records.id}-{number}", arguments.query)
 
 
-def _report(call: Call, arguments: Arguments) -> str:
-    wanted, id = _Report.read(arguments.body), call.find(_reference(arguments)).id
+def _report(call: ApiCall, arguments: Arguments) -> str:
+    wanted, id = _ReportRequest.read(arguments.body), call.find(_reference(arguments)).id
     return Catalog(call.store).report(id, wanted.notes, markdown=wanted.markdown)
 
 
-def _amend(call: Call, arguments: Arguments) -> Json:
+def _amend(call: ApiCall, arguments: Arguments) -> Json:
     changes = _Amendment.read(arguments.body)
     catalog, records = Catalog(call.store), call.find_served(_reference(arguments))
     if changes.nickname is not None:
@@ -107,19 +107,19 @@ def _amend(call: Call, arguments: Arguments) -> Json:
     return catalog.experiment(records.id)
 
 
-def _add(call: Call, arguments: Arguments) -> Json:
+def _add(call: ApiCall, arguments: Arguments) -> Json:
     program, records = NewProgram.read(arguments.body), call.find_served(_reference(arguments))
     if not records.experiment().attempts:
         raise WrongState("The experiment has no initial program yet.")
     return Catalog(call.store).add(records.id, program.files, program.description[:1000])
 
 
-def _run(call: Call, arguments: Arguments) -> Json:
+def _run(call: ApiCall, arguments: Arguments) -> Json:
     records, notices = runs.start(call, NewRun.read(arguments.body))
     return Catalog(call.store).experiment(records.id) | {"notices": notices}
 
 
-def _resume(call: Call, arguments: Arguments) -> Json:
+def _resume(call: ApiCall, arguments: Arguments) -> Json:
     records = call.find_served(_reference(arguments))
     notices = runs.resume(call, records, ResumedRun.read(arguments.body))
     return Catalog(call.store).experiment(records.id) | {"notices": notices}

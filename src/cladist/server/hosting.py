@@ -27,7 +27,7 @@ _KEEP_ALIVE_S = 75
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class HostingOptions:
     host: str = "127.0.0.1"
     port: int = 0
     grpc_port: int | None = None
@@ -46,7 +46,7 @@ class Running:
 
 
 @asynccontextmanager
-async def serving(store: Store, offer: Offer, options: Options) -> AsyncIterator[Running]:
+async def serving(store: Store, offer: Offer, options: HostingOptions) -> AsyncIterator[Running]:
     """Serve until the block ends. The model calls in flight are then waited for and stored."""
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(bind(options.host, options.port))
@@ -137,7 +137,7 @@ async def serving_http(
 
 
 async def _start_grpc(
-    service: Service, address: str, options: Options, stack: AsyncExitStack
+    service: Service, address: str, options: HostingOptions, stack: AsyncExitStack
 ) -> int:
     try:
         from cladist.server.rpc import start_grpc

@@ -10,7 +10,7 @@ from starlette.routing import BaseRoute, Route
 from cladist.core.access import Role
 from cladist.core.errors import StoreError
 from cladist.dashboard.app import Dashboard
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.catalog_routes import catalog_routes
 from cladist.server.faults import Fault, fault_of
 from cladist.server.methods import HANDLERS
@@ -42,7 +42,7 @@ def build_app(service: Service, *, google_clients: bool = False) -> Starlette:
 
 
 def _method_route(service: Service, method: Method, google_clients: bool) -> GuardedRoute:
-    async def work(call: Call, http: Request) -> Response:
+    async def work(call: ApiCall, http: Request) -> Response:
         request, body = method.request(), await read_body(http)
         fill_from_query(request, http.query_params)
         if method.body:
@@ -67,7 +67,7 @@ def _operator_routes(service: Service) -> list[Route]:
             return fault_response(fault_of(error))
         return JSONResponse({"status": "SERVING"})
 
-    async def metrics(call: Call, _: Request) -> Response:
+    async def metrics(call: ApiCall, _: Request) -> Response:
         call.grant.require_project(None)
         return Response(generate_latest(service.metrics), media_type=CONTENT_TYPE_LATEST)
 

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from cladist.core.access import Role
 from cladist.core.errors import InputError
 from cladist.server.access import bearer
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.faults import Fault
 from cladist.server.service import Service
 from cladist.wire.reading import MAX_BODY_BYTES, read_json
@@ -37,7 +37,7 @@ class GuardedRoute(Route):
         verb: str,
         path: str,
         role: Role,
-        work: Callable[[Call, Request], Awaitable[Response]],
+        work: Callable[[ApiCall, Request], Awaitable[Response]],
     ) -> None:
         async def endpoint(request: Request) -> Response:
             secret = bearer(request.headers.get("authorization"))
@@ -54,15 +54,15 @@ def json_route(
     verb: str,
     path: str,
     role: Role,
-    handler: Callable[[Call, Arguments], object],
+    handler: Callable[[ApiCall, Arguments], object],
     most_bytes: int = MAX_BODY_BYTES,
 ) -> GuardedRoute:
-    """Serve a blocking handler. It keeps to the caller's project by ``Call.find`` and ``sees``."""
+    """Serve a blocking handler. It keeps to the caller's project by ``ApiCall.find`` and ``sees``."""
 
-    def respond(call: Call, arguments: Arguments) -> Response:
+    def respond(call: ApiCall, arguments: Arguments) -> Response:
         return JSONResponse(handler(call, arguments))
 
-    async def work(call: Call, request: Request) -> Response:
+    async def work(call: ApiCall, request: Request) -> Response:
         body = await read_bytes(request, most_bytes)
         arguments = Arguments(request.path_params, request.query_params, body)
         return await service.run(respond, call, arguments, writes=role is not Role.VIEWER)

@@ -10,7 +10,7 @@ from grpc_reflection.v1alpha import reflection
 
 from cladist.core.errors import InputError
 from cladist.server.access import bearer
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.faults import Fault
 from cladist.server.methods import HANDLERS
 from cladist.server.service import Service
@@ -45,7 +45,7 @@ async def start_grpc(
 
 def _handler(service: Service, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
     async def unary(request: Message, context: "grpc.aio.ServicerContext[Any, Any]") -> Message:
-        async def work(call: Call) -> Message:
+        async def work(call: ApiCall) -> Message:
             check_lengths(request)
             return ParseDict(await service.dispatch(method, call, request), method.response())
 

@@ -14,7 +14,7 @@ from cladist.llm.ensemble import cost_obstacle, model_notices
 from cladist.runner.defaults import resumed, with_defaults
 from cladist.runner.starts import Earlier, store_initial_programs
 from cladist.server import configs
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.models import check_cap
 from cladist.server.offer import Offer
 from cladist.store.experiment_store import ExperimentStore
@@ -33,7 +33,7 @@ _SESSION = re.compile(
 )
 
 
-def start(call: Call, run: NewRun) -> tuple[ExperimentStore, list[str]]:
+def start(call: ApiCall, run: NewRun) -> tuple[ExperimentStore, list[str]]:
     """Create and start an experiment, and say what its user should know, or leave nothing."""
     if not _SESSION.fullmatch(run.parent):
         raise InputError("parent must be the full name of a session.")
@@ -63,7 +63,7 @@ def start(call: Call, run: NewRun) -> tuple[ExperimentStore, list[str]]:
     return records, notices
 
 
-def resume(call: Call, records: ExperimentStore, run: ResumedRun) -> list[str]:
+def resume(call: ApiCall, records: ExperimentStore, run: ResumedRun) -> list[str]:
     """Have it run with these changes, in whatever state it is."""
     experiment, task = records.experiment(), records.task()
     if experiment.policy is not FULL:
@@ -84,7 +84,7 @@ def resume(call: Call, records: ExperimentStore, run: ResumedRun) -> list[str]:
 
 
 def begin(
-    call: Call,
+    call: ApiCall,
     records: ExperimentStore,
     action: str,
     allowed: Collection[State],

@@ -15,11 +15,11 @@ from cladist.core.experiment import Experiment
 from cladist.core.policy import FULL
 from cladist.server import runs
 from cladist.server.access import Access
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.faults import Fault, Overloaded, fault_of
 from cladist.server.methods import HANDLERS, experiments, leases
 from cladist.server.offer import Offer
-from cladist.server.supervisor import Supervisor
+from cladist.server.supervisor import EngineHost
 from cladist.store.store import Store
 from cladist.wire import alphaevolve_pb2 as pb
 from cladist.wire.methods import Method
@@ -38,7 +38,7 @@ class Service:
     def __init__(self, store: Store, offer: Offer, access: Access, lease_s: float) -> None:
         self.store = store
         self.access = access
-        self.supervisor = Supervisor(store, offer)
+        self.supervisor = EngineHost(store, offer)
         self.metrics = registry = CollectorRegistry()
         self._offer = offer
         self._lease_s = lease_s
@@ -62,7 +62,7 @@ class Service:
         self._readers.shutdown()
 
     async def answer(
-        self, label: str, secret: str | None, role: Role, work: Callable[[Call], Awaitable[T]]
+        self, label: str, secret: str | None, role: Role, work: Callable[[ApiCall], Awaitable[T]]
     ) -> T | Fault:
         """Do a request's work if there is room and its token has the role."""
         started, status = time.monotonic(), "CANCELLED"
@@ -89,7 +89,7 @@ class Service:
     async def read(self, function: Callable[..., T], *args: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._readers, function, *args)
 
-    async def run(self, handler: Callable[..., T], call: Call, *args: Any, writes: bool) -> T:
+    async def run(self, handler: Callable[..., T], call: ApiCall, *args: Any, writes: bool) -> T:
         if not writes:
             return await self.read(handler, call, *args)
         result = await self.store.run(handler, call, *args)
@@ -97,7 +97,7 @@ class Service:
             self.supervisor.wake(id)
         return result
 
-    async def dispatch(self, method: Method, call: Call, request: Any) -> Json:
+    async def dispatch(self, method: Method, call: ApiCall, request: Any) -> Json:
         """Run one of the API's methods, within the caller's project."""
         if method.name_field:
             name = getattr(request, method.name_field)
@@ -131,8 +131,8 @@ class Service:
         fill(request.run_settings, given)
         await self.run(experiments.resume, self._call(grant), request, writes=True)
 
-    def _call(self, grant: Grant) -> Call:
-        return Call(grant, self.store, self._offer, self._lease_s)
+    def _call(self, grant: Grant) -> ApiCall:
+        return ApiCall(grant, self.store, self._offer, self._lease_s)
 
 
 def _check_name(method: Method, name: str) -> None:

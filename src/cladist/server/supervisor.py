@@ -27,7 +27,7 @@ _POLL_S = 1.0
 _FAULT = Stop(State.FAILED, "fault", "The server met a fault, which its log shows. Try to resume.")
 
 
-class Supervisor:
+class EngineHost:
     """A claim ends with its process, so polling for claims is all that a takeover needs."""
 
     def __init__(self, store: Store, offer: Offer) -> None:

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from cladist.core.access import Role
 from cladist.core.experiment import State, Stop
 from cladist.core.together import wait
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.configs import MAX_CONCURRENCY
 from cladist.server.routing import GuardedRoute, read_bytes
 from cladist.server.service import Service
@@ -27,7 +27,7 @@ _BROKEN = Stop(
 
 
 def work_routes(service: Service) -> list[GuardedRoute]:
-    async def acquire(call: Call, request: Request) -> Response:
+    async def acquire(call: ApiCall, request: Request) -> Response:
         wanted = Wanted.read(await read_bytes(request))
         records = await service.read(_opened, call, request)
         offered, end = service.supervisor.offers(records.id), time.monotonic() + wanted.wait_s
@@ -47,8 +47,10 @@ def work_routes(service: Service) -> list[GuardedRoute]:
             if await request.is_disconnected():
                 return Response(status_code=499)
 
-    def route(name: str, handler: Callable[[Call, ExperimentStore, bytes], None]) -> GuardedRoute:
-        async def work(call: Call, request: Request) -> Response:
+    def route(
+        name: str, handler: Callable[[ApiCall, ExperimentStore, bytes], None]
+    ) -> GuardedRoute:
+        async def work(call: ApiCall, request: Request) -> Response:
             body = await read_bytes(request, MAX_RESULT_BYTES)
             records = await service.read(_opened, call, request)
             await service.run(handler, call, records, body, writes=True)
@@ -66,7 +68,7 @@ def work_routes(service: Service) -> list[GuardedRoute]:
     ]
 
 
-def _opened(call: Call, request: Request) -> ExperimentStore:
+def _opened(call: ApiCall, request: Request) -> ExperimentStore:
     return call.find_served(request.query_params.get("of", ""))
 
 
@@ -76,7 +78,7 @@ def _look(records: ExperimentStore) -> tuple[Granted, bool]:
     return granted, (it.state is State.RUNNING or it.confirming) and records.jobs.any_open()
 
 
-def _renew(call: Call, records: ExperimentStore, body: bytes) -> None:
+def _renew(call: ApiCall, records: ExperimentStore, body: bytes) -> None:
     renewal = Renewal.read(body)
     if renewal.lease_s:
         records.jobs.renew(renewal.program, renewal.token, min(renewal.lease_s, call.lease_s))
@@ -84,12 +86,12 @@ def _renew(call: Call, records: ExperimentStore, body: bytes) -> None:
         records.jobs.give_back(renewal.program, renewal.token)
 
 
-def _submit(call: Call, records: ExperimentStore, body: bytes) -> None:
+def _submit(call: ApiCall, records: ExperimentStore, body: bytes) -> None:
     submission = Submission.read(body)
     records.jobs.complete(submission.program, submission.token, submission.evaluation)
 
 
-def _void(call: Call, records: ExperimentStore, body: bytes) -> None:
+def _void(call: ApiCall, records: ExperimentStore, body: bytes) -> None:
     attempts = range(records.experiment().attempts)
     if programs := [number for number in Doubted.read(body).programs if number in attempts]:
         records.attempts.void(programs)

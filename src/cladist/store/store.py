@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from cladist.core.errors import AlreadyExists, NotFound
 from cladist.core.experiment import LOCAL_SESSION, Experiment, Review, State
-from cladist.core.policy import API, Policy
+from cladist.core.policy import API, RunPolicy
 from cladist.core.task import Task
 from cladist.store import rows
 from cladist.store.database import Database
@@ -48,7 +48,7 @@ class Store:
         task: Task,
         *,
         nickname: str | None = None,
-        policy: Policy = API,
+        policy: RunPolicy = API,
         session: str = LOCAL_SESSION,
         config: Mapping[str, Any] | None = None,
     ) -> ExperimentStore:
@@ -134,7 +134,7 @@ class Store:
         return id
 
 
-def _review(task: Task, policy: Policy) -> Review:
+def _review(task: Task, policy: RunPolicy) -> Review:
     if not policy.remeasures:
         return Review.NONE
     return Review.ALL if task.settings.rubrics else Review.LEADERS

@@ -21,7 +21,7 @@ DEFAULTS = Settings()
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class TaskReading:
     """What another tool's format makes of a folder."""
 
     scorer: Scorer
@@ -41,14 +41,14 @@ def load_folder(
     root: Path,
     overrides: Mapping[str, Any],
     base: Settings = DEFAULTS,
-    other_format: Callable[[], Reading | None] = lambda: None,
+    other_format: Callable[[], TaskReading | None] = lambda: None,
 ) -> Task:
     """Read a task. Its settings lie over ``base``, and ``overrides`` over both."""
     own = with_options(with_config(base, root), overrides)
     if own.repository != DEFAULTS.repository:
         return load_repository(root, own)
     imported = other_format()
-    reading = imported or Reading(_own_scorer(root), files={})
+    reading = imported or TaskReading(_own_scorer(root), files={})
     settings = with_changes(base, reading.settings, f"the config of {root}", root)
     configured = with_config(settings, root)
     read = [*settings.sandbox.read, *own.sandbox.read]  # the user's paths add to the format's
@@ -95,7 +95,7 @@ def load_folder(
     )
 
 
-def _unstated(reading: Reading, settings: Settings, root: Path) -> list[str]:
+def _unstated(reading: TaskReading, settings: Settings, root: Path) -> list[str]:
     """Say so if a model would not be told the problem, and refuse to pay if the task has one."""
     cure = f"Write the problem in {root / 'problem.md'}."
     if reading.problem_fault and settings.models:

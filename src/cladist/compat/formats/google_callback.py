@@ -19,12 +19,12 @@ from cladist.tasks.files import (
     read_text,
     relative,
 )
-from cladist.tasks.load import Reading
+from cladist.tasks.load import TaskReading
 
 _EXPERIMENT = "AlphaEvolveExperiment"
 
 
-def read(root: Path, chosen: Path | None) -> Reading | None:
+def read(root: Path, chosen: Path | None) -> TaskReading | None:
     driver = _driver(root)
     if driver is not None:
         source, callback = _callback_of_driver(driver)
@@ -48,7 +48,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
             f"{relative(root, script)} was read, not run. Its models and run settings are ignored."
         )
     statement = _statement(root, driver)
-    return Reading(
+    return TaskReading(
         scorer=adapter("google_callback", root, first_metric=True),
         files=files,
         problem=statement.text,

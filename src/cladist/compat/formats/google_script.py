@@ -9,10 +9,10 @@ from cladist.compat.formats.reading import adapter, recognised
 from cladist.core.task import Scorer
 from cladist.tasks.discover import is_other_file
 from cladist.tasks.files import find, matching, read_files, read_text
-from cladist.tasks.load import Reading
+from cladist.tasks.load import TaskReading
 
 
-def read(root: Path, chosen: Path | None) -> Reading | None:
+def read(root: Path, chosen: Path | None) -> TaskReading | None:
     script = find(root, "evaluator.py")
     code = read_text(root, script) if script else ""
     if script is None or not re.search(r"program[-_](dir|file)", code):
@@ -22,7 +22,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
     scorer, settings = script_scorer(script)
     files = program_files(root, script)
     problem = find(root, "problem_description.md")
-    return Reading(
+    return TaskReading(
         scorer=scorer,
         files=files,
         problem=read_text(root, problem) if problem else "",

@@ -30,7 +30,7 @@ from cladist.compat.formats.script import Script, named_file
 from cladist.core.errors import InputError
 from cladist.tasks.discover import main_file
 from cladist.tasks.files import find, matching, read_files, read_text, relative
-from cladist.tasks.load import Reading
+from cladist.tasks.load import TaskReading
 
 _SECTIONS = ("llm", "prompt", "evaluator", "database", "max_iterations", "diff_based_evolution")
 _SKY_KEYS = ("search.type", "diff_based_generation", "max_solution_length")
@@ -69,7 +69,7 @@ class _Start:
     config: Path | None
 
 
-def read(root: Path, chosen: Path | None) -> Reading | None:
+def read(root: Path, chosen: Path | None) -> TaskReading | None:
     evaluators = sources(root, "*eval*.py", _EVALUATES, ["evaluator", "src"])
     evaluators = [it for it in evaluators if it.parent == root or it.stem.lower() == "evaluator"]
     if (image := find(root / "evaluator", "evaluator.py")) and not evaluators:
@@ -104,7 +104,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
     driver = Script(root, start.source) if start and start.source.suffix == ".py" else None
     statement = _statement(root, config, driver)
     tool = "a SkyDiscover" if sky else "an OpenEvolve"
-    return Reading(
+    return TaskReading(
         scorer=adapter("openevolve", root),
         files=read_files(root, program),
         problem=statement.text,

@@ -28,7 +28,7 @@ from cladist.compat.formats.script import Script, named_file
 from cladist.core.errors import InputError
 from cladist.tasks.discover import main_file
 from cladist.tasks.files import find, matching, read_files, relative, stays_inside
-from cladist.tasks.load import Reading
+from cladist.tasks.load import TaskReading
 
 _SECTIONS = ("evo", "db", "job", "evo_config", "db_config", "job_config")
 _USED = (
@@ -40,7 +40,7 @@ _EVALUATOR = r"run_shinka_eval|correct\.json|--results_dir"
 _CLOCK = re.compile(r"(?:(\d+)-)?(\d+):(\d+):(\d+)")
 
 
-def read(root: Path, chosen: Path | None) -> Reading | None:
+def read(root: Path, chosen: Path | None) -> TaskReading | None:
     drivers = sources(root, "*.py", _DRIVER, ["scripts"]) + matching(root, "run_evo*.py")
     evaluators = [it for it in sources(root, "*.py", _EVALUATOR) if it not in drivers]
     if not (drivers or evaluators or find(root, "evaluate.py") or _has_config(root)):
@@ -80,7 +80,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
     )
     statement = _statement(config, driver)
     read_driver = f"{relative(root, driver.path)} (read, not run)" if driver else ""
-    return Reading(
+    return TaskReading(
         scorer=adapter("shinka", root),
         files=read_files(root, [relative(root, main)]),
         problem=statement.text,

@@ -6,9 +6,9 @@ from cladist.llm.agents.program import (
     SERVER,
     TOOL_TIMEOUT_S,
     AgentProgram,
+    AgentStart,
     Event,
     Invocation,
-    Order,
     Report,
 )
 from cladist.llm.prices import TokenCounts
@@ -31,17 +31,17 @@ class Claude(AgentProgram):
         self._usage: dict[str, int] = {}
         self._counted: set[str] = set()
 
-    def invocation(self, order: Order) -> Invocation:
-        servers = {SERVER: {"type": "http", "url": order.tools_url}} if order.tools_url else {}
+    def invocation(self, start: AgentStart) -> Invocation:
+        servers = {SERVER: {"type": "http", "url": start.tools_url}} if start.tools_url else {}
         arguments = [
             *("--print", "--verbose", "--output-format=stream-json", "--include-partial-messages"),
             *("--tools=", "--permission-mode=dontAsk", f"--allowedTools=mcp__{SERVER}"),
             *("--restricted", "--disable-slash-commands", "--no-session-persistence"),
-            *("--system-prompt-file", order.write("system.md", order.system)),
+            *("--system-prompt-file", start.write("system.md", start.system)),
             "--strict-mcp-config",
-            f"--mcp-config={order.write('mcp.json', json.dumps({'mcpServers': servers}))}",
-            *([f"--model={order.model}"] if order.model else []),
-            *([f"--effort={order.effort}"] if order.effort else []),
+            f"--mcp-config={start.write('mcp.json', json.dumps({'mcpServers': servers}))}",
+            *([f"--model={start.model}"] if start.model else []),
+            *([f"--effort={start.effort}"] if start.effort else []),
         ]
         env: dict[str, str | None] = {
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -53,13 +53,13 @@ class Claude(AgentProgram):
             "MCP_TOOL_TIMEOUT": str(1000 * TOOL_TIMEOUT_S),
             "CLAUDECODE": None,
         }
-        if order.key:
+        if start.key:
             arguments.append("--bare")
             env |= dict.fromkeys((*_OTHER_LOGINS, *_CLOUDS))
-            env |= {"ANTHROPIC_API_KEY": order.key, "CLAUDE_CONFIG_DIR": str(order.folder / "home")}
-        if order.base_url:
-            env["ANTHROPIC_BASE_URL"] = order.base_url.removesuffix("/v1")
-        return Invocation(arguments, env, order.request)
+            env |= {"ANTHROPIC_API_KEY": start.key, "CLAUDE_CONFIG_DIR": str(start.folder / "home")}
+        if start.base_url:
+            env["ANTHROPIC_BASE_URL"] = start.base_url.removesuffix("/v1")
+        return Invocation(arguments, env, start.request)
 
     def read(self, event: Event, report: Report) -> None:
         match event:

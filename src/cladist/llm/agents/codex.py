@@ -6,9 +6,9 @@ from cladist.llm.agents.program import (
     SERVER,
     TOOL_TIMEOUT_S,
     AgentProgram,
+    AgentStart,
     Event,
     Invocation,
-    Order,
     Report,
 )
 from cladist.llm.prices import TokenCounts
@@ -26,21 +26,21 @@ class Codex(AgentProgram):
     price_list = "openai"
     state = (".codex",)
 
-    def invocation(self, order: Order) -> Invocation:
+    def invocation(self, start: AgentStart) -> Invocation:
         config: dict[str, object] = {
-            "model_instructions_file": order.write("system.md", order.system),
+            "model_instructions_file": start.write("system.md", start.system),
             "web_search": "disabled",
             "project_doc_max_bytes": 0,
             "agents.enabled": False,
             "skills.include_instructions": False,
             "include_environment_context": False,
             "cli_auth_credentials_store": "auto",
-            "model_reasoning_effort": order.effort,
+            "model_reasoning_effort": start.effort,
             **{f"features.{name}": False for name in _FEATURES_OFF.split()},
         }
-        if order.tools_url:
+        if start.tools_url:
             server = {
-                "url": order.tools_url,
+                "url": start.tools_url,
                 "required": True,
                 "startup_timeout_sec": 120,
                 "tool_timeout_sec": TOOL_TIMEOUT_S,
@@ -49,11 +49,11 @@ class Codex(AgentProgram):
             }
             config |= {f"mcp_servers.{SERVER}.{name}": it for name, it in server.items()}
         env = {}
-        if order.key:
-            (home := order.folder / "home").mkdir()
-            env = {"CODEX_HOME": str(home), _KEY if order.base_url else "CODEX_API_KEY": order.key}
-        if order.base_url:
-            provider = {"name": SERVER, "base_url": order.base_url, "env_key": _KEY}
+        if start.key:
+            (home := start.folder / "home").mkdir()
+            env = {"CODEX_HOME": str(home), _KEY if start.base_url else "CODEX_API_KEY": start.key}
+        if start.base_url:
+            provider = {"name": SERVER, "base_url": start.base_url, "env_key": _KEY}
             config |= {f"model_providers.{SERVER}.{name}": it for name, it in provider.items()}
             config["model_provider"] = SERVER
         arguments = [
@@ -64,10 +64,10 @@ class Codex(AgentProgram):
                 for name, it in config.items()
                 if it is not None
             ),
-            *([f"--model={order.model}"] if order.model else []),
+            *([f"--model={start.model}"] if start.model else []),
             "-",
         ]
-        return Invocation(arguments, env, order.request)
+        return Invocation(arguments, env, start.request)
 
     def read(self, event: Event, report: Report) -> None:
         match event:

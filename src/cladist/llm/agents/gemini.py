@@ -6,9 +6,9 @@ from cladist.llm.agents.program import (
     SERVER,
     TOOL_TIMEOUT_S,
     AgentProgram,
+    AgentStart,
     Event,
     Invocation,
-    Order,
     Report,
 )
 from cladist.llm.prices import TokenCounts
@@ -29,10 +29,10 @@ class Gemini(AgentProgram):
     price_list = "google"
     state = (".gemini",)
 
-    def invocation(self, order: Order) -> Invocation:
-        server = {"httpUrl": order.tools_url, "trust": True, "timeout": 1000 * TOOL_TIMEOUT_S}
+    def invocation(self, start: AgentStart) -> Invocation:
+        server = {"httpUrl": start.tools_url, "trust": True, "timeout": 1000 * TOOL_TIMEOUT_S}
         settings = {
-            "mcpServers": {SERVER: server} if order.tools_url else {},
+            "mcpServers": {SERVER: server} if start.tools_url else {},
             "tools": {"core": []},
             "hooksConfig": {"enabled": False},
             "skills": {"enabled": False},
@@ -40,27 +40,27 @@ class Gemini(AgentProgram):
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"maxAttempts": 3},
         }
-        order.write(".gemini/settings.json", json.dumps(settings))
+        start.write(".gemini/settings.json", json.dumps(settings))
         # In a request, it would take each @name for a file to send.
-        everything = order.write("system.md", f"{order.system}\n\n{order.request}")
+        everything = start.write("system.md", f"{start.system}\n\n{start.request}")
         env: dict[str, str | None] = {
             "GEMINI_SYSTEM_MD": everything,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
             "NO_BROWSER": "true",
         }
-        if order.key:
+        if start.key:
             auth = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
-            order.write("home/.gemini/settings.json", json.dumps(auth))
-            env |= {"GEMINI_CLI_HOME": str(order.folder / "home"), "GEMINI_API_KEY": order.key}
-        if order.base_url:
-            root = order.base_url.removesuffix("/v1beta").removesuffix("/v1")
+            start.write("home/.gemini/settings.json", json.dumps(auth))
+            env |= {"GEMINI_CLI_HOME": str(start.folder / "home"), "GEMINI_API_KEY": start.key}
+        if start.base_url:
+            root = start.base_url.removesuffix("/v1beta").removesuffix("/v1")
             env["GOOGLE_GEMINI_BASE_URL"] = root
         arguments = [
             *("--output-format=stream-json", "--extensions=none", "--skip-trust"),
             f"--allowed-mcp-server-names={SERVER}",
-            f"--policy={order.write('policy.toml', _POLICY)}",
-            *([f"--model={order.model}"] if order.model else []),
+            f"--policy={start.write('policy.toml', _POLICY)}",
+            *([f"--model={start.model}"] if start.model else []),
             "--prompt=Do what your instructions ask.",
         ]
         return Invocation(arguments, env, "")

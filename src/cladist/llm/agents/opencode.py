@@ -8,9 +8,9 @@ from cladist.llm.agents.program import (
     SERVER,
     TOOL_TIMEOUT_S,
     AgentProgram,
+    AgentStart,
     Event,
     Invocation,
-    Order,
     Report,
 )
 from cladist.llm.prices import TokenCounts
@@ -26,25 +26,25 @@ class OpenCode(AgentProgram):
     price_list = None
     state = tuple(f"{it}/opencode" for it in (".config", ".cache", ".local/share", ".local/state"))
 
-    def invocation(self, order: Order) -> Invocation:
+    def invocation(self, start: AgentStart) -> Invocation:
         agent = {
             "mode": "primary",
-            "prompt": f"{{file:{order.write('system.md', order.system)}}}",
+            "prompt": f"{{file:{start.write('system.md', start.system)}}}",
             "permission": {"*": "deny", f"{SERVER}_*": "allow"},
         }
         config: dict[str, Any] = {"agent": {SERVER: agent}, "share": "disabled", "snapshot": False}
-        if order.tools_url:
-            server = {"type": "remote", "url": order.tools_url, "oauth": False}
+        if start.tools_url:
+            server = {"type": "remote", "url": start.tools_url, "oauth": False}
             config["mcp"] = {SERVER: server | {"timeout": 1000 * TOOL_TIMEOUT_S}}
         env = {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF}
-        model = order.model
-        if order.key:
+        model = start.model
+        if start.key:
             homes = ("CACHE", "CONFIG", "DATA", "STATE")
-            env |= {f"XDG_{name}_HOME": str(order.folder / name.lower()) for name in homes}
-            env[_KEY], options = order.key, {"apiKey": f"{{env:{_KEY}}}"}
-            if order.base_url:
+            env |= {f"XDG_{name}_HOME": str(start.folder / name.lower()) for name in homes}
+            env[_KEY], options = start.key, {"apiKey": f"{{env:{_KEY}}}"}
+            if start.base_url:
                 name = model or "default"
-                options["baseURL"], model = order.base_url, f"{SERVER}/{name}"
+                options["baseURL"], model = start.base_url, f"{SERVER}/{name}"
                 own = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {name: {}}}
                 config["provider"], env["OPENCODE_DISABLE_MODELS_FETCH"] = {SERVER: own}, "1"
             elif model and "/" in model:
@@ -56,10 +56,10 @@ class OpenCode(AgentProgram):
         arguments = [
             *("run", "--pure", "--format=json", f"--agent={SERVER}", f"--title={SERVER}"),
             *([f"--model={model}"] if model else []),
-            *([f"--variant={order.effort}"] if order.effort else []),
+            *([f"--variant={start.effort}"] if start.effort else []),
         ]
         env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config, ensure_ascii=False)
-        return Invocation(arguments, env, order.request)
+        return Invocation(arguments, env, start.request)
 
     def read(self, event: Event, report: Report) -> None:
         match event:

@@ -13,7 +13,7 @@ from typing import Any
 
 from cladist.core.models import Tool, ToolCall, ToolResult
 from cladist.core.together import Signal
-from cladist.llm.agents.program import AgentProgram, Order, Report
+from cladist.llm.agents.program import AgentProgram, AgentStart, Report
 from cladist.llm.command import kill_tree
 from cladist.llm.tool_server import ToolAnswer, serve_on_loopback, tool_server
 from cladist.sandbox import exclusion
@@ -42,7 +42,7 @@ class AgentProcess:
         self,
         executable: str,
         tools: Sequence[Tool],
-        order: Callable[[Path, str | None], Order],
+        start: Callable[[Path, str | None], AgentStart],
         closed: Sequence[Path],
     ) -> None:
         stack, url = self._stack, None
@@ -50,7 +50,7 @@ class AgentProcess:
         folder = Path(stack.enter_context(made))
         if tools:
             url = await stack.enter_async_context(serve_on_loopback(tool_server(tools, self._call)))
-        invocation = self._program.invocation(wanted := order(folder, url))
+        invocation = self._program.invocation(wanted := start(folder, url))
         (folder / "tmp").mkdir()
         direct = ",".join(
             filter(None, [os.getenv("NO_PROXY") or os.getenv("no_proxy"), "127.0.0.1"])

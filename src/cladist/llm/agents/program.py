@@ -19,7 +19,7 @@ Event = Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class AgentStart:
     """What one start of an agent is to do."""
 
     system: str
@@ -79,7 +79,7 @@ class AgentProgram(ABC):
     """Its output lists a reply's calls, which it then makes one after another."""
 
     @abstractmethod
-    def invocation(self, order: Order) -> Invocation: ...
+    def invocation(self, start: AgentStart) -> Invocation: ...
 
     @abstractmethod
     def read(self, event: Event, report: Report) -> None:

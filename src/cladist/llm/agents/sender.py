@@ -18,7 +18,7 @@ from cladist.llm.agents.codex import Codex
 from cladist.llm.agents.gemini import Gemini
 from cladist.llm.agents.opencode import OpenCode
 from cladist.llm.agents.process import AgentProcess
-from cladist.llm.agents.program import NO_KEY, AgentProgram, Order, Report
+from cladist.llm.agents.program import NO_KEY, AgentProgram, AgentStart, Report
 from cladist.llm.prices import Pricing, TokenCounts, most_tokens
 from cladist.llm.providers import read_variable
 from cladist.llm.retry import TransientError
@@ -96,8 +96,8 @@ class AgentSender:
         agent = known or AgentProcess(self._kind())
         try:
             if known is None:
-                order = partial(self._order, prompt)
-                await agent.start(self._executable, prompt.tools, order, self._closed)
+                start = partial(self._start, prompt)
+                await agent.start(self._executable, prompt.tools, start, self._closed)
             for result in results:
                 agent.answer(result)
             calls = await agent.next_calls()
@@ -141,12 +141,12 @@ class AgentSender:
             cached = min(estimates[-1].input, guess.input) if estimates else 0
             estimates.append(replace(guess, cache_read=cached))
 
-    def _order(self, prompt: Prompt, folder: Path, tools_url: str | None) -> Order:
+    def _start(self, prompt: Prompt, folder: Path, tools_url: str | None) -> AgentStart:
         spec, request = self._spec, Prompt("", prompt.turns).text.strip()
         if _last_results(prompt):
             request += f"\n\n{_GO_ON}"
         options = spec.model, spec.reasoning_effort, spec.base_url, self._key
-        return Order(prompt.system, request, folder, tools_url, *options)
+        return AgentStart(prompt.system, request, folder, tools_url, *options)
 
     def _pricing_of(self, reported: str | None) -> Pricing:
         model, price_list = reported or self._spec.model, self._kind.price_list

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from cladist.core.access import Role
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.methods import experiments, leases, programs, sessions, tokens
 from cladist.wire.resources import Json
 
-HANDLERS: dict[str, tuple[Role, Callable[[Call, Any], Json]]] = {
+HANDLERS: dict[str, tuple[Role, Callable[[ApiCall, Any], Json]]] = {
     "ListEngines": (Role.VIEWER, sessions.list_engines),
     "GetEngine": (Role.VIEWER, sessions.get_engine),
     "StreamAssist": (Role.EDITOR, sessions.stream_assist),

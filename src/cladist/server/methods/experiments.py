@@ -9,7 +9,7 @@ from cladist.core.errors import WrongState
 from cladist.core.experiment import Experiment, State, Stop
 from cladist.core.policy import FULL
 from cladist.server import configs, runs
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.methods.sessions import newest_page
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.projects import Operation, find_operation, save_operation
@@ -22,7 +22,7 @@ _TYPES = "type.googleapis.com/google.cloud.discoveryengine.v1alpha"
 _RESUMABLE = (State.PAUSED, State.COMPLETED, State.FAILED)
 
 
-def create(call: Call, request: pb.CreateExperimentRequest) -> Json:
+def create(call: ApiCall, request: pb.CreateExperimentRequest) -> Json:
     """Create an experiment, and its session if that is new."""
     config = request.alpha_evolve_experiment.config
     stored = configs.settle(config, _location(request.parent), call.offer)
@@ -32,49 +32,49 @@ def create(call: Call, request: pb.CreateExperimentRequest) -> Json:
     return _resource(call, records.experiment())
 
 
-def list_all(call: Call, request: pb.ListRequest) -> Json:
+def list_all(call: ApiCall, request: pb.ListRequest) -> Json:
     """List a session's experiments, newest first."""
     found, token = newest_page(request, Sessions(call.store).experiments)
     resources = [_resource(call, experiment) for experiment in found]
     return present({"alphaEvolveExperiments": resources, "nextPageToken": token})
 
 
-def get(call: Call, request: pb.NameRequest) -> Json:
+def get(call: ApiCall, request: pb.NameRequest) -> Json:
     """Get an experiment."""
     return _resource(call, call.experiment(request.name)[1])
 
 
-def delete(call: Call, request: pb.NameRequest) -> Json:
+def delete(call: ApiCall, request: pb.NameRequest) -> Json:
     """Delete an experiment in any state, with its programs."""
     call.store.delete(call.served(request.name)[0].id)
     return {}
 
 
-def start(call: Call, request: pb.StartExperimentRequest) -> Json:
+def start(call: ApiCall, request: pb.StartExperimentRequest) -> Json:
     """Start an experiment that has a seed."""
     return _run(call, request.name, "start", [State.CREATED], pb.RunSettings())
 
 
-def resume(call: Call, request: pb.ResumeExperimentRequest) -> Json:
+def resume(call: ApiCall, request: pb.ResumeExperimentRequest) -> Json:
     """Resume a paused, completed or failed experiment, with a larger budget if one is given."""
     return _run(call, request.name, "resume", _RESUMABLE, request.run_settings)
 
 
-def stop(call: Call, request: pb.NameRequest) -> Json:
+def stop(call: ApiCall, request: pb.NameRequest) -> Json:
     """Pause an experiment. Evaluations that are under way are still accepted."""
     records, _ = call.served(request.name)
     records.stop(Stop(State.PAUSED, "stopped"))
     return _operation(call, records, save_operation(records, "stop"))
 
 
-def get_operation(call: Call, request: pb.NameRequest) -> Json:
+def get_operation(call: ApiCall, request: pb.NameRequest) -> Json:
     """Get an operation. Its response is the experiment as it is now."""
     records, _ = call.experiment(request.name)
     return _operation(call, records, find_operation(records, request.name.rpartition("/")[2]))
 
 
 def _run(
-    call: Call, name: str, action: str, allowed: Collection[State], changes: pb.RunSettings
+    call: ApiCall, name: str, action: str, allowed: Collection[State], changes: pb.RunSettings
 ) -> Json:
     records, experiment = call.served(name)
     if experiment.state not in allowed:
@@ -109,12 +109,12 @@ def _location(name: str) -> str:
     return name.split("/")[3]
 
 
-def _resource(call: Call, experiment: Experiment) -> Json:
+def _resource(call: ApiCall, experiment: Experiment) -> Json:
     config = experiment.config or local_config(call.store.open(experiment.id).task())
     return experiment_resource(experiment, config)
 
 
-def _operation(call: Call, records: ExperimentStore, operation: Operation) -> Json:
+def _operation(call: ApiCall, records: ExperimentStore, operation: Operation) -> Json:
     experiment, time = records.experiment(), timestamp(operation.created_at)
     kind = f"{_TYPES}.{operation.action.title()}ExperimentMetadata"
     return {

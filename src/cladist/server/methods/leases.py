@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from cladist.core.errors import InputError, StaleLease
 from cladist.core.experiment import Phase, State
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.server.configs import MAX_CONCURRENCY, seconds
 from cladist.server.methods import programs
 from cladist.store.experiment_store import ExperimentStore
@@ -16,7 +16,7 @@ from cladist.wire.resources import Json, duration, present
 _SHORTEST_LEASE_S = 1.0
 
 
-def has_work(call: Call, request: pb.AcquireProgramsRequest) -> bool:
+def has_work(call: ApiCall, request: pb.AcquireProgramsRequest) -> bool:
     """Check a request to acquire, and tell by reading alone whether it could get anything."""
     if request.desired_programs_count < 0:
         raise InputError("desired_programs_count must not be negative.")
@@ -26,7 +26,7 @@ def has_work(call: Call, request: pb.AcquireProgramsRequest) -> bool:
     return is_served and records.jobs.any_open(plain=True)
 
 
-def acquire(call: Call, request: pb.AcquireProgramsRequest) -> Json:
+def acquire(call: ApiCall, request: pb.AcquireProgramsRequest) -> Json:
     """Lease up to the desired number of candidates, without waiting for any."""
     count = min(request.desired_programs_count or 1, MAX_CONCURRENCY)
     lease_s = min(max(_lease_s(call, request), _SHORTEST_LEASE_S), call.lease_s)
@@ -42,7 +42,7 @@ def acquire(call: Call, request: pb.AcquireProgramsRequest) -> Json:
     return present(response)
 
 
-def submit(call: Call, request: pb.SubmitProgramsEvaluationsRequest) -> Json:
+def submit(call: ApiCall, request: pb.SubmitProgramsEvaluationsRequest) -> Json:
     """Store the evaluation of one leased program."""
     if len(request.evaluation_submissions) != 1:
         raise InputError("Exactly one evaluation submission is required.")
@@ -58,7 +58,7 @@ def submit(call: Call, request: pb.SubmitProgramsEvaluationsRequest) -> Json:
     return {}
 
 
-def renew(call: Call, request: pb.RenewLeaseRequest) -> Json:
+def renew(call: ApiCall, request: pb.RenewLeaseRequest) -> Json:
     """Extend a lease from now on. A duration of zero gives the program back."""
     if not (request.program and request.lock_token):
         raise InputError("A renewal needs the program and its lock_token.")
@@ -72,7 +72,7 @@ def renew(call: Call, request: pb.RenewLeaseRequest) -> Json:
     return {"leaseDuration": duration(lease_s)}
 
 
-def _lease_s(call: Call, request: pb.AcquireProgramsRequest | pb.RenewLeaseRequest) -> float:
+def _lease_s(call: ApiCall, request: pb.AcquireProgramsRequest | pb.RenewLeaseRequest) -> float:
     wanted_s = (
         seconds(request.lease_duration) if request.HasField("lease_duration") else call.lease_s
     )

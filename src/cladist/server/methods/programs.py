@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cladist.core.errors import InputError, NotFound
 from cladist.core.experiment import Entry, Experiment, Phase
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.listing import Listing, seed_content
 from cladist.wire import alphaevolve_pb2 as pb
@@ -17,7 +17,7 @@ from cladist.wire.programs import read_content, read_evaluation
 from cladist.wire.resources import Json, present, program_resource
 
 
-def create(call: Call, request: pb.CreateProgramRequest) -> Json:
+def create(call: ApiCall, request: pb.CreateProgramRequest) -> Json:
     """Add a program with its evaluation. The first metric of the first one is the objective."""
     records, _ = call.served(request.parent)
     proposal, content = read_content(request.alpha_evolve_program.content)
@@ -30,7 +30,7 @@ def create(call: Call, request: pb.CreateProgramRequest) -> Json:
     return resources(records, records.experiment(), [records.history.entry(number)])[0]
 
 
-def list_all(call: Call, request: pb.ListProgramsRequest) -> Json:
+def list_all(call: ApiCall, request: pb.ListProgramsRequest) -> Json:
     """List an experiment's programs: by default the completed ones, newest first."""
     records, experiment = call.experiment(request.parent)
     size, phases = (
@@ -46,7 +46,7 @@ def list_all(call: Call, request: pb.ListProgramsRequest) -> Json:
     return present({"alphaEvolvePrograms": listed, "nextPageToken": token})
 
 
-def get(call: Call, request: pb.NameRequest) -> Json:
+def get(call: ApiCall, request: pb.NameRequest) -> Json:
     """Get a program."""
     records, experiment = call.experiment(request.name)
     return resources(records, experiment, [find(records, request.name)])[0]

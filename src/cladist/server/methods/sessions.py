@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from cladist.core.errors import AlreadyExists, InputError
 from cladist.core.experiment import Experiment
-from cladist.server.calls import Call
+from cladist.server.calls import ApiCall
 from cladist.store.sessions import Place, Session, Sessions
 from cladist.wire import alphaevolve_pb2 as pb
 from cladist.wire.paging import Pager, page_size
@@ -19,17 +19,17 @@ T = TypeVar("T", Session, Experiment)
 _MAX_DISPLAY_NAME = 1000
 
 
-def list_engines(call: Call, request: pb.ListRequest) -> Json:
+def list_engines(call: ApiCall, request: pb.ListRequest) -> Json:
     """List the default engine. Any other id works as well."""
     return {"engines": [get_engine(call, pb.NameRequest(name=f"{request.parent}/engines/default"))]}
 
 
-def get_engine(call: Call, request: pb.NameRequest) -> Json:
+def get_engine(call: ApiCall, request: pb.NameRequest) -> Json:
     """Get an engine."""
     return {"name": request.name, "displayName": "Cladist", "solutionType": "SOLUTION_TYPE_CHAT"}
 
 
-def stream_assist(call: Call, request: pb.NameRequest) -> Json:
+def stream_assist(call: ApiCall, request: pb.NameRequest) -> Json:
     """Create a session, as Google's library does it. No model is called."""
     engine = request.name.rsplit("/", 2)[0]
     return {
@@ -37,7 +37,7 @@ def stream_assist(call: Call, request: pb.NameRequest) -> Json:
     }
 
 
-def create(call: Call, request: pb.CreateSessionRequest) -> Json:
+def create(call: ApiCall, request: pb.CreateSessionRequest) -> Json:
     """Create a session."""
     id = request.session_id or str(10**17 + secrets.randbelow(9 * 10**17))
     if not re.fullmatch(r"\w[\w.-]{0,127}", id):
@@ -51,18 +51,18 @@ def create(call: Call, request: pb.CreateSessionRequest) -> Json:
     return _resource(sessions.get(name))
 
 
-def list_all(call: Call, request: pb.ListRequest) -> Json:
+def list_all(call: ApiCall, request: pb.ListRequest) -> Json:
     """List an engine's sessions, newest first."""
     found, token = newest_page(request, Sessions(call.store).of)
     return present({"sessions": [*map(_resource, found)], "nextPageToken": token})
 
 
-def get(call: Call, request: pb.NameRequest) -> Json:
+def get(call: ApiCall, request: pb.NameRequest) -> Json:
     """Get a session."""
     return _resource(Sessions(call.store).get(request.name))
 
 
-def delete(call: Call, request: pb.NameRequest) -> Json:
+def delete(call: ApiCall, request: pb.NameRequest) -> Json:
     """Delete a session and its experiments."""
     Sessions(call.store).delete(request.name)
     return {}
