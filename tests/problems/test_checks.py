@@ -10,6 +10,6 @@ from tests.runs import ae
 def test_every_problem_passes_its_check(name):
     missing = catalog.entry(name).missing
     if missing and (name == "attention-kernel-triton" or not os.environ.get("CI")):
-        pytest.skip(missing[0])
+        pytest.skip(f"{name} needs a GPU or a tool: {missing[0]}")
     ran = ae("check", name, "--json")
     assert (ran.code, ran.json["ok"]) == (0, True), ran.json["checks"]

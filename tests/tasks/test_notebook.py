@@ -34,7 +34,6 @@ CELLS = [
 ]
 
 
-@pytest.mark.slow
 async def test_what_cells_define_is_carried(tmp_path):
     pytest.importorskip("IPython")
     command = [sys.executable, "-c", DRIVER, json.dumps(CELLS)]

@@ -57,7 +57,7 @@ def json_route(
     handler: Callable[[ApiCall, Arguments], object],
     most_bytes: int = MAX_BODY_BYTES,
 ) -> GuardedRoute:
-    """Serve a blocking handler. It keeps to the caller's project by ``ApiCall.find`` and ``sees``."""
+    """Serve a blocking handler. It keeps to the caller's project by ``find`` and ``sees``."""
 
     def respond(call: ApiCall, arguments: Arguments) -> Response:
         return JSONResponse(handler(call, arguments))

@@ -1,4 +1,4 @@
-"""TaskReading a user's files: inside their folder, within limits, and as they were saved."""
+"""Reading a user's files: inside their folder, within limits, and as they were saved."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""TaskReading values from a driver script and the files that it uses, without running it."""
+"""Reading values from a driver script and the files that it uses, without running it."""
 
 import ast
 import operator
