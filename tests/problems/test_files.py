@@ -133,7 +133,7 @@ UNREADABLE = {
     "other.json": (b'{"problem": ["kissing"]}', "use one of autocorr1"),
     "plain.json.gz": (TEXT.encode(), "Not a gzipped file"),
     "cut.json.gz": (gzip.compress(TEXT.encode())[:40], "ended before"),
-    "bomb.json.gz": (gzip.compress(b" " * 2**20) * 1000, "more than 16 MB"),
+    "bomb.json.gz": (gzip.compress(b" " * 2**20) * 1000, "more than 64 MB"),
 }
 
 

@@ -47,7 +47,7 @@ async def test_a_copy_is_editable_and_needs_only_numpy(tmp_path):
         shutil.copytree(folder, Path(packages, folder.name), ignore=shutil.ignore_patterns("tests"))
     catalog.copy("circle-packing", tmp_path / "mine")
     verifier = tmp_path / "mine" / "verifiers" / "circles.py"
-    verifier.write_text(verifier.read_text().replace("circles[:, 2].sum()", "7 * unit"))
+    verifier.write_text(verifier.read_text().replace("math.fsum(radii.tolist())", "7"))
     python = str(tmp_path / "env" / "bin" / "python")
     result, lacking = await evaluate(
         tmp_path / "mine", "", "import pydantic", evaluation={"python": python}
@@ -139,7 +139,9 @@ async def test_each_variant_is_scored_by_its_own_rule_against_its_own_record():
     code = "def heights(variant): return [3, -3, 1]"
     [result] = await evaluate("autocorr3", code, params={"variant": "max_of_abs"})
     assert result.score == -6 * 18
-    assert "1.458770" in records.comparison("autocorr3", {"variant": "max_of_abs"}, result.score)
+    assert "1.4546733458" in records.comparison(
+        "autocorr3", {"variant": "max_of_abs"}, result.score
+    )
 
 
 async def test_a_program_cannot_redefine_the_scorer():

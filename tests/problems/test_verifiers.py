@@ -80,10 +80,19 @@ def test_a_smaller_overlap_earns_more_credit_but_never_all():
     assert 0 < credits[0] < credits[1] < credits[2] < credits[3] < 1
 
 
-@given(rows(st.integers(), st.integers(), least=1, most=12))
-def test_the_fast_convolution_is_exact(pairs):
+@given(rows(st.integers(-(2**53), 2**53), st.integers(-(2**53), 2**53), least=1, most=12))
+def test_the_fast_convolution_is_exact_up_to_its_last_rounding(pairs):
     first, second = np.array(pairs, dtype=object).T
-    assert steps.convolve(list(first), list(second)) == list(np.convolve(first, second))
+    found = steps.convolve(first.astype(float) / 2**53, second.astype(float) / 2**53) * 2.0**106
+    assert list(found) == pytest.approx(list(np.convolve(first, second)), rel=5e-16, abs=0)
+
+
+@pytest.mark.slow
+def test_the_longest_step_function_with_the_largest_digits_is_still_exact():
+    count, height = steps.STEPS[-1], sum(2047 / 4096**place for place in range(1, 5)) * 2
+    knots = steps.convolve(heights := np.full(count, height), heights)
+    overlaps = np.minimum(np.arange(1, 2 * count), np.arange(2 * count - 1, 0, -1))
+    assert abs(knots / (overlaps * height**2) - 1).max() < 1e-15
 
 
 @given(HEIGHTS, st.sampled_from([1, 1e-161, 1e-300, 1e300]))

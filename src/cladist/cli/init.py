@@ -9,10 +9,14 @@ from cyclopts import Parameter
 from cladist.cli import output
 from cladist.tasks.template import write_template
 
+_Template = Literal[
+    "solution", "constructor", "search", "co-evolution", "construction", "object", "callback"
+]
 _TEMPLATE_HELP = (
     "What evolves: the solution as text, a function that constructs it, a search with a time "
-    "budget, a search that is handed the best solution so far, a class whose object the evaluator "
-    "holds, or a function that calls one of the evaluator's."
+    "budget, a search that is handed the best solution so far, a search whose best object is the "
+    "result, a class whose object the evaluator holds, "
+    "or a function that calls one of the evaluator's."
 )
 
 
@@ -21,7 +25,7 @@ def init(
     /,
     *,
     template: Annotated[
-        Literal["solution", "constructor", "search", "co-evolution", "object", "callback"],
+        _Template,
         Parameter(help=_TEMPLATE_HELP),
     ] = "constructor",
 ) -> None:

@@ -16,6 +16,9 @@ from cladist.llm.spec import parse_spec
 
 TaskName = Annotated[str, Parameter(help="A task's folder, a repository or a built-in problem.")]
 ExperimentName = Annotated[str, Parameter(help="An experiment's nickname, id or full name.")]
+StartFrom = Annotated[
+    str | None, Parameter(help="Also start from an experiment's best, or a construction's file.")
+]
 ProgramName = Annotated[str, Parameter(help="A program's id or full name, or NICKNAME-NUMBER.")]
 
 

@@ -86,6 +86,26 @@ def verify(file: Annotated[Path, Parameter(help="A .json or .json.gz file.")], /
     return 0
 
 
+@app.command
+def export(
+    experiment: Annotated[str, Parameter(help="An experiment's nickname, id or full name.")],
+    folder: Annotated[Path, Parameter(help="A new folder.")],
+    /,
+) -> None:
+    """Write an experiment's best constructions, a verifier that runs alone, and their origin."""
+    from cladist.cli.sources import open_catalog
+    from cladist.runner.bundle import write_bundle
+
+    folder = folder.expanduser()
+    with open_catalog() as experiments:
+        names = write_bundle(experiments, experiment, folder)
+    check = f"python {shlex.quote(str(folder / 'verify.py'))}"
+    output.result(
+        {"folder": str(folder.resolve()), "constructions": names},
+        f"Wrote {', '.join(names)} to {folder}.\nAnyone can check it with: {check}",
+    )
+
+
 def _entry(name: str) -> catalog.Entry:
     try:
         return catalog.entry(name)

@@ -1,7 +1,9 @@
 """The commands that create, start and resume a server's experiments."""
 
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ from cladist.cli.next_steps import closing
 from cladist.cli.options import ExperimentName, ModelFlags, changes, task_from
 from cladist.cli.run import conclude
 from cladist.cli.sources import connect
+from cladist.cli.tables import with_table
 from cladist.client.bodies import model_list, program_body
 from cladist.client.catalog import RemoteCatalog
 from cladist.client.connection import ServerConnection
@@ -28,24 +31,29 @@ from cladist.runner import remote
 from cladist.runner.catalogs import save_best
 from cladist.runner.foreground import run_in_foreground
 from cladist.runner.prepare import Mends
-from cladist.runner.starts import earlier_best
+from cladist.runner.starts import starting
 from cladist.tasks.files import read_text
 from cladist.wire.resources import Json, duration, present
 from cladist.wire.runs import ResumedRun, shared
 
 
 def run(
-    task: str, name: str | None, start_from: str | None, models: ModelFlags | None, *groups: object
+    task: str,
+    name: str | None,
+    start_from: str | None,
+    models: ModelFlags | None,
+    groups: Sequence[object],
+    adapt: Callable[[Task], Task],
 ) -> int:
     """``ae run``, with a server."""
     models = models or ModelFlags()
     if models.base_url:
         raise InputError("--base-url is for the operator: ae serve --model SPEC --base-url URL")
-    loaded = task_from(task, replace(models, model=None), *groups)
+    loaded = adapt(task_from(task, replace(models, model=None), *groups))
     control = Control(Lines(sys.stderr))
     with connect() as server:
         chosen, catalog = _models(server, models.model), RemoteCatalog(server)
-        earlier = earlier_best(loaded, catalog, start_from) if start_from else None
+        loaded, earlier = starting(loaded, catalog, start_from, changes(*groups).get("params"))
         work = remote.start(server, loaded, chosen, control, name, earlier)
         return _conclude(catalog, run_in_foreground(work, control), loaded, control)
 
@@ -95,7 +103,8 @@ def _run_settings(wanted: Json, *, rescore: bool) -> Json:
 
 def _conclude(catalog: RemoteCatalog, found: Json, task: Task, control: Control) -> int:
     folder = save_best(catalog, found["id"])
-    return conclude(found, lambda: closing(found, task, folder, served=True), control)
+    text = partial(closing, found, task, folder, served=True)
+    return conclude(*with_table(catalog, found, folder, text), control)
 
 
 def create(

@@ -2,8 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,19 +19,22 @@ from cladist.cli.options import (
     ExperimentName,
     ModelFlags,
     RepositoryFlags,
+    StartFrom,
     TaskFlags,
     TaskName,
     changes,
     task_from,
 )
 from cladist.cli.sources import is_remote, open_store
+from cladist.cli.tables import with_table
+from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.report.catalog import Catalog
 from cladist.report.progress import Lines, Progress
 from cladist.runner import runs
 from cladist.runner.foreground import run_in_foreground
 from cladist.runner.prepare import Mends
-from cladist.runner.starts import earlier_best
+from cladist.runner.starts import starting
 from cladist.store.store import Store
 from cladist.wire.resources import Json
 
@@ -40,9 +44,7 @@ def run(
     /,
     *,
     name: Annotated[str | None, Parameter(help="A nickname for the experiment.")] = None,
-    start_from: Annotated[
-        str | None, Parameter(help="Also start from the best program of this experiment.")
-    ] = None,
+    start_from: StartFrom = None,
     about: TaskFlags | None = None,
     repository: RepositoryFlags | None = None,
     models: ModelFlags | None = None,
@@ -50,13 +52,24 @@ def run(
     evaluation: EvaluationFlags | None = None,
 ) -> int:
     """Evolve a task. With no model, the model-free search runs and nothing is spent."""
+    return begin(task, name, start_from, models, [about, repository, budget, evaluation])
+
+
+def begin(
+    task: str,
+    name: str | None,
+    start_from: str | None,
+    models: ModelFlags | None,
+    groups: Sequence[object],
+    adapt: Callable[[Task], Task] = lambda task: task,
+) -> int:
     if is_remote():
         from cladist.cli import remote
 
-        return remote.run(task, name, start_from, models, about, repository, budget, evaluation)
-    loaded = task_from(task, about, repository, models, budget, evaluation)
+        return remote.run(task, name, start_from, models, groups, adapt)
+    loaded, params = adapt(task_from(task, models, *groups)), changes(*groups).get("params")
     with open_store(inline=True) as store:
-        earlier = earlier_best(loaded, Catalog(store), start_from) if start_from else None
+        loaded, earlier = starting(loaded, Catalog(store), start_from, params)
         return _attend(store, lambda control: runs.start(store, loaded, control, name, earlier))
 
 
@@ -98,12 +111,12 @@ def _attend(store: Store, work: Callable[[Control], Coroutine[Any, Any, runs.End
                 display.notice(f"Continue with: {again}")
             raise
     found = Catalog(store).experiment(ended.records.id)
-    return conclude(found, lambda: closing(found, ended.records.task(), ended.folder), control)
+    text = partial(closing, found, ended.records.task(), ended.folder)
+    return conclude(*with_table(Catalog(store), found, ended.folder, text), control)
 
 
-def conclude(experiment: Json, text: Callable[[], str], control: Control) -> int:
+def conclude(summary: Json, text: Callable[[], str], control: Control) -> int:
     """Print how a run has ended, and return the exit code."""
-    summary = experiment["summary"]
     if context.json and summary["message"]:
         output.note(summary["message"])
     output.result(summary, text)

@@ -71,6 +71,9 @@ class RemoteCatalog:
     def rejected(self, reference: str) -> list[Json]:
         return self._list("rejected", reference)
 
+    def constructions(self, reference: str) -> list[Json]:
+        return self._list("constructions", reference)
+
     def patch(self, reference: str) -> str:
         return str(self._view("patch", reference))
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cladist.core.constructions import Standing
 from cladist.core.evaluation import Evaluation
 from cladist.core.models import Call, ToolResult
 from cladist.core.scoring import Rank
@@ -59,6 +60,8 @@ class Capacity:
     """About how many more calls the budgets allow."""
     models: Sequence[str] = ()
     """The labels that a plan may have as its ``model``."""
+    has_room: bool = False
+    """A model-free plan would fit, even if tuning is off."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +140,9 @@ class Brief:
     """The user's hints, then the plan's notes."""
     leader: Program | None = None
     """The best program so far, where that is not the parent."""
+    constructions: tuple[Standing, ...] = ()
+    """The best object of each size."""
+    elapsed_s: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)

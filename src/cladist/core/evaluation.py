@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from cladist.core.constructions import Assignment, Construction
+
 MAX_INSIGHTS = 10
 MAX_STAGES = 1000
 FIRST_FRESH_SEED = 100
@@ -79,6 +81,8 @@ class Evaluation:
     """All that a job with a command gives."""
     score: float | None = None
     """The combined score: the objective of a correct program, and otherwise its penalty."""
+    constructions: tuple[Construction, ...] = ()
+    """The best objects that were verified, even if the program failed afterwards."""
 
     @property
     def correct(self) -> bool:
@@ -109,6 +113,7 @@ class Job:
     command: Command | None = None
     steady: bool = False
     """The initial program's score is known to repeat exactly."""
+    assignment: Assignment | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -135,6 +135,11 @@ class Experiment:
     leader_score: float | None
     confirmation: Confirmation | None
     """Dropped as soon as another program could change the verdict."""
+    found_by: int | None = None
+    """The program that found the best construction, where the result is one."""
+    found_score: float | None = None
+    given_score: float | None = None
+    """That of the construction to beat: the initial program's, or the user's start."""
 
     @property
     def name(self) -> str:
@@ -158,6 +163,8 @@ class Experiment:
     def verdict(self) -> Verdict:
         if self.confirmation is not None:
             return "no_gain" if self.confirmation.winner is None else "improved"
+        if self.found_score is not None:
+            return "no_gain" if self.found_score == self.given_score else "unconfirmed"
         return "no_gain" if self.leader in (None, 0) else "unconfirmed"
 
     def program_id(self, number: int) -> str:

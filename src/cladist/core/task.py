@@ -79,6 +79,12 @@ class Task(Section):
     """The files whose markers are ours, not the user's."""
     notices: tuple[str, ...] = ()
     """What the user should know about how the task was read."""
+    constructs: bool = False
+    """Its evaluator can verify an object alone, so the best object is the result."""
+    sizes: tuple[dict[str, Any], ...] = ()
+    """In a sweep, the swept parameters of each size. ``settings.params`` are one of them."""
+    records: tuple[dict[str, Any], ...] = ()
+    """The best known values, as in ``records.toml``, with their digits as text."""
     settings: Settings = Settings()
 
     @field_serializer("settings", mode="wrap", when_used="json")

@@ -12,6 +12,7 @@ from cladist.engine.queue import LocalQueue
 from cladist.engine.reasons import Losses
 from cladist.engine.review import Reviewer
 from cladist.engine.trim import Trimmer
+from cladist.engine.verification import verify_constructions
 from cladist.store.experiment_store import ExperimentStore
 
 _SEEDS_PER_VERDICT = 10_000
@@ -29,6 +30,10 @@ async def conclude(
 ) -> None:
     """Store a verdict, or raise ``Unmeasurable``."""
     history, objective = records.history, experiment.objective
+    kept = records.constructions
+    if await records.run(kept.table) or await records.run(kept.doubted):
+        await verify_constructions(records, queue, objective)
+        return
     measured: dict[int, Entry] = {}
 
     async def measure(entry: Entry, purpose: Purpose, seed: int) -> Evaluation:

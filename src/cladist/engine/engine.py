@@ -11,6 +11,7 @@ from dataclasses import replace
 from random import Random
 
 from cladist.core.attempts import AGENT, CALLER, INITIAL, Advice, Capacity, Plan, Proposal, Rejected
+from cladist.core.constructions import POLISH, RERUN
 from cladist.core.errors import ModelOutage, ModelRefused, OutOfCalls
 from cladist.core.experiment import Experiment, Phase, State, Stop
 from cladist.engine.attempt import RunningAttempt, Surroundings
@@ -280,7 +281,8 @@ class Engine:
         capacity = self._limits.capacity(
             self._experiment, self._under_way(), self._budget, elapsed_s, delayed
         )
-        if not (capacity.can_call or capacity.can_mutate):
+        can_rerun = capacity.has_room and self._parts.task.constructs
+        if not (capacity.can_call or capacity.can_mutate or can_rerun):
             return None
         capacity = replace(capacity, tool_users=self._tools.users())
         return self._strategy.select(self._rng(self._attempts, "select"), capacity)
@@ -358,6 +360,7 @@ class Engine:
             trial=attempt.trial,
             loose=settings.search.near_duplicates,
             carry=settings.evaluation.carry,
+            again=attempt.plan.proposer in (RERUN, POLISH),
         )
         if isinstance(result, Proposal):
             self._streak.reset(by_model=attempt.plan.model is not None)

@@ -77,6 +77,7 @@ class Limits:
             progress=1.0 if no_more_calls else self.progress(experiment, elapsed_s),
             calls_left=self._calls_left(experiment),
             models=editors,
+            has_room=mutation_room and (self.has_trials or program_fits),
         )
 
     def program_fits(self, experiment: Experiment, unfinished: Collection[Unfinished]) -> bool:
@@ -97,7 +98,8 @@ class Limits:
 
     def reached(self, experiment: Experiment, elapsed_s: float) -> Stop | None:
         """Return a reason to stop that does not wait for the search to run dry."""
-        budget, score = self.settings.budget, experiment.leader_score
+        budget, found = self.settings.budget, experiment.found_score
+        score = experiment.leader_score if found is None else found
         if budget.target is not None and score is not None and score >= budget.target:
             return Stop(State.COMPLETED, "target")
         if budget.max_duration is not None and elapsed_s >= budget.max_duration:

@@ -14,7 +14,7 @@ from cladist.llm.ensemble import model_notices, open_models
 from cladist.llm.function import ModelFunction
 from cladist.propose.factory import build_proposers
 from cladist.propose.prompt import PromptBuilder
-from cladist.search.factory import build_strategy
+from cladist.search.factory import build_search
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +87,7 @@ def check_search(task: Task, supplied: Supplied = NOTHING_SUPPLIED) -> list[str]
 
 
 def _parts(task: Task, models: Mapping[str, Model], supplied: Supplied) -> Parts:
-    strategy = build_strategy(task.settings, supplied.strategy, has_caller=bool(supplied.trials))
+    strategy = build_search(task, supplied.strategy, has_caller=bool(supplied.trials))
     return Parts(
         task, strategy, build_proposers(task, supplied.proposer), models, supplied=supplied
     )

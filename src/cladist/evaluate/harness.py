@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -128,7 +128,7 @@ class Harness:
             order = replace(self._order(job), audit=job.purpose is Purpose.AUDIT, checks=checks)
         except InputError as error:
             return failure(Gate.VALIDATION, str(error))
-        is_initial = job.files == self._task.files and not self._task.checkout
+        is_initial = job.files == self._task.files and not (self._task.checkout or job.assignment)
         if is_initial and order.holdout not in self._traces:
             evaluation, traces = await self._persist(replace(order, traced=True))
             self._traces[order.holdout] = traces
@@ -151,7 +151,12 @@ class Harness:
                 checked[path] = lines
         files = self._task.as_saved(files)
         holdout = job.purpose is Purpose.HOLDOUT
-        return Order(files, checked, holdout, job.seed, job.objective, dict(job.carried))
+        order = Order(files, checked, holdout, job.seed, job.objective, dict(job.carried))
+        assignment = asdict(job.assignment) if job.assignment else {}
+        limits = self._task.settings.evaluation
+        return replace(
+            order, assignment=assignment, allowance_s=limits.allowance_s, may_improve=limits.improve
+        )
 
     async def _rule_out_changes(self, *, hurry: bool = False) -> None:
         """Raise EvaluatorFault if a file that the evaluator uses is not what it was."""

@@ -1,12 +1,14 @@
 """From what a watchdog saw to an Evaluation. A candidate may have written any of it."""
 
+import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import Field, FiniteFloat, NonNegativeFloat, ValidationError
 
+from cladist.core.constructions import DOCUMENT, PICTURE, Construction
 from cladist.core.evaluation import MAX_INSIGHTS, MAX_STAGES, Evaluation, Gate
 from cladist.core.settings.base import Section, Share
 from cladist.evaluate.child.candidate import is_file_name
@@ -17,6 +19,16 @@ from cladist.sandbox.denials import explain_denial
 from cladist.sandbox.processes import describe_exit
 
 MAX_MESSAGES = 20_000
+
+
+class _Found(Section):
+    score: FiniteFloat
+    packed: bytes
+    params: dict[str, Any]
+    size: dict[str, Any]
+    summary: str
+    reals: int
+    picture: bytes | None = None
 
 
 class ReportMessage(Section):
@@ -39,6 +51,7 @@ class ReportMessage(Section):
     cause: tuple[str, str] | None = None
     note: tuple[str, str] | None = None
     artifact: tuple[str, bytes] | None = None
+    construction: _Found | None = None
     error: str | None = None
     done: bool = False
 
@@ -87,6 +100,7 @@ class _Report:
     instances: dict[str, float] = field(default_factory=dict)
     check: str | None = None
     findings: Findings = Findings()
+    found: _Found | None = None
 
     def add(self, message: ReportMessage) -> None:
         self.first = self.first or message
@@ -96,6 +110,7 @@ class _Report:
             self.instances = message.instances
         if message.signs or message.events:
             self.findings = Findings(message.signs, message.events)
+        self.found = message.construction or self.found
         self.check = message.check or self.check
         if message.gate:
             self.entered[message.gate] = message.at_s
@@ -143,10 +158,22 @@ def _gather(ending: Mapping[str, Any]) -> _Report:
 def read_report(ending: Mapping[str, Any], sanitizer: Sanitizer, *, confined: bool) -> Evaluation:
     report = _gather(ending)
     evaluation = _evaluation(report, ending, sanitizer, confined)
+    if report.found:
+        evaluation = _with_construction(evaluation, report.found, sanitizer)
     if report.findings == Findings():
         return evaluation
     findings = Findings(tuple(map(sanitizer.line, report.findings.signs)), report.findings.events)
     return _WithFindings(**_values(evaluation), findings=findings)
+
+
+def _with_construction(evaluation: Evaluation, found: _Found, sanitizer: Sanitizer) -> Evaluation:
+    document, summary = zlib.decompress(found.packed), sanitizer.line(found.summary)
+    construction = Construction(
+        found.score, document, found.params, found.size, summary, found.reals, found.picture
+    )
+    files = {DOCUMENT: document} | ({PICTURE: found.picture} if found.picture else {})
+    artifacts = {**evaluation.artifacts, **files}
+    return replace(evaluation, artifacts=artifacts, constructions=(construction,))
 
 
 def _evaluation(

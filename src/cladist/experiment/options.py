@@ -60,7 +60,7 @@ class Options(TypedDict, total=False):
     build: str | None
     holdout: str | None
     with_memory: bool | None
-    start_from: str | Result | None
+    start_from: str | os.PathLike[str] | Result | None
     settings: Mapping[str, Any] | None
     store: str | None
     quiet: bool

@@ -1,5 +1,6 @@
 """One run that Python code has started. ``evolve`` and ``open_experiment`` both are one."""
 
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,7 +17,7 @@ from cladist.report.progress import Lines
 from cladist.runner import runs
 from cladist.runner.prepare import Mends
 from cladist.runner.result import Result, result_of
-from cladist.runner.starts import earlier_best
+from cladist.runner.starts import starting
 from cladist.store.store import Store
 from cladist.tasks.function import function_source, is_function_task
 
@@ -35,7 +36,8 @@ class PythonRun:
 
     async def start(self, task: Task) -> Result:
         store, start, name = self.store, self._options.get("start_from"), self._options.get("name")
-        earlier = earlier_best(task, Catalog(store), nickname_of(start)) if start else None
+        named = os.fspath(start) if isinstance(start, os.PathLike) else nickname_of(start or "")
+        task, earlier = starting(task, Catalog(store), named, self._options.get("params"))
         ended = await runs.start(store, task, self._control, name, earlier, self._supplied)
         return self._result(ended)
 

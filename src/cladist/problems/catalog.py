@@ -60,13 +60,17 @@ def entry(name: str) -> Entry:
 
 def copy(name: str, destination: Path) -> None:
     """Write a problem's files, and the verifiers that they import, into a folder."""
+    for path, target in sources(name).items():
+        (destination / target).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, destination / target)  # not the mode: an install may be read-only
+
+
+def sources(name: str) -> dict[Path, Path]:
+    """Return the files that a copy needs, each with its place there."""
     source = folder(name)
     own = [path for path in source.rglob("*") if path.is_file() and path.suffix != ".pyc"]
     targets = {path: path.relative_to(source) for path in own}
-    targets |= {path: path.relative_to(ROOT) for path in _verifiers_of(own)}
-    for path, target in targets.items():
-        (destination / target).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, destination / target)  # not the mode: an install may be read-only
+    return targets | {path: path.relative_to(ROOT) for path in _verifiers_of(own)}
 
 
 def _verifiers_of(files: list[Path]) -> set[Path]:

@@ -2,6 +2,7 @@
 
 from cladist.core import entry_points
 from cladist.core.attempts import AGENT
+from cladist.core.constructions import POLISH, RERUN
 from cladist.core.protocols import Proposer
 from cladist.core.task import Task
 from cladist.propose.agent import AgentProposer
@@ -9,6 +10,7 @@ from cladist.propose.model_edit import EditProposer
 from cladist.propose.mutate import MutationProposer
 from cladist.propose.outside import CheckedProposer
 from cladist.propose.planning import Planner
+from cladist.propose.rerun import RerunProposer
 from cladist.propose.tune import TuningProposer
 
 
@@ -18,6 +20,7 @@ def build_proposers(task: Task, given: Proposer | None = None) -> dict[str, Prop
         "tune": TuningProposer(),
         "mutate": MutationProposer(),
         "crossover": MutationProposer(),
+        **dict.fromkeys((RERUN, POLISH), RerunProposer()),
     }
     if task.settings.models:
         edit = EditProposer(task)

@@ -1,6 +1,7 @@
 """The prompt sampler: a fixed part that providers can cache, then one request."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from random import Random
 
 from cladist.core.attempts import Brief, Program
@@ -9,6 +10,7 @@ from cladist.core.scoring import choose_objective
 from cladist.core.task import Task
 from cladist.propose import prompt_parts as parts
 from cladist.propose import prompt_templates as words
+from cladist.propose.prompt_constructions import best_so_far
 from cladist.propose.prompt_parts import bullet, clip, fitting, section, tokens
 from cladist.propose.prompt_system import HEADING_TOKENS, MIN_PART_TOKENS, fixed_part
 from cladist.source.replies import fenced
@@ -32,6 +34,7 @@ class PromptBuilder:
 
     def __init__(self, task: Task, how: str = "") -> None:
         self._settings = task.settings
+        self._best_so_far = partial(best_so_far, task)
         self._templates = words.Templates(task.settings.prompt)
         self._frozen = parts.frozen_of(task.files)
         self.system, self.max_tokens, self.notices = fixed_part(task, self._templates, how)
@@ -116,7 +119,8 @@ class PromptBuilder:
         if evaluation.duration_s and not self._settings.serial:
             seconds = float(f"{evaluation.duration_s:.2g}")
             lines.append(f"Its evaluation took {seconds:g} s.")
-        return section("Its results", ["\n".join(lines), *insights])
+        results = section("Its results", ["\n".join(lines), *insights])
+        return "\n\n".join(filter(None, [results, self._best_so_far(brief)]))
 
     def _task(self, brief: Brief, partner: str = "") -> dict[str, str]:
         """Return the ``task`` placeholder, and an empty ``goal`` if the task has its own."""

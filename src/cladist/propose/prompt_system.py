@@ -7,6 +7,7 @@ from cladist.core.errors import InputError
 from cladist.core.task import Task
 from cladist.propose import prompt_parts as parts
 from cladist.propose import prompt_templates as words
+from cladist.propose.prompt_constructions import construction_rules
 from cladist.propose.prompt_parts import bullet, clip, section, tokens
 from cladist.source.blocks import has_marker
 
@@ -32,11 +33,12 @@ def fixed_part(task: Task, templates: words.Templates, how: str = "") -> FixedPa
     ``how`` takes the place of the instructions for writing an edit.
     """
     rules = section("Rules", map(bullet, _rules(task)), "\n")
+    machine = section("The machine", [task.machine])
     values = {
         "problem": _problem(task),
         "context": "",
         "frozen": "",
-        "rules": "\n\n".join(filter(None, [rules, section("The machine", [task.machine])])),
+        "rules": "\n\n".join(filter(None, [construction_rules(task), rules, machine])),
         "format": how or _format(task),
     }
     blocks = tokens(parts.blocks_of(task.files))

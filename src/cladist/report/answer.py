@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cladist.core.experiment import Experiment
 from cladist.core.task import Task
 from cladist.problems import catalog
-from cladist.problems.records import comparison
+from cladist.problems.records import among, comparison
 from cladist.report.curve import Curve, curve_of
 from cladist.report.scores import Compared, Explained, by_instance, explained
 from cladist.report.summary import Summary, summarise
@@ -85,6 +85,9 @@ def answer_of(records: ExperimentStore) -> Answer:
 
 def beside_record(task: Task, objective: str | None, score: float | None) -> str | None:
     """Compare a built-in problem's result with the best known. A copy may have been edited."""
+    if task.constructs:
+        record = among(task.records, task.settings.params)
+        return record.beside(record.value_of(score)) if record and score is not None else None
     if task.scorer is None or task.scorer.root.parent != catalog.ROOT.resolve():
         return None
     if score is None or objective != catalog.entry(task.name).objective:

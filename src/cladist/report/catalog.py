@@ -8,6 +8,7 @@ from cladist.core.attempts import Proposal
 from cladist.core.errors import InputError, WrongState
 from cladist.core.experiment import Entry, Experiment, Phase, State, Stop
 from cladist.core.home import function_tasks_folder, trees_folder
+from cladist.report.constructions import rows_as_json
 from cladist.report.curve import Against, curve_of
 from cladist.report.export import export_rows
 from cladist.report.folder import contents_of
@@ -143,6 +144,10 @@ class Catalog:
         files = records.task().as_saved(records.history.entry(number).files)
         return files, records.history.artifacts(number)
 
+    def constructions(self, reference: str) -> list[Json]:
+        """Return the best object of each size, with its files and its record."""
+        return rows_as_json(self._store.find(reference))
+
     def diff(self, reference: str) -> str:
         """Return the change from a program's parent to it."""
         records, number = self._store.find_program(reference)
@@ -195,6 +200,8 @@ def _experiment(records: ExperimentStore) -> Json:
         "budget": task.settings.budget.model_dump(),
         "policy": experiment.policy.name,
         "noise": experiment.noise,
+        "params": {name: it for name, it in task.settings.params.items() if name[:1] != "_"},
+        "sizes": list(task.sizes),
         "summary": summarise(experiment, records.history.best(experiment)).to_json(),
     }
 

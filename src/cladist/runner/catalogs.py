@@ -1,9 +1,11 @@
 """What is done alike with the experiments of a store and with those of a server."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cladist.report.folder import contents_of
+from cladist.core.constructions import Size, label_of
+from cladist.report.folder import ARTIFACTS, contents_of
 from cladist.report.results_folder import ResultsFolder
 
 if TYPE_CHECKING:  # a command needs the database's library or the HTTP client, and seldom both
@@ -18,4 +20,13 @@ def save_best(catalog: "AnyCatalog", reference: str) -> Path | None:
     found = catalog.experiment(reference)
     if (best := found["summary"]["best_program"]) is None:
         return None
-    return ResultsFolder(found["id"], found["nickname"]).write(contents_of(*catalog.files(best)))
+    contents = contents_of(*catalog.files(best))
+    for row in catalog.constructions(reference) if found.get("sizes") else ():
+        folder = size_folder(row["params"])
+        contents |= {f"{folder}/{name}": text.encode() for name, text in row["files"].items()}
+    return ResultsFolder(found["id"], found["nickname"]).write(contents)
+
+
+def size_folder(size: Size) -> str:
+    """Return where a sweep's results folder has one size's object."""
+    return f"{ARTIFACTS}/" + re.sub(r"[^\w=,-]", "_", label_of(size))

@@ -14,6 +14,7 @@ from cladist.propose.machine import describe_machine
 from cladist.runner.initial import first_evaluation
 from cladist.runner.repository import vet_commands
 from cladist.search.mix import may_use_agents
+from cladist.tasks.constructions import with_constructions
 from cladist.tasks.repository.load import with_holdout
 from cladist.wire.resources import Json
 from cladist.worker.backend import Backend
@@ -56,6 +57,7 @@ async def vet(
     task: Task, backend: Backend, notify: Callable[[str], object]
 ) -> tuple[Task, Evaluation]:
     """Return the task with its objective, and the initial program's evaluation, or refuse it."""
+    task = with_constructions(task)
     first = await first_evaluation(task, backend)
     warnings = await vet_commands(task, backend, first)
     for warning in [*warnings, *_absent_features(task.settings, first)]:

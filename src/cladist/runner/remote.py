@@ -14,6 +14,7 @@ from cladist.core.task import Task
 from cladist.engine.control import Control
 from cladist.report.words import limits_text
 from cladist.runner.initial import open_evaluator
+from cladist.runner.objects import with_objects
 from cladist.runner.prepare import Mends, canary_of, change_since, refusal, vet, with_agents
 from cladist.runner.starts import Earlier
 from cladist.runner.working import RemoteWorker, evaluator_of
@@ -42,14 +43,16 @@ async def start(
             frozen, first = await vet(frozen, backend, notice)
             frozen, isolates = await with_agents(frozen, backend, notice)
             settings = frozen.settings.updated({"workers": backend.workers}, "the workers")
+            objects = earlier.objects if earlier else ()
             run = NewRun(
                 parent=server.target.session_name,
                 nickname=nickname,
                 models=list(models),
                 task=for_server(frozen.with_settings(settings)),
-                first=first,
-                earlier=earlier
-                and NewProgram(files=dict(earlier.files), artifacts=dict(earlier.artifacts)),
+                first=await with_objects(frozen, backend, first, objects, notice),
+                earlier=NewProgram(files=dict(earlier.files), artifacts=dict(earlier.artifacts))
+                if earlier and earlier.files
+                else None,
                 evaluator=evaluator_of(backend, isolates=isolates),
             )
             experiment = catalog.post("run", run.plain())

@@ -21,6 +21,7 @@ from cladist.report.catalog import Catalog
 from cladist.runner.catalogs import save_best
 from cladist.runner.defaults import resumed, with_defaults
 from cladist.runner.initial import open_evaluator
+from cladist.runner.objects import with_objects
 from cladist.runner.prepare import Mends, canary_of, change_since, refusal, vet, with_agents
 from cladist.runner.starts import Earlier, store_initial_programs
 from cladist.store.experiment_store import ExperimentStore
@@ -70,9 +71,11 @@ async def start(
     records = None
     with with_snapshot(task, keep=lambda: records) as task:
         async with _assemble(task, control, store, supplied) as ready:
+            objects, notice = earlier.objects if earlier else (), control.watcher.notice
+            first = await with_objects(ready.task, ready.backend, ready.first, objects, notice)
             records = await store.run(store.create, ready.task, nickname=nickname, policy=FULL)
             async with _owning(records):
-                await records.run(store_initial_programs, records, ready.task, ready.first, earlier)
+                await records.run(store_initial_programs, records, ready.task, first, earlier)
                 return await _drive(store, records, ready, control)
 
 
@@ -100,6 +103,8 @@ async def resume(
             if experiment.state is State.CREATED:
                 await records.run(store_initial_programs, records, ready.task, ready.first)
             stored = catalog.experiment(records.id), catalog.program(f"{records.id}-0")
+            if ready.task.constructs:
+                await records.run(records.constructions.adopt, ready.task.settings.params)
             if mends.rescore:
                 await records.run(records.attempts.void_all)
             elif change := await change_since(*stored, ready.task, ready.backend, ready.first):

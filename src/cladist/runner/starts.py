@@ -1,15 +1,19 @@
 """Programs that the user brings: the best of an earlier run, or one added to this one."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cladist.client.bodies import files_of
 from cladist.core.attempts import Proposal
+from cladist.core.constructions import DOCUMENT
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation
 from cladist.core.task import Task
+from cladist.runner.objects import OPTIONAL, Document, names_a_file, read_object, sized_like
 from cladist.source.blocks import bodies, with_bodies
 from cladist.store.experiment_store import ExperimentStore
 from cladist.tasks.program import read_start
@@ -24,26 +28,55 @@ class Earlier:
     """The best program of an earlier experiment, and what it hands on."""
 
     files: Mapping[str, str]
+    """Empty where only objects are handed on."""
     artifacts: Mapping[str, bytes] = field(default_factory=dict)
+    objects: Sequence[Document] = ()
 
 
-def earlier_best(task: Task, catalog: "AnyCatalog", reference: str) -> Earlier | None:
-    """Return a further initial program, unless it would only repeat the task's own."""
+def starting(
+    task: Task, catalog: "AnyCatalog", start: str | None, params: Mapping[str, Any] | None
+) -> tuple[Task, Earlier | None]:
+    """Read ``--start-from``. A file also sets the parameters that are not among ``params``."""
+    if not start:
+        return task, None
+    if not names_a_file(start):
+        return task, earlier_best(task, catalog, start)
+    document = read_object(task, start)
+    return sized_like(task, document, params or {}), Earlier({}, objects=[document])
+
+
+def earlier_best(task: Task, catalog: "AnyCatalog", reference: str) -> Earlier:
+    """Return its objects, and its program unless that would only repeat the task's own."""
     best = catalog.experiment(reference)["summary"]["best_program"]
     if best is None:
         raise InputError(f"{reference} has no correct program to start from.")
     found = files_of(catalog.program(best))
     files = _transplanted(task.files, found, f"The best program of {reference}")
     artifacts = catalog.files(best)[1] if task.settings.evaluation.carry else {}
-    return Earlier(files, artifacts) if artifacts or files != task.files else None
+    objects = _objects(catalog, reference, best) if task.constructs else []
+    return Earlier(files if artifacts or files != task.files else {}, artifacts, objects)
+
+
+def _objects(catalog: "AnyCatalog", reference: str, best: str) -> list[Document]:
+    texts = [row["files"].get(DOCUMENT) for row in catalog.constructions(reference)]
+    if not any(texts):  # it ran before its task had a verifier
+        texts = [catalog.files(best)[1].get(DOCUMENT)]
+    found: list[Document] = []
+    for text in filter(None, texts):
+        with suppress(ValueError, TypeError):  # an evaluator may save anything under that name
+            found.append({"construction": None, **json.loads(text), OPTIONAL: True})
+    return found
 
 
 def store_initial_programs(
     records: ExperimentStore, task: Task, first: Evaluation, earlier: Earlier | None = None
 ) -> None:
     """Store those that are still missing. Only the first comes with its evaluation."""
-    starts = [Earlier(task.files), *filter(None, [earlier]), *map(Earlier, task.starts)]
+    second = [earlier] if earlier and earlier.files else []
+    starts = [Earlier(task.files), *second, *map(Earlier, task.starts)]
     starts = starts[: task.settings.budget.max_programs]
+    own = first.constructions[: DOCUMENT in first.artifacts]
+    brought, first = first.constructions[len(own) :], replace(first, constructions=own)
     for number in range(records.experiment().attempts, len(starts)):
         records.attempts.add(
             Proposal(starts[number].files, "The initial program"),
@@ -51,6 +84,8 @@ def store_initial_programs(
             loose=task.settings.search.near_duplicates,
             inputs=starts[number].artifacts,
         )
+    if brought:
+        records.constructions.bring(brought, program=min(len(second), len(starts) - 1))
 
 
 def add_program(catalog: "AnyCatalog", reference: str, path: Path) -> Json:

@@ -4,13 +4,28 @@ from random import Random
 
 from cladist.core import entry_points
 from cladist.core.attempts import AGENT, Capacity, Outcome, Plan
+from cladist.core.constructions import size_of
 from cladist.core.errors import InputError
 from cladist.core.protocols import Strategy
 from cladist.core.settings import Settings
 from cladist.core.settings.search import STRATEGIES
+from cladist.core.task import Task
 from cladist.search.baselines import Baseline
+from cladist.search.constructing import Constructing
 from cladist.search.evolution import EvolutionStrategy
 from cladist.search.model_free import ModelFree
+
+
+def build_search(
+    task: Task, given: Strategy | None = None, *, has_caller: bool = False
+) -> Strategy:
+    """Return the task's strategy, with the reruns and polishing that constructions get."""
+    settings = task.settings
+    strategy = build_strategy(settings, given, has_caller=has_caller)
+    if not task.constructs:
+        return strategy
+    sizes = [size_of(each, settings.params) for each in task.sizes] or [{}]
+    return Constructing(strategy, settings, sizes, is_guided=bool(settings.editors or has_caller))
 
 
 def build_strategy(

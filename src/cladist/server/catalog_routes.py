@@ -29,6 +29,7 @@ _EXPERIMENT_VIEWS: dict[str, View] = {
     "best": lambda catalog, of, query: catalog.best(of, _count(query.get("top", "5"))),
     "failed": lambda catalog, of, _: catalog.failed(of),
     "rejected": lambda catalog, of, _: catalog.rejected(of),
+    "constructions": lambda catalog, of, _: catalog.constructions(of),
     "layout": lambda catalog, of, _: catalog.layout(of) | {"folder": None},
     "patch": lambda catalog, of, _: catalog.patch(of),
     "records": lambda catalog, of, query: [*catalog.records(of, code=query.get("code") == "true")],

@@ -13,7 +13,7 @@ from cladist.engine.control import HANDED_OVER, Control
 from cladist.engine.engine import Engine
 from cladist.engine.parts import Parts
 from cladist.propose.factory import build_proposers
-from cladist.search.factory import build_strategy
+from cladist.search.factory import build_search
 from cladist.server import configs
 from cladist.server.models import open_served
 from cladist.server.offer import Offer
@@ -120,6 +120,6 @@ class EngineHost:
         idle_s = configs.seconds(configs.load(experiment.config or {}).run_settings.idle_timeout)
         control.watcher = SlowModelWatcher(experiment)
         async with open_served(self._offer, task.settings, control) as models:
-            strategy, proposers = build_strategy(task.settings), build_proposers(task)
+            strategy, proposers = build_search(task), build_proposers(task)
             parts = Parts(task, strategy, proposers, models, cap_usd, idle_s)
             await Engine(records, experiment, parts, control, task.settings.workers or 1).run()

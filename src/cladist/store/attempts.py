@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from cladist.core.attempts import AGENT, INITIAL, Advice, Outcome, Plan, Proposal, Rejected
+from cladist.core.constructions import improves
 from cladist.core.evaluation import FIRST_FRESH_SEED, Evaluation, Purpose
 from cladist.core.experiment import Experiment, Phase, State
 from cladist.core.scoring import judge
@@ -109,9 +110,15 @@ class Attempts:
         trial: bool = False,
         loose: bool = False,
         carry: bool = False,
+        again: bool = False,
     ) -> Proposal | Rejected | Advice:
-        """Store what came of a plan, and return it. A duplicate comes back as rejected."""
+        """Store what came of a plan, and return it.
+
+        A duplicate comes back as rejected, unless the program is meant to run ``again``.
+        """
         digest = _digest(result, loose) if isinstance(result, Proposal) else {}
+        if again:
+            digest["fingerprint"] = number.to_bytes(16)
         with self._scope.change(durable=False, as_owner=True) as change:
             if change["agents"]:
                 its = {"experiment": self._scope.id, "program": number, "purpose": Purpose.COMMAND}
@@ -294,4 +301,5 @@ def _with_inputs(digest: dict[str, Any], inputs: blobs.Digests | None) -> dict[s
 def _digest(proposal: Proposal, loose: bool) -> dict[str, Any]:
     """Return the columns that take time to work out, which must not be done under the lock."""
     mark = bytes.fromhex(fingerprint(proposal.files, loose=loose))[:16]
-    return {"fingerprint": mark, "traits": traits(proposal.files)}
+    solver = {"improves": 1} if improves(proposal.files) else {}
+    return {"fingerprint": mark, "traits": traits(proposal.files) | solver}

@@ -14,6 +14,7 @@ from cladist.core.experiment import Confirmation, Experiment, State, Stop
 from cladist.core.task import Task
 from cladist.store import measurements, rows, schema, unsaved
 from cladist.store.attempts import Attempts
+from cladist.store.constructions import Constructions
 from cladist.store.history import History
 from cladist.store.jobs import Jobs
 from cladist.store.packing import pack, unpack
@@ -40,6 +41,7 @@ class ExperimentStore:
         self.spending = Spending(scope)
         self.jobs = Jobs(scope)
         self.history = History(scope)
+        self.constructions = Constructions(scope)
 
         self._notify: Callable[[str], object] | None = None
 

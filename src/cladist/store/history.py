@@ -8,8 +8,9 @@ import sqlalchemy as sa
 
 from cladist.core.attempts import Brief, Note, Plan, Program
 from cladist.core.errors import NotFound
+from cladist.core.evaluation import Evaluation
 from cladist.core.experiment import Entry, Experiment, Phase
-from cladist.store import blobs, measurements, rows
+from cladist.store import blobs, constructions, measurements, rows
 from cladist.store.measurements import Measurement
 from cladist.store.schema import attempts
 from cladist.store.scope import EXPERIMENT, NUMBER, READ_ATTEMPT, Scope
@@ -84,7 +85,16 @@ class History:
         return next((entry.number for entry in entries if entry.files == files), None)
 
     def best(self, experiment: Experiment) -> Entry | None:
-        """Return the program to use: never one that failed a gate, or whose gain did not hold."""
+        """Return the program to use: never one that failed a gate, or whose gain did not hold.
+
+        Where the result is a construction, it is the program that found it, with that score.
+        """
+        if experiment.found_by is not None:
+            finder, score = self.entry(experiment.found_by), experiment.found_score
+            result = finder.evaluation or Evaluation()
+            metrics = {**result.metrics, experiment.objective or "score": score}
+            result = replace(result, metrics=metrics, score=score, gate=None, error=None, passed=1)
+            return replace(finder, evaluation=result)
         if experiment.confirmation is None:
             number = experiment.leader
         else:
@@ -93,9 +103,10 @@ class History:
         return entry if entry and entry.evaluation and entry.evaluation.correct else None
 
     def artifacts(self, number: int) -> dict[str, bytes]:
-        with self._scope.database.read() as connection:
+        with self._scope.database.snapshot() as connection:
             files = measurements.artifacts(connection, self._scope.id, number)
-            return blobs.read(connection, self._scope.id, files)
+            best = constructions.best_files(connection, self._scope.id, number)
+            return blobs.read(connection, self._scope.id, {**files, **best})
 
     def measurements(self, number: int) -> list[Measurement]:
         with self._scope.database.read() as connection:
@@ -134,7 +145,8 @@ class History:
             if experiment.leader not in (None, parent.number) and not plan.detail.get("blind"):
                 leader = self._finished(connection, experiment.leader or 0)
         others = tuple(inspirations), children, hints + notes, leader
-        return Brief(plan, parent, experiment.objective, *others)
+        table = tuple(constructions.Constructions(self._scope).table())
+        return Brief(plan, parent, experiment.objective, *others, table, experiment.elapsed_s)
 
     def for_agents(self, number: int | None) -> list[Program]:
         """Return one finished program, or else the best and the latest.

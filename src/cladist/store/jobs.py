@@ -6,10 +6,11 @@ from dataclasses import asdict
 import sqlalchemy as sa
 
 from cladist.core.attempts import Rejected
+from cladist.core.constructions import POLISH, RERUN
 from cladist.core.errors import StaleLease, WrongState
 from cladist.core.evaluation import Command, CommandOutput, Evaluation, Job, Lease, Purpose
 from cladist.core.experiment import State
-from cladist.store import blobs, measurements, results, rows
+from cladist.store import blobs, constructions, measurements, results, rows
 from cladist.store.attempts import reject
 from cladist.store.packing import pack, unpack
 from cladist.store.schema import attempts, jobs
@@ -35,7 +36,9 @@ _OPEN = (
 _HAS_INPUTS = sa.exists().where(
     attempts.c.experiment == jobs.c.experiment,
     attempts.c.number == jobs.c.program,
-    attempts.c.inputs.is_not(None) | attempts.c.isolated,
+    attempts.c.inputs.is_not(None)
+    | attempts.c.isolated
+    | attempts.c.origin.in_([sa.literal(RERUN), sa.literal(POLISH)]),
 )
 _PLAIN = _OPEN.where(jobs.c.purpose == Purpose.FIRST.value, ~_HAS_INPUTS)
 _UNDER_WAY = sa.select(sa.func.count()).where(
@@ -157,14 +160,16 @@ class Jobs:
         if job.command:
             return Job({}, Purpose.COMMAND, command=Command(**unpack(job.command)))
         connection, attempt = change.connection, change.attempt(job.program)
+        files = self._scope.files(connection, attempt)
         return Job(
-            files=self._scope.files(connection, attempt),
+            files=files,
             purpose=Purpose(job.purpose),
             seed=job.seed,
             objective=change["objective"],
             carried=blobs.read(connection, self._scope.id, attempt.inputs),
             isolated=attempt.isolated and change["isolates"],
             steady=change["noise"] == 0,
+            assignment=constructions.assignment(change, attempt, job, files),
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from cladist.core.evaluation import Evaluation, Purpose
-from cladist.store import blobs, rows
+from cladist.store import blobs, constructions, rows
 from cladist.store.schema import measurements
 from cladist.store.scope import EXPERIMENT, NUMBER, Change
 
@@ -38,6 +38,10 @@ def save(
 ) -> None:
     if purpose is Purpose.FIRST:
         evaluation = replace(evaluation, insights=())
+    elif purpose is Purpose.REPEAT:
+        constructions.take(change, attempt, evaluation.constructions)
+    elif evaluation.constructions:  # the object that was verified again is stored already
+        evaluation = replace(evaluation, artifacts={})
     change.insert(
         measurements,
         program=attempt.number,

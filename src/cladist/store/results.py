@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from cladist.core.constructions import POLISH, RERUN
 from cladist.core.evaluation import Evaluation, Purpose
 from cladist.core.experiment import Phase, Review
 from cladist.core.scoring import choose_objective, judge
-from cladist.store import measurements, rows, schema
+from cladist.store import constructions, measurements, rows, schema
 from cladist.store.schema import attempts, jobs
 from cladist.store.scope import Change
 
@@ -20,12 +21,19 @@ def accept(change: Change, attempt: rows.Row, evaluation: Evaluation) -> None:
     if change["objective"] is None and evaluation.correct:
         change.set(objective=choose_objective(evaluation.metrics, None))
     change.set(evaluated_at=change.now)
+    if found := constructions.take(change, attempt, evaluation.constructions):
+        change.update_attempt(attempt.number, traits={**attempt.traits, **found})
+    is_rerun = attempt.origin in (RERUN, POLISH)
+    if is_rerun and rows.plan(attempt).detail["size"]:  # its score is no match for the leader's
+        evaluation = replace(evaluation, stages_left=evaluation.stages_left + 1)
     judged = judge(evaluation, change["objective"], change["penalty"])
+    # A verified object is no luck of measurement, so its program is not run again to be sure.
+    is_proven = attempt.number > 0 and (bool(found) or is_rerun)
     held = None
     if change["review"] == Review.ALL and evaluation.correct:
         held = replace(evaluation, metrics=judged.metrics)
     elif change["review"] == Review.LEADERS and beats(change, judged, change["review_above"]):
-        held = judged
+        held = None if is_proven else judged
     elif attempt.trial and sum(map(len, evaluation.artifacts.values())) > measurements.LARGE_BYTES:
         evaluation = replace(evaluation, artifacts={})  # it has led nowhere
     measurements.save(change, attempt, Purpose.FIRST, 0, evaluation)
@@ -85,7 +93,9 @@ def revise(change: Change, number: int, judged: Evaluation, noise: float | None)
 
 def void(change: Change, numbers: Iterable[int]) -> None:
     """Forget these programs' measurements, and queue them to be evaluated anew."""
-    for number in numbers:
+    if change["constructions"]:
+        constructions.doubt(change, numbers := set(numbers))
+    for number in sorted(numbers):
         attempt = change.attempt(number)
         if attempt.phase not in (Phase.HELD, Phase.COMPLETED):
             continue

@@ -106,6 +106,10 @@ experiments = sa.Table(
     sa.Column("leader_stages_left", sa.Integer),
     sa.Column("review_above", sa.Double),
     sa.Column("confirmation", _JSON),
+    _required("constructions", sa.Integer, 0),
+    sa.Column("found_by", sa.Integer),
+    sa.Column("found_score", sa.Double),
+    sa.Column("given_score", sa.Double),
     sa.Index("experiments_by_session", "session", "created_at"),
     sa.Index("experiments_by_state", "state"),
 )
@@ -200,6 +204,20 @@ blobs = _owned(
     _required("size", sa.BigInteger),
     _required("uses", sa.Integer),
     _required("packed", sa.LargeBinary),
+)
+
+# The best few verified objects of each size. A doubted one awaits another verification.
+constructions = _owned(
+    "constructions",
+    _key("number", sa.Integer),
+    _required("size", Text),
+    _required("params", _JSON),
+    _required("score", sa.Double),
+    _required("program", sa.Integer),
+    _required("given", sa.Boolean),
+    _required("doubted", sa.Boolean, False),
+    _required("summary", Text),
+    _required("files", _JSON),
 )
 
 # The rest serves the API only.

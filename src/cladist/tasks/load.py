@@ -11,6 +11,7 @@ from cladist.core.settings import Settings
 from cladist.core.task import Scorer, Task
 from cladist.problems import catalog
 from cladist.tasks.config import with_changes, with_config, with_options
+from cladist.tasks.constructions import with_constructions
 from cladist.tasks.discover import Found
 from cladist.tasks.files import expand, find, inside, plain_text, read_files, read_text, relative
 from cladist.tasks.needs import with_needs
@@ -71,7 +72,7 @@ def load_folder(
     starts = settings.program.starts or found.starts
     problem = find(root, "problem.md")
     unstated = _unstated(reading, settings, root) if imported and not problem else []
-    return Task(
+    task = Task(
         name=root.name,
         files=files,
         scorer=reading.scorer,
@@ -93,6 +94,7 @@ def load_folder(
         ),
         settings=settings,
     )
+    return task if imported else with_constructions(task)
 
 
 def _unstated(reading: TaskReading, settings: Settings, root: Path) -> list[str]:

@@ -90,6 +90,8 @@ def check_evaluation(evaluation: Evaluation) -> None:
     for name in (*evaluation.metrics, *evaluation.instances):
         check_size("A metric's name", name, _MAX_NAME)
     check_files(evaluation.artifacts)
+    if not all(abs(each.score) < float("inf") for each in evaluation.constructions):
+        raise InputError("A construction's score must be a finite number.")
     times = evaluation.timings_s.values()
     in_range = 0 <= evaluation.passed <= 1 and 0 <= evaluation.stages_left <= MAX_STAGES
     if not (in_range and all(0 <= seconds < float("inf") for seconds in times)):

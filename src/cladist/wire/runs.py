@@ -19,7 +19,9 @@ from cladist.wire.programs import check_size
 _SHARED: dict[str, Any] = {
     **dict.fromkeys(("objective", "seed", "concurrency", "workers", "params", "budget"), True),
     **dict.fromkeys(("prompt", "search", "agent", "rubrics"), True),
-    "evaluation": {"penalty", "carry", "timeout", "memory_mb", "forbidden_names"},
+    "evaluation": {
+        *("penalty", "carry", "timeout", "allowance", "improve", "memory_mb", "forbidden_names")
+    },
     "sandbox": {"network", "gpu"},
     "repository": {"evolve", "test", "benchmark", "build", "with_memory"},
 }

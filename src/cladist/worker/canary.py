@@ -47,9 +47,11 @@ class Canary:
         self._known = replace(self._known, objective=objective, steady=job.steady)
         if job.command:
             return await self._evaluator.evaluate(job)
-        if job.seed >= FIRST_FRESH_SEED and not self._concluding and self.unchecked:
+        # A construction is verified on its own, whatever programs have scored.
+        is_verdict = job.seed >= FIRST_FRESH_SEED and not job.assignment
+        if is_verdict and not self._concluding and self.unchecked:
             await self.check()  # no verdict may rest on scores that are in doubt
-        self._concluding |= job.seed >= FIRST_FRESH_SEED
+        self._concluding |= is_verdict
         started = time.monotonic()
         evaluation = await self._evaluator.evaluate(job)
         if not evaluation.correct:

@@ -25,6 +25,10 @@ def _balanced(command: str) -> str:
 
 class EvaluationSettings(Section):
     timeout: Seconds = 300
+    improve: bool = True
+    """Whether a program may define ``improve``, and be handed the best constructions."""
+    allowance: Seconds | None = None
+    """The time that a search for constructions is given. By default, a third of the timeout."""
     memory_mb: PositiveInt = 4096
     python: str | None = None
     penalty: NegativeFloat = PENALTY
@@ -39,6 +43,10 @@ class EvaluationSettings(Section):
     """A pattern for the JUnit XML files that ``test_command`` writes."""
     cascade: bool = True
     thresholds: tuple[float, ...] = ()
+
+    @property
+    def allowance_s(self) -> float:
+        return min(self.allowance or self.timeout / 3, 0.8 * self.timeout)
 
 
 class SandboxSettings(Section):

@@ -39,6 +39,8 @@ class Candidate:
     def __init__(self, order: Order, folder: Path, remote: Remote, reporter: Reporter) -> None:
         self.files, self.seed, self.carried = order.files, order.seed, order.carried
         self.folder, self.params = folder, json.loads(os.environ["CLADIST_PARAMS"])
+        self.params.update(order.assignment.get("size", {}))
+        self._verify: Callable[[Any], Any] | None = None
         self._remote, self._reporter = remote, reporter
         self._quiet = False
 
@@ -140,6 +142,12 @@ class Candidate:
         finally:
             self._quiet = False
             self._reporter.wait_for(LOUD)
+
+    def submit(self, construction: Any) -> Any:
+        """Return what ``verify_construction`` says of an object, which is kept if it is valid."""
+        if self._verify is None:
+            raise TypeError("submit() needs verify_construction(construction, params) beside it")
+        return self._verify(construction)
 
     def note(self, label: str, text: object) -> None:
         """Add an insight, which later prompts show."""

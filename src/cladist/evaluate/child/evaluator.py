@@ -37,6 +37,7 @@ class Hooks:
     stages: list[Hook]
     thresholds: list[float]
     holdout: Hook | None
+    functions: dict[str, Any]
 
 
 class LoadedEvaluator:
@@ -129,7 +130,8 @@ def _load(setup: Setup) -> Hooks:
         stages.append(functions[main])
     hooks = _without_helpers(functions, script) if takes_path else functions
     tests = {name: hook for name, hook in hooks.items() if name.startswith("test_")}
-    return Hooks(takes_path, hooks.get("validate"), tests, stages, thresholds, hooks.get("holdout"))
+    validate, holdout = hooks.get("validate"), hooks.get("holdout")
+    return Hooks(takes_path, validate, tests, stages, thresholds, holdout, functions)
 
 
 def _without_helpers(functions: dict[str, Any], script: Path) -> dict[str, Any]:

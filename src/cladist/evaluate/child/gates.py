@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import time
 from importlib import import_module
 from itertools import chain, repeat
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from cladist.evaluate.child import faults
 from cladist.evaluate.child.candidate import Candidate, is_refusal
+from cladist.evaluate.child.constructing import VERIFIER, Constructing
 from cladist.evaluate.child.evaluator import Hook, Hooks, LoadedEvaluator
 from cladist.evaluate.child.faults import Failure, Invalid
 from cladist.evaluate.child.messages import TESTED_SEEDS, Order
@@ -36,6 +38,8 @@ def run(
     except BaseException as error:  # noqa: BLE001 (whatever is raised fails this candidate alone)
         reporter.note("error", faults.trace(error, folder), cause=True)
         reporter.tell(error=faults.headline(error))
+    if gates.constructing:
+        gates.constructing.flush()
     processes.flush()
     reporter.tell(done=True, events=gates.stand_in.events() if gates.stand_in else [])
 
@@ -43,6 +47,7 @@ def run(
 class _Gates:
     _hooks: Hooks
     stand_in: StandIn | None = None
+    constructing: Constructing | None = None
     _tampering: TamperCheck | None = None
 
     def __init__(
@@ -55,6 +60,7 @@ class _Gates:
     ) -> None:
         self._evaluator, self._order, self._folder = evaluator, order, folder
         self._reporter = reporter
+        self._ends_at = time.monotonic() + evaluator.setup.timeout_s
         self._remote = Remote(launcher, evaluator.setup.output_mb)
         self._program = (
             str(folder / next(iter(order.files)))
@@ -63,6 +69,10 @@ class _Gates:
         )
 
     def run(self) -> None:
+        if any(map(self._order.assignment.get, ("verify", "polish"))):  # no program is run
+            self._enter(self._folder)
+            self.evaluate()
+            return
         if self._order.audit:
             self._reporter.tell(metrics={}, check=_APART)
             return
@@ -76,6 +86,15 @@ class _Gates:
         result = hook(self._program)
         return import_module("asyncio").run(result) if inspect.iscoroutine(result) else result
 
+    def _enter(self, folder: Path) -> Hooks:
+        self._hooks = hooks = self._evaluator.enter(folder, self._order.files)
+        if isinstance(program := self._program, Candidate) and VERIFIER in hooks.functions:
+            self.constructing = Constructing(
+                hooks.functions, self._order, program.params, self._reporter, self._ends_at
+            )
+            program._verify = self.constructing.submit
+        return hooks
+
     def validate(self) -> None:
         evaluator, files = self._evaluator, self._order.files
         for path, blocks in self._order.blocks.items():
@@ -85,7 +104,7 @@ class _Gates:
             self.stand_in = StandIn(self._order, folder, Path(evaluator.setup.root), self._remote)
             folder = self.stand_in.folder
             self._program = str(folder / next(iter(files)))
-        self._hooks = hooks = evaluator.enter(folder, files)
+        hooks = self._enter(folder)
         if evaluator.takes_path and not self.stand_in:
             sources = [files[path] for path in self._order.blocks]
             self._tampering = (CloseWatch if "watch" in checks else TamperCheck)(sources)
@@ -128,8 +147,11 @@ class _Gates:
     def evaluate(self) -> None:
         self._reporter.enter("evaluation")
         holdout = self._hooks.holdout if self._order.holdout else None
+        only = holdout
+        if self.constructing and isinstance(self._program, Candidate):
+            only = self.constructing.stage(self._program.call) or holdout
         try:
-            metrics, left = self._cascade([holdout] if holdout else self._hooks.stages)
+            metrics, left = self._cascade([only] if only else self._hooks.stages)
         except Invalid as error:
             self._reporter.tell(invalid=True, passed=error.credit)
             raise

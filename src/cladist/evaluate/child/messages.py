@@ -52,3 +52,7 @@ class Order:
     """How a candidate in the ``evaluate(path)`` form is examined."""
     traced: bool = False
     """Record the paths that it opens."""
+    assignment: dict[str, Any] = field(default_factory=dict)
+    """The fields of ``core.constructions.Assignment``."""
+    allowance_s: float = 0.0
+    may_improve: bool = True

@@ -2,11 +2,13 @@
 
 import cladist
 
-from verifiers.judging import judge, read_params
+from verifiers.judging import hooks, read_params
 from verifiers.steps import AUTOCORR1
+
+verify_construction, draw_construction = hooks(AUTOCORR1, "minus_bound", sign=-1)
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
-    params = read_params(program.params, **AUTOCORR1.parameters)
+    read_params(program.params, **AUTOCORR1.parameters)
     heights = program.call("heights")
-    return {"minus_bound": -judge(program, AUTOCORR1, params, {"heights": heights})}
+    return program.submit({"heights": heights})

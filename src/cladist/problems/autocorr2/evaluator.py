@@ -2,11 +2,13 @@
 
 import cladist
 
-from verifiers.judging import judge, read_params
+from verifiers.judging import hooks, read_params
 from verifiers.steps import AUTOCORR2
+
+verify_construction, draw_construction = hooks(AUTOCORR2, "bound")
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
-    params = read_params(program.params, **AUTOCORR2.parameters)
+    read_params(program.params, **AUTOCORR2.parameters)
     heights = program.call("heights")
-    return {"bound": judge(program, AUTOCORR2, params, {"heights": heights})}
+    return program.submit({"heights": heights})

@@ -3,10 +3,12 @@
 import cladist
 
 from verifiers.caps import CAP_SET
-from verifiers.judging import judge, read_params
+from verifiers.judging import hooks, read_params
+
+verify_construction, draw_construction = hooks(CAP_SET, "points")
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
     params = read_params(program.params, **CAP_SET.parameters)
     points = program.call("cap_set", params["dimension"])
-    return {"points": judge(program, CAP_SET, params, {"points": points})}
+    return program.submit({"points": points})

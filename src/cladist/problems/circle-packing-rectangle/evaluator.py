@@ -3,10 +3,12 @@
 import cladist
 
 from verifiers.circles import RECTANGLE
-from verifiers.judging import judge, read_params
+from verifiers.judging import hooks, read_params
+
+verify_construction, draw_construction = hooks(RECTANGLE, "sum_of_radii")
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
     params = read_params(program.params, **RECTANGLE.parameters)
     circles = program.call("pack", params["n"])
-    return {"sum_of_radii": judge(program, RECTANGLE, params, {"circles": circles})}
+    return program.submit({"circles": circles})

@@ -2,11 +2,13 @@
 
 import cladist
 
-from verifiers.judging import judge, read_params
+from verifiers.judging import hooks, read_params
 from verifiers.points import DISTANCE_RATIO
+
+verify_construction, draw_construction = hooks(DISTANCE_RATIO, "minus_squared_ratio", sign=-1)
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
     params = read_params(program.params, **DISTANCE_RATIO.parameters)
     points = program.call("place", params["n"], params["dimension"])
-    return {"minus_squared_ratio": -judge(program, DISTANCE_RATIO, params, {"points": points})}
+    return program.submit({"points": points})

@@ -2,11 +2,13 @@
 
 import cladist
 
-from verifiers.judging import judge, read_params
+from verifiers.judging import hooks, read_params
 from verifiers.steps import ERDOS
+
+verify_construction, draw_construction = hooks(ERDOS, "minus_bound", sign=-1)
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
-    params = read_params(program.params, **ERDOS.parameters)
+    read_params(program.params, **ERDOS.parameters)
     heights = program.call("balanced")
-    return {"minus_bound": -judge(program, ERDOS, params, {"heights": heights})}
+    return program.submit({"heights": heights})

@@ -2,11 +2,13 @@
 
 import cladist
 
-from verifiers.judging import judge, read_params
+from verifiers.judging import hooks, read_params
 from verifiers.kissing import KISSING
+
+verify_construction, draw_construction = hooks(KISSING, "points")
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
     params = read_params(program.params, **KISSING.parameters)
     points = program.call("directions", params["dimension"])
-    return {"points": judge(program, KISSING, params, {"points": points})}
+    return program.submit({"points": points})

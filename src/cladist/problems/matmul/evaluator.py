@@ -7,8 +7,10 @@ import numpy as np
 import cladist
 
 from verifiers.data import Exact, Fields, array, between, items, real
-from verifiers.judging import WrongParameter, judge, read_params
+from verifiers.judging import WrongParameter, hooks, read_params
 from verifiers.matmul import LARGEST_ENTRY, MATMUL, RANKS, compose, tensor
+
+verify_construction, draw_construction = hooks(MATMUL, "rank_score", sign=-1)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def score(program: cladist.Candidate) -> dict[str, float]:
     attempts = [attempt(program, params, target, start) for start in range(params["starts"])]
     found = [each for each in attempts if each.exact]
     best = min(found, key=lambda each: each.rank).rounded if found else schoolbook(target)
-    rank = judge(program, MATMUL, params, construction(best, params["ring"]))
+    rank = -program.submit(construction(best, params["ring"]))["rank_score"]
     reached = sum(each.rank == rank for each in found) / len(attempts)
     # A perfect fit counts for more than the grid, or entries of 0 would be a trap.
     closeness = np.mean([(1 - each.off_grid) / (1 + 4 * each.residual**2) for each in attempts])

@@ -2,11 +2,13 @@
 
 import cladist
 
-from verifiers.judging import judge, read_params
+from verifiers.judging import hooks, read_params
 from verifiers.sums import SUMS
+
+verify_construction, draw_construction = hooks(SUMS, "exponent")
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
-    params = read_params(program.params, **SUMS.parameters)
+    read_params(program.params, **SUMS.parameters)
     members = program.call("members")
-    return {"exponent": judge(program, SUMS, params, {"set": members})}
+    return program.submit({"set": members})

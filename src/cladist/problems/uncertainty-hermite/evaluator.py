@@ -3,10 +3,12 @@
 import cladist
 
 from verifiers.hermite import UNCERTAINTY
-from verifiers.judging import judge, read_params
+from verifiers.judging import hooks, read_params
+
+verify_construction, draw_construction = hooks(UNCERTAINTY, "minus_bound", sign=-1)
 
 
 def score(program: cladist.Candidate) -> dict[str, float]:
     params = read_params(program.params, **UNCERTAINTY.parameters)
     weights = program.call("coefficients", params["terms"])
-    return {"minus_bound": -judge(program, UNCERTAINTY, params, {"coefficients": weights})}
+    return program.submit({"coefficients": weights})

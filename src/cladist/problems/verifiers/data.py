@@ -4,8 +4,9 @@ import math
 import reprlib
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from fractions import Fraction
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,20 @@ def array(
         return [read(item, f"{what}[{index}]", depth + 1) for index, item in enumerate(entries)]
 
     return np.array(read(field(record, key), key, 0), dtype=object)
+
+
+def floats(record: object, key: str, *shape: Size) -> NDArray[np.float64]:
+    """Like ``array``, as the nearest floats. Lists of plain numbers are read at NumPy's speed."""
+    value = field(record, key)
+    with suppress(TypeError, ValueError, OverflowError):
+        leaves = chain.from_iterable(value) if len(shape) == 2 else value
+        if type(value) is list and set(map(type, leaves)) <= {int, float}:
+            found = np.array(value, dtype=float)
+            sizes = zip(found.shape, shape, strict=True)
+            fits = all(n in size if isinstance(size, range) else n == size for n, size in sizes)
+            if fits and np.isfinite(found).all():
+                return found
+    return array(record, key, *shape).astype(float)  # it says what is wrong
 
 
 def scaled(numbers: Exact) -> tuple[Exact, int]:

@@ -6,6 +6,7 @@ import reprlib
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cladist import Invalid
 
@@ -36,7 +37,7 @@ PROBLEMS = {
 }
 SLACK = 1e-12
 """Some published constructions are valid only up to the rounding of their last digit."""
-_LIMIT_MB = 16
+_LIMIT_MB = 64
 
 
 class Unreadable(ValueError):
@@ -50,18 +51,23 @@ class Verdict:
     reason: str | None = None
 
 
-def read_document(path: Path) -> Fields:
-    """Return the contents of a .json or .json.gz file that names a known problem."""
+def read_json(path: Path) -> Any:
+    """Return the contents of a .json or .json.gz file."""
     limit = _LIMIT_MB * 2**20
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             content = file.read(limit + 1)
         if len(content) > limit:
             raise ValueError(f"it holds more than {_LIMIT_MB} MB")
-        document = json.loads(content)
+        return json.loads(content)
     except (OSError, EOFError, zlib.error, ValueError, RecursionError) as error:
         cause = getattr(error, "strerror", None) or error
         raise Unreadable(f"Cannot read {path} as JSON: {cause}.") from None
+
+
+def read_document(path: Path) -> Fields:
+    """Return the contents of a file that names a known problem."""
+    document = read_json(path)
     name = document.get("problem") if isinstance(document, dict) else None
     if not isinstance(name, str) or name not in PROBLEMS:
         raise Unreadable(

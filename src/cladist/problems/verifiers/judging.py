@@ -58,13 +58,34 @@ def _read_param(given: Fields, name: str, allowed: Allowed | None) -> Any:
     raise WrongParameter(f"The parameter {name} must be {wanted}, not {reprlib.repr(value)}.")
 
 
+class Verifier:
+    """A problem's ``verify_construction``. ``sign`` turns its value into a score to maximise."""
+
+    def __init__(self, problem: Problem, objective: str, sign: int) -> None:
+        self.problem = problem.name
+        """The name under which ``ae problems verify`` knows the saved objects."""
+        self._problem, self._objective, self._sign = problem, objective, sign
+
+    def __call__(self, construction: Fields, params: Fields, slack: float = 0) -> dict[str, float]:
+        rules, given = self._problem.parameters, {**self._problem.defaults, **params}
+        parameters = read_params({name: given[name] for name in rules if name in given}, **rules)
+        if self._problem.forgives_rounding:
+            parameters["slack"] = slack
+        return {self._objective: self._sign * self._problem.verify(construction, **parameters)}
+
+
+def hooks(
+    problem: Problem, objective: str, sign: int = 1
+) -> tuple[Verifier, Callable[[Fields], str] | None]:
+    """Return an evaluator's ``verify_construction`` and ``draw_construction``."""
+    return Verifier(problem, objective, sign), problem.draw
+
+
 def judge(program: Candidate, problem: Problem, params: Fields, construction: Fields) -> float:
-    """Verify a candidate's construction, save it with its picture, and return its value."""
+    """Verify and save an object that is only an example of the program's work."""
     parameters = {name: params[name] for name in problem.parameters}
     value = problem.verify(construction, **parameters)
     document = {"problem": problem.name, "parameters": parameters, "construction": construction}
     text = json.dumps(document, separators=(",", ":"), default=lambda array: array.tolist())
     program.save("construction.json", text)
-    if problem.draw:
-        program.save("picture.svg", problem.draw(construction))
     return value

@@ -36,6 +36,7 @@ def upgrade() -> None:
     _make_steps()
     _make_measurements()
     _move_artifacts()
+    _make_constructions()
     _name_symbols()
     _drop("projects", "calls")
 
@@ -194,6 +195,19 @@ def _move_artifacts() -> None:
             op.execute(this.values(uses=count))
     op.drop_table("artifacts")
     _drop("attempts", "carried_from")
+
+
+def _make_constructions() -> None:
+    count = sa.Column("constructions", sa.Integer, nullable=False, server_default="0")
+    op.add_column("experiments", count)
+    op.add_column("experiments", sa.Column("found_by", sa.Integer))
+    for name in ("found_score", "given_score"):
+        op.add_column("experiments", sa.Column(name, sa.Double))
+    kinds: dict[str, Any] = {"size": sa.Text, "params": _JSON, "score": sa.Double}
+    kinds |= {"program": sa.Integer, "given": sa.Boolean, "doubted": sa.Boolean}
+    kinds |= {"summary": sa.Text, "files": _JSON}
+    columns = (sa.Column(name, kind, nullable=False) for name, kind in kinds.items())
+    _owned("constructions", {"number": sa.Integer}, *columns)
 
 
 def _name_symbols() -> None:

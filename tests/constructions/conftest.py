@@ -1,0 +1,1 @@
+from tests.behaviour.conftest import place  # noqa: F401
