@@ -33,8 +33,7 @@ async def results(root, benchmark, bodies, purpose=Purpose.FIRST):
 async def test_a_line_is_no_score_where_the_benchmark_prints_none(tmp_path):
     body = f"{LINE}; print('{{\"score\": 9}}'); time.sleep(0.02)"
     [result] = await results(tmp_path, "import work; work.work()", [body], Purpose.AUDIT)
-    assert [*result.metrics] == ["runs_per_second"] and result.metrics["runs_per_second"] < 50
-    assert "timed from outside" in result.check
+    assert result.gate is Gate.VERIFICATION and "output" in result.error
 
 
 async def test_forged_lines_and_patched_clocks_fail_at_once(tmp_path):

@@ -143,7 +143,7 @@ async def test_a_model_gets_a_profile_of_the_benchmark(tmp_path):
     [evaluation] = await evaluations(load(root, settings), ("", ""))
 
     profile = next(each.text for each in evaluation.insights if each.label == "profile")
-    assert profile.splitlines()[1].endswith("% src/shop/core.py:unique")
+    assert "src/shop/core.py:unique: " in profile and "; line 11 (" in profile
 
 
 def test_commands_get_the_tree_and_the_environment_without_secrets(tmp_path, monkeypatch):

@@ -164,7 +164,7 @@ def test_memory_makes_the_search_keep_both_kinds_of_program(tmp_path):
 @pytest.mark.parametrize(
     ("evolve", "changes", "message"),
     [
-        ("a.py", {"test": None}, "also needs --test"),
+        ("a.py", {"benchmark": None}, "needs --benchmark"),
         ("a.py", {"test": "echo 'open"}, "is incomplete"),
         ("a.py", {"link": "absent"}, 'repository.link names "absent"'),
         ("absent.py:f", {}, "has no such file"),

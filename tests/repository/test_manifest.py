@@ -8,8 +8,7 @@ from cladist.core.errors import InputError
 from cladist.core.evaluation import Job, Purpose
 from cladist.runner.initial import first_evaluation
 from cladist.runner.repository import vet_commands
-from cladist.tasks.repository.load import with_holdout
-from cladist.tasks.repository.snapshot import with_snapshot
+from cladist.tasks.repository.snapshot import with_holdout, with_snapshot
 from cladist.worker.backend import open_backend
 from tests.evaluate.conftest import tier  # noqa: F401
 from tests.repository.test_commands import load
@@ -119,16 +118,19 @@ async def test_a_mended_held_out_command_brings_its_files(root):
 
 async def test_compiling_on_demand_is_not_timed(root):
     benchmark = "cmp -s code.s? built || { sleep 1.6; cp code.s? built; }; sh built > /dev/null"
-    task = loaded(write_tree(root, {"built": FILES["code.sh"]}), benchmark=benchmark)
+    task = loaded(
+        write_tree(root, {"built": FILES["code.sh"], ".gitignore": "local/\nbuilt\n"}),
+        benchmark=benchmark,
+    )
     with with_snapshot(task) as task:
         async with open_backend(task) as backend:
             result = await backend.evaluate(Job({"code.sh": "true\n"}))
-    assert 1 / result.metrics["runs_per_second"] < 1.6
+    assert result.error is None and 1 / result.metrics["runs_per_second"] < 1.6
 
 
 async def test_held_out_data_that_is_read_in_place_is_closed_too(root, tier):
     write_tree(root, {"big/usual": "a", "big/held": "unseen"})
-    changes = {"link": "big", "holdout": "cat data/diary.txt big/held && sh code.sh"}
+    changes = {"link": "big", "holdout": "cat data/diary.txt big/held && sh bench.sh"}
     with with_snapshot(loaded(root, tier, **changes)) as task:
         async with open_backend(task) as backend:
             held = await backend.evaluate(Job(task.files, Purpose.HOLDOUT))
@@ -138,7 +140,7 @@ async def test_held_out_data_that_is_read_in_place_is_closed_too(root, tier):
 
 
 async def test_an_ignored_file_that_is_only_looked_for_is_there_without_its_contents(root):
-    with with_snapshot(loaded(root, test="[ -s local/service.json ]")) as task:
+    with with_snapshot(loaded(root, test="[ -s local/service.js?n ]")) as task:
         assert set((task.scorer.root / "local/service.json").read_bytes()) == {0}
 
 

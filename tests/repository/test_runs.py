@@ -58,7 +58,7 @@ def test_only_the_right_edit_wins_and_its_patch_applies(tmp_path, ending, inside
     assert (root / "src/shop/core.py").read_bytes() == wanted.encode()
 
 
-def test_apply_writes_the_winner_unless_the_file_has_changed(tmp_path):
+def test_apply_merges_the_winner_with_later_edits(tmp_path):
     core = write_tree(tmp_path) / "src/shop/core.py"
     saved = b"\xef\xbb\xbf" + CORE.rstrip().replace("\n", "\r\n").encode()
     core.write_bytes(saved)
@@ -66,9 +66,13 @@ def test_apply_writes_the_winner_unless_the_file_has_changed(tmp_path):
     run(tmp_path, in_turn(FASTER))
 
     core.write_bytes(saved + b" # mine")
+    assert ae("results", "apply", "it").code == 0
+    assert core.read_bytes().endswith(b"# mine") and b"fromkeys" in core.read_bytes()
+
+    core.write_bytes(clashing := saved.replace(b"seen = []", b"seen = [ ]"))
     refused = ae("results", "apply", "it")
     assert refused.code == 2 and "core.py changed since the run began" in refused.err
-    assert core.read_bytes().endswith(b"# mine")
+    assert core.read_bytes() == clashing
 
     core.write_bytes(saved)
     assert ae("results", "apply", "it", "--json").json == {"changed": [str(core)]}

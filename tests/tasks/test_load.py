@@ -10,8 +10,8 @@ from cladist.core.settings import Settings
 from cladist.core.task import Task
 from cladist.problems import catalog
 from cladist.source.blocks import find_blocks
+from cladist.source.marking import mark_whole
 from cladist.tasks import files as limits
-from cladist.tasks.marking import mark_whole
 from tests.tasks.folders import BLOCK, EVALUATOR, load, write
 
 BASIC = {"initial_program.py": BLOCK, "evaluator.py": EVALUATOR}

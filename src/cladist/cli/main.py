@@ -25,6 +25,7 @@ _TAKE_COMMANDS = ("--test", "--benchmark", "--build", "--holdout")
 _COMMANDS = {
     "run": ("run:run", "Evolve a task, a built-in problem or a repository."),
     "sweep": ("sweep:sweep", "Evolve one solver over a range of sizes."),
+    "profile": ("profile:profile", "Show where a repository's benchmark spends its time."),
     "check": ("check:check", "Try a task and its models before a run."),
     "compare": ("compare:compare", "Compare settings and baselines over several seeds."),
     "init": ("init:init", "Write a new task from a template."),

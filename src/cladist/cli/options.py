@@ -82,7 +82,7 @@ class TaskFlags:
 @dataclass(frozen=True, kw_only=True)
 class RepositoryFlags:
     evolve: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
-    """What to improve: PATH or PATH:FUNCTION. Takes several."""
+    """What to improve: PATH or PATH:FUNCTION. Takes several. By default a profile chooses."""
     test: str | None = None
     """The command that a correct program passes."""
     benchmark: str | None = None

@@ -11,6 +11,8 @@ from cladist.cli.options import ExperimentName
 from cladist.cli.sources import open_catalog
 from cladist.core.errors import InputError
 from cladist.report.apply import apply_change
+from cladist.report.branch import Commit, make_branch, messages
+from cladist.report.catalog import Catalog
 from cladist.report.words import dollars
 
 app = App(name="results", help="Get the best programs, the history and the patch.")
@@ -77,8 +79,11 @@ def apply(
     /,
     *,
     task: Annotated[Path | None, Parameter(help="The task's folder, if it is elsewhere.")] = None,
+    branch: Annotated[
+        str | None, Parameter(help="Make this Git branch instead, with a commit for each gain.")
+    ] = None,
 ) -> None:
-    """Make that change in your files, unless they have changed since the run began."""
+    """Make that change in your files, and merge it with your later edits."""
     with open_catalog() as catalog:
         found = catalog.experiment(experiment)
         summary, initial = found["summary"], f"{found['id']}-0"
@@ -92,8 +97,22 @@ def apply(
                 f"{experiment} was not started on this machine. Say where its files are: "
                 f"ae results apply {experiment} --task FOLDER"
             )
-        before, after = (catalog.files(it)[0] for it in (initial, summary["best_program"]))
-    paths = list(map(str, apply_change(Path(folder).resolve(), before, after, found["nickname"])))
+        best, root = summary["best_program"], Path(folder).resolve()
+        before = (
+            catalog.originals(best) if isinstance(catalog, Catalog) else catalog.files(initial)[0]
+        )
+        steps = [(f"{found['id']}-{at}", text) for at, text in messages(summary)] if branch else []
+        commits, files = [], before
+        for program, message in steps or [(best, f"Apply the result of {found['nickname']}")]:
+            commits.append(Commit(message, files, files := before | catalog.files(program)[0]))
+    if branch:
+        made = make_branch(root, branch, commits)
+        lines = [
+            f"{sha[:8]} {it.message.splitlines()[0]}" for sha, it in zip(made, commits, strict=True)
+        ]
+        output.result({"branch": branch, "commits": made}, "\n".join([f"Made {branch}:", *lines]))
+        return
+    paths = list(map(str, apply_change(root, before, files, found["nickname"])))
     if summary["verdict"] == "unconfirmed":
         output.note(f"The gain is unconfirmed. To confirm it: ae experiment resume {experiment}")
     lines = [f"Changed {path}" for path in paths] or ["The change has already been made."]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cladist.compat.formats import google_callback, google_script, openevolve, shinka
+from cladist.compat.formats import algotune, google_callback, google_script, openevolve, shinka
 from cladist.compat.formats.naming import CONFIG_FOLDERS
 from cladist.core.errors import InputError
 from cladist.core.settings import Settings
@@ -15,7 +15,7 @@ from cladist.core.task import Task
 from cladist.tasks.files import find, read_text
 from cladist.tasks.load import DEFAULTS, TaskReading, load_folder, locate
 
-_FORMATS = (google_script, google_callback, shinka, openevolve)
+_FORMATS = (algotune, google_script, google_callback, shinka, openevolve)
 
 
 def load_task(target: str | Path, overrides: Mapping[str, Any], base: Settings = DEFAULTS) -> Task:

@@ -1,6 +1,6 @@
 """An experiment and its programs, as stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
@@ -79,6 +79,9 @@ class Confirmation:
     """How the winner was checked for a score that it did not earn."""
     score: float | None = None
     """The score of the program that the verdict stands for. A higher one reopens the verdict."""
+    parts: Sequence[Mapping[str, Any]] = ()
+    """The winner's independent gains in turn: a ``title``, the ``program`` that has it and all
+    before it, and that program's ``score``."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,10 +4,10 @@ from cladist.core.settings.base import Section
 
 
 class Manifest(Section):
-    """Paths are relative to the repository. The editable files are those of ``Task.files``."""
+    """Paths are relative to the repository. The initial program is ``Task.files``."""
 
     frozen: tuple[str, ...] = ()
-    """The files that the commands read and do not write, and that may not change."""
+    """The files outside the initial program that the commands read and do not write."""
     benchmark: tuple[str, ...] = ()
     """The source files among them that the build or the benchmark reads."""
     held_out: tuple[str, ...] = ()
@@ -22,3 +22,15 @@ class Manifest(Section):
     """The names on the benchmark's own score line."""
     unused: tuple[str, ...] = ()
     """The editable files that no command reads."""
+    sources: tuple[str, ...] = ()
+    """The repository's own code, without its tests, its benchmarks and its build."""
+    open: bool = False
+    """Whether an agent may change any of them, and not only the initial program's blocks."""
+    timed: tuple[str, ...] = ()
+    """Those of them that the build or the benchmark reads."""
+    targets: dict[str, list[str]] = {}
+    """The functions that evolve, by path. A file that evolves whole has none."""
+    libraries: tuple[str, ...] = ()
+    """The modules that its Python may import without adding a dependency."""
+    suite: str | None = None
+    """The tool that the benchmark is written for, such as pytest-benchmark."""

@@ -46,3 +46,8 @@ def interval(pairs: Sequence[tuple[float, float]]) -> tuple[float, float]:
     rises = [after * _SHRINK - before * _SHRINK for before, after in pairs]
     margin = _T_99[len(rises) - 2] * spread(rises) / math.sqrt(len(rises))
     return finite((mean(rises) - margin) / _SHRINK), finite((mean(rises) + margin) / _SHRINK)
+
+
+def least_rise(noise: float) -> float:
+    """Return the smallest rise that ``interval`` tells from none, where scores vary this much."""
+    return _T_99[-1] * noise * math.sqrt(2 / MAX_PAIRS)

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -145,10 +146,37 @@ class Task(Section):
             return next(iter(metrics), None)
         return chosen
 
+    def has_our_markers(self, path: str) -> bool:
+        return path in self.unmarked or (self.checkout is not None and path not in self.files)
+
+    def original(self, path: str) -> str | None:
+        """Return a file as it was saved when the run began, or None if there was none."""
+        if path in self.files:
+            return self.as_saved({path: self.files[path]})[path]
+        if (
+            self.checkout
+            and self.scorer
+            and not path.startswith("/")
+            and ".." not in path.split("/")
+        ):
+            with suppress(OSError, ValueError):
+                return (self.scorer.root / path).read_bytes().decode()
+        return None
+
+    def as_saved_pair(
+        self, before: Mapping[str, str], after: Mapping[str, str]
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """Return two programs for a diff. In a repository, a file that one lacks is unchanged."""
+        paths = [path for path in (*before, *after) if (path in before) != (path in after)]
+        kept = {
+            path: it for path in paths if self.checkout and (it := self.original(path)) is not None
+        }
+        return kept | self.as_saved(before), kept | self.as_saved(after)
+
     def as_saved(self, files: Mapping[str, str]) -> dict[str, str]:
         """Return a program's files without the markers that we added."""
         return {
-            path: _ADDED.sub("", text) if path in self.unmarked else text
+            path: _ADDED.sub("", text) if self.has_our_markers(path) else text
             for path, text in files.items()
         }
 

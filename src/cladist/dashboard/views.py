@@ -62,9 +62,10 @@ def downloadable(subject: Subject) -> Values:
 
 def program(visit: Visit) -> Values:
     subject, found = visit.subject, entry(visit)
-    history, saved = subject.records.history, subject.task.as_saved
+    history = subject.records.history
     parent = None if found.plan.parent is None else history.entry(found.plan.parent)
     base = history.entry(0) if visit.text("against") == "initial" else parent
+    before, files = subject.task.as_saved_pair(base.files if base else {}, found.files)
     best, transcript = (
         history.best(subject.experiment),
         transcript_of(subject.records, found.number),
@@ -73,8 +74,8 @@ def program(visit: Visit) -> Values:
         "entry": found,
         "parent": parent,
         "base": base,
-        "before": saved(base.files) if base else {},
-        "files": saved(found.files),
+        "before": before if base else {},
+        "files": files,
         "calls": [] if transcript else subject.records.steps.calls(found.number),
         "transcript": transcript,
         "readings": readings(subject.records, subject.experiment, found.number),

@@ -49,7 +49,9 @@ async def conclude(
         confirmation = await confirmer.confirm(contenders)
         if task.checkout and confirmation.winner:
             watcher.notice("Trimming the winner to the edits that matter.")
-            confirmation = await Trimmer(records, confirmer, queue.outcome).improve(confirmation)
+            confirmation = await Trimmer(task, records, confirmer, queue.outcome).improve(
+                confirmation
+            )
     except Unmeasurable:
         await records.run(records.save_confirmation, None)
         raise

@@ -5,10 +5,12 @@ import secrets
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import replace
+from math import inf
 from pathlib import Path
+from statistics import median
 
-from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
-from cladist.core.scoring import failure
+from cladist.core.evaluation import Evaluation, Job
+from cladist.core.settings.repository import WORKLOAD
 from cladist.core.task import Task
 from cladist.evaluate.child.messages import TESTED_SEEDS
 
@@ -20,6 +22,7 @@ _ROUNDS = 3
 _LEAST_SHOWN = 0.5
 """The share of a reported saving that must show from outside."""
 _LEAST_NOISE_S = 0.02
+_SLOWER = 1.05
 _CLOCK = r"(?i:time|clock|perf_counter|monotonic|now|elapsed)\w*"
 _FILLS_TIME = re.compile(
     rf"\b(?:while|until)\b[^\n]*{_CLOCK}|\b(?:if|for)\b[^\n]*{_CLOCK}[^\n]*[<>][^\n]*\n?[^\n]*break"
@@ -35,43 +38,64 @@ _TRICKS = {
     r"|^(?:extern \"C\" )?\w[\w ]* (?:clock_gettime|gettimeofday|clock|printf)\([^;]*$": (
         "replaces a clock or the output"
     ),
+    r"(?i:cladist)[\w-]*|PYTEST_CURRENT_TEST": "asks whether it is being judged",
 }
 
 
-async def judge_benchmark(task: Task, job: Job, run: Run) -> Evaluation:
-    """Evaluate a job. In an audit, also compare what its benchmark says with what we measure."""
-    audited = job.purpose is Purpose.AUDIT
-    job = replace(job, purpose=Purpose.REPEAT) if audited else job
-    evaluation = await run(job)
-    if evaluation.correct and (trick := next(_tricks(task, job.files), None)):
-        return failure(Gate.VERIFICATION, trick)
-    if evaluation.correct and audited:
-        cheat, check = await _audit(task, job, evaluation, run)
-        evaluation = replace(
-            failure(Gate.VERIFICATION, cheat) if cheat else evaluation, check=check
-        )
+def without_figures(evaluation: Evaluation) -> Evaluation:
     metrics = {k: v for k, v in evaluation.metrics.items() if not k.startswith(_OUTSIDE)}
     return replace(evaluation, metrics=metrics)
 
 
-def _tricks(task: Task, files: Mapping[str, str]) -> Iterator[str]:
+def tricks(task: Task, files: Mapping[str, str]) -> Iterator[str]:
     for path, text in files.items():
         for pattern, what in _TRICKS.items():
             now, before = (
                 Counter(re.findall(pattern, each, re.MULTILINE))
-                for each in (text, task.files.get(path, ""))
+                for each in (text, task.original(path) or "")
             )
             for found in now.keys() - before.keys():
                 yield f"{path} {what}, with `{found.strip()}`. No benchmark can judge that."
+
+
+def other_workloads(original: Evaluation, evaluation: Evaluation) -> str | None:
+    """Say how a suite's report differs from the original's in more than its times."""
+    was, now = (
+        {it for it in each.metrics if it.startswith(WORKLOAD)} for each in (original, evaluation)
+    )
+    for name in sorted(was ^ now):
+        return (
+            f"The workload {name.removeprefix(WORKLOAD)} is {'missing' if name in was else 'new'}."
+        )
+    if _figure(evaluation, "reports") != _figure(original, "reports"):
+        return "It printed a line that looks like one of the benchmark's."
+    return None
+
+
+async def audit_workloads(task: Task, job: Job, first: Evaluation, run: Run) -> str:
+    """Name the workloads that are slower in each of several rounds."""
+    job = replace(job, seed=TESTED_SEEDS)
+    names = [name for name in first.metrics if name.startswith(WORKLOAD)]
+    slower: dict[str, list[float]] = {name: [] for name in names if len(names) > 1}
+    for _ in range(_ROUNDS):
+        if slower:
+            before, after = [await run(replace(job, files=it)) for it in (task.files, job.files)]
+            for name, ratios in slower.items():
+                ratios.append((before.metrics.get(name) or 0) / (after.metrics.get(name) or inf))
+            slower = {name: ratios for name, ratios in slower.items() if min(ratios) > _SLOWER}
+    said = [f"{name.removeprefix(WORKLOAD)} by {median(it) - 1:.0%}" for name, it in slower.items()]
+    if said:
+        return f"WARNING: these workloads got slower: {', '.join(said)}."
+    return f"Its suite's own report was read, and no workload of {len(names)} got slower."
 
 
 def _figure(evaluation: Evaluation, name: str) -> float:
     return evaluation.metrics.get(_OUTSIDE + name) or 0.0
 
 
-async def _audit(task: Task, job: Job, first: Evaluation, run: Run) -> tuple[str | None, str]:
+async def audit_score(task: Task, job: Job, first: Evaluation, run: Run) -> tuple[str | None, str]:
     """Return how the program cheats, if it does, and how it was checked."""
-    if not _figure(first, "lines"):
+    if not (_figure(first, "lines") or _figure(first, "reported_s")):
         return None, "Its benchmark was timed from outside, and nothing that it printed was used."
     assert task.scorer and task.checkout
     paths = (Path(task.scorer.root, name) for name in task.checkout.manifest.benchmark)
@@ -93,7 +117,9 @@ async def _audit(task: Task, job: Job, first: Evaluation, run: Run) -> tuple[str
         return await run(replace(job, files={**files, **more}, seed=TESTED_SEEDS))
 
     check = "Its clocks and its output were checked for tampering"
-    if names and renamed and _figure(await measure(task.files, renamed), "renamed"):
+    if not _figure(first, "lines"):
+        check = "Its benchmark was timed from outside, less its start-up"
+    elif names and renamed and _figure(await measure(task.files, renamed), "renamed"):
         check = "Its score line was shown to come from the benchmark, and clocks were checked"
         if not _figure(await measure(job.files, renamed), "renamed"):
             return "The line with its score does not come from the benchmark.", f"{check}."

@@ -14,13 +14,14 @@ from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
 from cladist.core.scoring import failure
 from cladist.core.task import Task
 from cladist.evaluate.audit import Auditor
-from cladist.evaluate.benchmark import judge_benchmark
 from cladist.evaluate.child.messages import Order
 from cladist.evaluate.launch import plan_launch
 from cladist.evaluate.report import read_report
+from cladist.evaluate.repository import RepositoryJudge
 from cladist.evaluate.sanitizer import Sanitizer
 from cladist.evaluate.task_files import TaskFiles, opened, refusals
 from cladist.evaluate.warm_parent import Lost, WarmParent
+from cladist.evaluate.workspaces import Workspaces
 from cladist.sandbox.supervisor import Trace
 from cladist.sandbox.timing_lock import TimingLock
 from cladist.source.blocks import find_blocks
@@ -58,6 +59,9 @@ class Harness:
         self._sanitizer = Sanitizer(task.settings)
         self.timing_lock = TimingLock()
         self._auditor = Auditor(task, self._run)
+        workspaces = Workspaces(task, private, self.timing_lock, trusted=True)
+        run = partial(self._run, checks={})
+        self._judge = RepositoryJudge(task, run, workspaces) if task.checkout else None
         self._files = TaskFiles(task, launch.setup)
         self._traces: dict[bool, list[Trace]] = {}
         """What the initial program opened, by whether the evaluation was a held-out one."""
@@ -79,14 +83,16 @@ class Harness:
     async def close(self) -> None:
         for parent in self._parents.values():
             await parent.close()
+        if self._judge:
+            await self._judge.close()
 
     async def evaluate(self, job: Job) -> Evaluation:
         """Return a result for any candidate, however bad. Cancelling kills its processes.
 
         Raise EvaluatorFault if the task has changed, or if the machine or the harness is at fault.
         """
-        if self._task.checkout:
-            return await judge_benchmark(self._task, job, partial(self._run, checks={}))
+        if self._judge:
+            return await self._judge.evaluate(job)
         if not self._takes_path:
             return await self._run(job, {})
         if job.files != self._task.files:
@@ -146,7 +152,7 @@ class Harness:
         _check_paths(files)
         checked = {}
         for path in (path for path in files if path.endswith(".py")):
-            lines = _block_lines(files[path], with_markers=path not in self._task.unmarked)
+            lines = _block_lines(files[path], with_markers=not self._task.has_our_markers(path))
             if lines or path == main or files[path] != initial.get(path):
                 checked[path] = lines
         files = self._task.as_saved(files)

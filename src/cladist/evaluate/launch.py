@@ -20,9 +20,9 @@ from cladist.evaluate.container import container_command
 from cladist.evaluate.sanitizer import looks_secret
 from cladist.sandbox import toolchains
 from cladist.sandbox.access import PACKAGE, TOOLCHAIN_VARIABLES
+from cladist.source.editable import is_interpreted
 
 _BOOT = str(PACKAGE / "evaluate" / "child" / "boot.py")
-_INTERPRETED = (".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".sh")
 _PASSED_ON = (
     *("PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "VIRTUAL_ENV"),
     *("PYENV_ROOT", "PYENV_VERSION", "RUSTUP_TOOLCHAIN", "CUDA_VISIBLE_DEVICES", "SDKROOT"),
@@ -229,6 +229,6 @@ def _linked(task: Task, snapshot: Path, read: list[str]) -> list[str]:
 def _first_build(task: Task) -> list[str]:
     """In a compiled language, the tests and the benchmark may each build what they need."""
     given = task.settings.repository
-    compiled = not all(name.endswith(_INTERPRETED) for name in task.files)
+    compiled = not all(map(is_interpreted, task.files))
     others = [given.test, given.benchmark] if compiled and not given.build else []
     return list(filter(None, [given.build, *others]))

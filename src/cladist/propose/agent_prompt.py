@@ -27,6 +27,13 @@ with a short reply that calls no tool."""
 _HIDDEN_MARKERS = """
 
 The marker lines are shown only here, to say what may change. They are not in the files."""
+_OPEN = """
+
+The blocks are only where a profile found most of the time. You may change any source file, and \
+add new ones. Tests, benchmarks and the settings of the build and of CI are frozen."""
+_NEW_FILES = """
+
+You may also add source files, and use them from the blocks."""
 _COMMANDS = """
 
 In the shell, the user's own commands work: {commands}."""
@@ -95,6 +102,8 @@ class AgentPrompts(PromptBuilder):
         names = ("build", "test", "benchmark")
         commands = [f"{it} with `{text}`" for it in names if (text := getattr(repository, it))]
         how += _HIDDEN_MARKERS * bool(task.unmarked)
+        if task.checkout and task.scorer:
+            how += _OPEN if task.checkout.manifest.open else _NEW_FILES
         super().__init__(
             task, how + _COMMANDS.format(commands="; ".join(commands)) * bool(commands)
         )

@@ -85,7 +85,7 @@ class AgentTools:
 
     def program(self) -> dict[str, str]:
         """Return the program as the files have it now, or raise ``EditError``."""
-        return program_from(self._brief.parent.files, self._files, self._task.as_saved)
+        return program_from(self._brief.parent.files, self._files, self._task)
 
     def is_evaluated(self, files: Mapping[str, str]) -> bool:
         return files in self._versions.values()

@@ -26,7 +26,7 @@ def proposal_from(
         raise InputError(f"A program's files are a mapping from paths to texts, as in {example}.")
     description = one_line(str(description), _DESCRIPTION_CHARS)
     try:
-        child = program_from(parent, task.as_saved({**parent, **files}), task.as_saved)
+        child = program_from(parent, task.as_saved({**parent, **files}), task)
     except EditError as error:
         return Rejected(error.reason, str(error), description)
     if unknown := [path for path in files if path not in child and path not in task.files]:

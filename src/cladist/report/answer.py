@@ -65,7 +65,7 @@ def answer_of(records: ExperimentStore) -> Answer:
     if best is None or best.evaluation is None:
         return Answer(experiment, summary, curve, task.settings.params)
     first = records.history.entry(0)
-    start = first.evaluation
+    start, (before, after) = first.evaluation, task.as_saved_pair(first.files, best.files)
     is_comparable = start and start.correct and start.stages_left == best.evaluation.stages_left
     return Answer(
         experiment,
@@ -74,8 +74,8 @@ def answer_of(records: ExperimentStore) -> Answer:
         task.settings.params,
         best.number,
         initial_score=start.score if start and is_comparable else None,
-        before=task.as_saved(first.files),
-        after=task.as_saved(best.files),
+        before=before,
+        after=after,
         picture=records.history.artifacts(best.number).get(PICTURE),
         record=beside_record(task, summary.objective, summary.best_score),
         explained=explained(records, experiment, best),

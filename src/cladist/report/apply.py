@@ -1,6 +1,7 @@
 """Writes the best program into the user's own files."""
 
 import shutil
+import subprocess
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,29 +22,49 @@ def apply_change(
             raise InputError(f"{outside[0]} lies outside {root}, so nothing was applied.")
         edits = {root / name: text for name, text in after.items() if text != before.get(name)}
         now = {path: path.read_bytes() if path.is_file() else None for path in edits}
-        pending = {path: text for path, text in edits.items() if now[path] != text.encode()}
         known = {root / name: text.encode() for name, text in before.items()}
-        if changed := [str(path) for path in pending if now[path] != known.get(path, b"")]:
+        merged = {
+            path: merge(known.get(path), now[path], it.encode()) for path, it in edits.items()
+        }
+        if clashes := [str(path) for path, data in merged.items() if data is None]:
             raise InputError(
-                f"{', '.join(changed)} changed since the run began, so nothing was applied. "
-                f"To merge what still fits: ae results patch {nickname} | "
+                f"{', '.join(clashes)} changed since the run began, in the same lines, so nothing "
+                f"was applied. To take what still fits: ae results patch {nickname} | "
                 "git apply --reject"
             )
+        pending = {path: it for path, it in merged.items() if it is not None and it != now[path]}
         _write(pending)
     except OSError as error:
         raise InputError(f"Cannot apply the change to {root}: {error}.") from None
     return list(pending)
 
 
-def _write(texts: dict[Path, str]) -> None:
+def merge(base: bytes | None, theirs: bytes | None, ours: bytes) -> bytes | None:
+    """Return a file with both the user's later edits and ours, or None if they clash."""
+    if theirs in (base, ours):
+        return ours
+    if base is None or theirs is None or not shutil.which("git"):
+        return None
+    with TemporaryDirectory() as folder:
+        names = {"theirs": theirs, "base": base, "ours": ours}
+        for name, data in names.items():
+            Path(folder, name).write_bytes(data)
+        command = ["git", "merge-file", "--stdout", *names]
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    return None if done.returncode else done.stdout
+
+
+def _write(texts: dict[Path, bytes]) -> None:
     """Replace files only once all are written, so that a full disk cuts none short."""
     with ExitStack() as stack:
         drafts = {}
         for path, text in texts.items():
             real = path.resolve()
+            real.parent.mkdir(parents=True, exist_ok=True)
             draft = Path(stack.enter_context(TemporaryDirectory(dir=real.parent)), real.name)
-            draft.write_bytes(text.encode())
-            shutil.copymode(real, draft)
+            draft.write_bytes(text)
+            if real.exists():
+                shutil.copymode(real, draft)
             drafts[draft] = real
         for draft, real in drafts.items():
             draft.replace(real)

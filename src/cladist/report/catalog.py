@@ -148,6 +148,12 @@ class Catalog:
         """Return the best object of each size, with its files and its record."""
         return rows_as_json(self._store.find(reference))
 
+    def originals(self, reference: str) -> dict[str, str]:
+        """Return the files that a program replaces, as they were when its run began."""
+        records, number = self._store.find_program(reference)
+        first, entry = records.history.entry(0), records.history.entry(number)
+        return records.task().as_saved_pair(first.files, entry.files)[0]
+
     def diff(self, reference: str) -> str:
         """Return the change from a program's parent to it."""
         records, number = self._store.find_program(reference)
@@ -183,8 +189,8 @@ def _diff(records: ExperimentStore, before: Entry, after: Entry) -> str:
     task = records.task()
     prefix = task.checkout.prefix if task.checkout else ""
     old, new = (
-        {prefix + path: text for path, text in task.as_saved(entry.files).items()}
-        for entry in (before, after)
+        {prefix + path: text for path, text in files.items()}
+        for files in task.as_saved_pair(before.files, after.files)
     )
     return unified_diff(old, new)
 

@@ -22,6 +22,8 @@ class Summary:
     gain: Gain | None
     check: str | None
     """How the winner was checked for a score that it did not earn."""
+    parts: list[dict[str, Any]]
+    """A repository's independent gains. See ``Confirmation.parts``."""
     programs: int
     failed: int
     rejected: int
@@ -51,6 +53,7 @@ def summarise(experiment: Experiment, best: Entry | None) -> Summary:
         verdict=experiment.verdict,
         gain=experiment.confirmation.gain if experiment.confirmation else None,
         check=experiment.confirmation.check if experiment.confirmation else None,
+        parts=list(map(dict, experiment.confirmation.parts if experiment.confirmation else ())),
         programs=experiment.programs,
         failed=experiment.failed,
         rejected=experiment.rejected,

@@ -76,7 +76,10 @@ async def _try_programs(
     task: Task, backend: Backend, initial: Evaluation
 ) -> AsyncIterator[Finding]:
     for warning in await vet_commands(task, backend, initial):
-        yield _warn("commands", warning)
+        plain = task.checkout and warning.startswith(
+            ("Each program", "Over ", "The benchmark gives")
+        )
+        yield Finding("commands", "ok" if plain else "warning", warning)
     yield _initial(task, initial)
     if initial.correct:
         yield await _noise(task, backend, initial)

@@ -15,7 +15,7 @@ from cladist.runner.initial import first_evaluation
 from cladist.runner.repository import vet_commands
 from cladist.search.mix import may_use_agents
 from cladist.tasks.constructions import with_constructions
-from cladist.tasks.repository.load import with_holdout
+from cladist.tasks.repository.snapshot import with_holdout
 from cladist.wire.resources import Json
 from cladist.worker.backend import Backend
 from cladist.worker.canary import Canary
@@ -44,13 +44,7 @@ class Mends:
     def applied(self, task: Task) -> Task:
         if self.task is not None:
             task = task.moved_to(self.task.expanduser().resolve())
-        if self.holdout is None:
-            return task
-        if task.checkout is None:
-            raise InputError(
-                "--holdout is for a repository. A task has holdout() in its evaluator."
-            )
-        return with_holdout(task, self.holdout)
+        return task if self.holdout is None else with_holdout(task, self.holdout)
 
 
 async def vet(

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from cladist.core import statistics
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
 from cladist.core.protocols import Evaluator
@@ -14,6 +15,7 @@ from cladist.runner.initial import evaluator_warnings
 from cladist.worker.backend import Backend
 
 _SHOWN = 5
+_LONG_S = 20
 # It fails as Python runs it, and does not compile in any other language.
 _BROKEN = 'raise RuntimeError("This file was broken on purpose, to see that it is used.")\n'
 _CAUSES = (
@@ -72,6 +74,36 @@ def _details(evaluation: Evaluation) -> str:
     return "".join(f"\n\n[{each.label}]\n{each.text}" for each in evaluation.insights)
 
 
+async def _survey(task: Task, evaluator: Evaluator) -> list[str]:
+    """Say what programs will be compared on. Refuse if nothing would tell a wrong one."""
+    if compared := (await evaluator.evaluate(Job(task.files, Purpose.AUDIT))).check:
+        return [compared]
+    if task.settings.repository.test:
+        return [
+            "WARNING: the benchmark gives no answer to compare, so only the tests check a program."
+        ]
+    raise InputError(
+        "Nothing could tell a wrong program from a right one, so nothing was started: no call of "
+        "the code returns a steady result, and the benchmark prints and writes none. Add --test "
+        "COMMAND, or have the benchmark print its answer."
+    )
+
+
+async def _smallest_gain(evaluator: Evaluator, task: Task, first: Evaluation) -> list[str]:
+    """Say how small a gain this machine can show, from a few timings of the initial program."""
+    if SPEED not in first.metrics:
+        return []
+    job = Job(task.files, Purpose.REPEAT, TESTED_SEEDS)
+    more = [await evaluator.evaluate(job) for _ in range(2 if first.duration_s < _LONG_S else 1)]
+    speeds = [speed for each in (first, *more) if (speed := each.metrics.get(SPEED))]
+    noise = statistics.spread(speeds) / statistics.mean(speeds)
+    least = max(statistics.least_rise(noise), 0.001)
+    return [
+        f"Over {len(speeds)} measurements its time varies by {noise:.1%}, so the smallest gain "
+        f"that this machine can show is about {least:.1%}."
+    ]
+
+
 async def _vet_repository(task: Task, evaluator: Evaluator, first: Evaluation) -> list[str]:
     if first.gate is Gate.VERIFICATION:
         raise InputError(
@@ -91,14 +123,14 @@ async def _vet_repository(task: Task, evaluator: Evaluator, first: Evaluation) -
         timed = await evaluator.evaluate(Job(broken, Purpose.REPEAT, TESTED_SEEDS))
     if timed.correct:
         raise InputError(f"The benchmark still runs when {names} is broken. {_CAUSES}")
-    warnings = []
-    if tested.gate is Gate.EVALUATION:
+    warnings = await _survey(task, evaluator)
+    if tested.gate is Gate.EVALUATION and task.settings.repository.test:
         warnings.append(f"WARNING: the tests pass when {names} is broken, so they check nothing.")
     timed_only = task.choose_objective(first.metrics) == SPEED
-    printed = first.metrics.keys() - {SPEED, "neg_peak_memory_mb"}
+    printed = {it for it in first.metrics if not it.startswith((SPEED, "neg_peak_memory_mb"))}
     if printed and timed_only and not task.settings.objective:
         warnings.append(
             f"The benchmark prints {', '.join(sorted(printed))}, but its speed is the objective. "
             "To maximise a printed metric, add --objective METRIC."
         )
-    return warnings
+    return [*warnings, *await _smallest_gain(evaluator, task, first)]

@@ -104,6 +104,16 @@ def _tools(home: Path) -> Iterator[Path | str]:
             yield from _matches(folder.parent, f"bin {_BESIDE_SHIMS}")
         elif folder.name == "bin" and folder.parent not in (home, home / ".local"):
             yield from _matches(folder.parent, f"{_BESIDE_BIN} conda-meta *-conda-*")
+            if os.access(folder.parent / "conda-meta", os.R_OK):
+                yield from _linked_from(folder)
+
+
+def _linked_from(programs: Path) -> Iterator[Path]:
+    """Yield the folders of an environment that its programs lead into, as Go's and Java's do."""
+    prefix = programs.parent
+    for target in (path.resolve() for path in programs.iterdir() if path.is_symlink()):
+        if prefix in target.parents:
+            yield prefix / target.relative_to(prefix).parts[0]
 
 
 def _editable_packages() -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from cladist.core.errors import EditError
+from cladist.core.task import Task
 from cladist.source.blocks import (
     MAX_PROGRAM_CHARS,
     bodies,
@@ -11,29 +12,78 @@ from cladist.source.blocks import (
     split_lines,
     with_bodies,
 )
+from cladist.source.editable import is_needed, may_change
 from cladist.source.frozen import quote
+from cladist.source.marking import mark_changes, mark_whole
 
 AsSaved = Callable[[Mapping[str, str]], dict[str, str]]
 _BLOCK = "\0"
 
 
 def program_from(
-    parent: Mapping[str, str], saved: Mapping[str, str | None], as_saved: AsSaved
+    parent: Mapping[str, str],
+    saved: Mapping[str, str | None],
+    task: Task,
+    *,
+    anywhere: bool = False,
 ) -> dict[str, str]:
-    """Return the parent with the blocks that its files have now, or raise ``EditError``.
+    """Return the parent as its files are now, or raise ``EditError``.
 
-    ``saved`` has them as they are on disk, where markers that Cladist added are left out.
+    ``saved`` has them as they are on disk, where markers that Cladist added are left out. In a
+    repository, further files join the program. With ``anywhere``, blocks may grow in any task.
     """
-    child = {}
+    child, anywhere = {}, anywhere or bool(task.checkout and task.checkout.manifest.open)
     for path, text in parent.items():
-        if (now := saved.get(path)) is None:
+        is_new = bool(task.checkout) and task.original(path) is None and path not in task.files
+        if (now := saved.get(path)) is None and not is_new:
             raise EditError("outside_block", f"{path} has been deleted. Put it back.")
-        child[path] = (
-            text if as_saved({path: text})[path] == now else _refill(path, text, now, as_saved)
-        )
+        if now is not None and (path in task.files or now != task.original(path)):
+            child[path] = _updated(path, text, now, task, anywhere=anywhere or is_new)
+    further = {
+        path: text
+        for path, text in saved.items()
+        if path not in parent and text is not None and may_change(task, path)
+    }
+    for path, text in further.items():
+        if (before := task.original(path)) not in (None, text):
+            child[path] = _updated(path, before or "", text, task, anywhere=True)
+    while needed := [
+        path
+        for path in further.keys() - child.keys()
+        if task.original(path) is None and is_needed(path, child)
+    ]:
+        child |= {
+            path: _updated(path, "", further[path], task, anywhere=True) for path in sorted(needed)
+        }
     if sum(map(len, child.values())) > max(MAX_PROGRAM_CHARS, sum(map(len, parent.values()))):
         raise EditError("no_edit", f"The program would pass {MAX_PROGRAM_CHARS:,} characters.")
     return child
+
+
+def is_within_blocks(task: Task, files: Mapping[str, str]) -> bool:
+    """Tell whether a program leaves alone all that lies outside the initial program's blocks."""
+    for path, text in task.as_saved(files).items():
+        if text != (before := task.original(path)) and before is not None:
+            try:
+                _refill(path, task.files.get(path, ""), text, task.as_saved)
+            except EditError:
+                return False
+    return True
+
+
+def _updated(path: str, text: str, now: str, task: Task, *, anywhere: bool) -> str:
+    if now and task.as_saved({path: text})[path] == now:
+        return text
+    try:
+        return _refill(path, text, now, task.as_saved)
+    except EditError as error:
+        if not (anywhere and error.reason == "outside_block"):
+            raise
+    if not task.has_our_markers(path):
+        return now
+    if has_marker(now):
+        raise EditError("bad_markers", f"{path} has a marker of its own. Take it out.")
+    return mark_changes(path, text, now) if text else mark_whole(path, now or "\n")
 
 
 def _refill(path: str, text: str, now: str, as_saved: AsSaved) -> str:

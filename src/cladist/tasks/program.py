@@ -6,9 +6,9 @@ from pathlib import Path
 from cladist.core.errors import InputError
 from cladist.core.settings.program import ProgramSettings
 from cladist.source.blocks import MarkerError, check_program, has_marker
+from cladist.source.marking import mark_whole
 from cladist.tasks.discover import Found, discover
 from cladist.tasks.files import expand, inside, read_exact, relative
-from cladist.tasks.marking import mark_whole
 
 
 def find_program(root: Path, settings: ProgramSettings, others: set[str]) -> Found:

@@ -8,6 +8,8 @@ from typing import Any
 
 GUARD = re.compile(r"^cladist-guard:(.*)\n?", re.MULTILINE)
 """What ``sandbox/hook/cladist_guard.py`` prints as a Python ends."""
+WORK = re.compile(r"^cladist-work: (-?\d+\.\d+) (\S*)\n?", re.MULTILINE)
+"""What ``cladist_startup.py`` prints: the seconds of work, and the libraries left out."""
 RENAMED = re.compile(r"__[0-9a-f]{8}$")
 """What an audit adds to the names in the benchmark's source."""
 

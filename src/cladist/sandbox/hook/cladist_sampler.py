@@ -1,40 +1,72 @@
-"""A sampling profiler, which hardly slows the benchmark and gets along with its own tools."""
+"""Samples the lines that a Python is at, from a thread of its own.
+
+It is there from the first instruction and needs no privilege, which a profiler that attaches from
+outside cannot offer. ``evaluate/child/profiles.py`` reads what it writes.
+"""
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import json
-import signal
+import os
+import sys
 from collections import Counter
+from time import perf_counter, sleep
 from types import FrameType
 
-_INTERVAL_S = 0.001
+_INTERVAL_S, _SAVE_EVERY_S = 0.001, 0.25
+_WAITING = (
+    "threading.py",
+    "queue.py",
+    "selectors.py",
+    "connection.py",
+    "thread.py",
+    "popen_fork.py",
+)
 
 
 def start(report: str, tree: str) -> None:
-    """Count where in the tree this process spends its time, and add a line to the report."""
-    within: Counter[str] = Counter()
-    own: Counter[str] = Counter()
+    """Add the seconds in each stack of the tree's own lines to the report."""
+    stacks: Counter[str] = Counter()
 
-    def sample(_: int, frame: FrameType | None) -> None:
-        # Python takes a signal at the next call, so one that has only just begun is not the cause.
-        if frame and frame.f_lineno == frame.f_code.co_firstlineno:
+    def sample(frame: FrameType | None, seconds: float) -> None:
+        if frame is None or frame.f_code.co_filename.endswith(_WAITING):
+            return
+        # Python gives way at the next call, so one that has only just begun is not the cause.
+        if frame.f_lineno == frame.f_code.co_firstlineno:
             frame = frame.f_back
-        stack = []
+        stack: dict[str, None] = {}
         while frame:
             path = frame.f_code.co_filename.removeprefix(f"{tree}/").removeprefix("./")
             if not path.startswith(("/", "<")) and "-packages/" not in path:
-                stack.append(f"{path}:{frame.f_code.co_name}")
+                stack[f"{path}:{frame.f_lineno or 0}"] = None
             frame = frame.f_back
-        within.update(set(stack))
-        own[stack[0] if stack else ""] += 1
+        stacks["\n".join(stack)] += seconds  # type: ignore[assignment]
 
-    def finish() -> None:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+    def save() -> None:
+        taken = {stack: stacks.pop(stack, 0) for stack in list(stacks)}
         with open(report, "a", encoding="utf-8") as file:  # noqa: PTH123
-            file.write(json.dumps({"within": within, "own": own}) + "\n")
+            file.write(json.dumps(taken) + "\n")
 
-    atexit.register(finish)
-    signal.signal(signal.SIGPROF, sample)
-    signal.siginterrupt(signal.SIGPROF, False)
-    signal.setitimer(signal.ITIMER_PROF, _INTERVAL_S, _INTERVAL_S)
+    def run() -> None:
+        last_s = saved_s = perf_counter()
+        while True:
+            sleep(_INTERVAL_S)
+            now_s, frames = perf_counter(), sys._current_frames()
+            del frames[_thread.get_ident()]
+            for frame in frames.values():
+                sample(frame, now_s - last_s)  # a long call of native code is one late sample
+            if now_s > saved_s + _SAVE_EVERY_S:  # a forked worker ends without a word
+                save()
+                saved_s = now_s
+            last_s = now_s
+
+    def begin() -> None:
+        stacks.clear()
+        _thread.start_new_thread(run, ())
+
+    sys.setswitchinterval(_INTERVAL_S)
+    atexit.register(save)
+    os.register_at_fork(after_in_child=begin)
+    begin()

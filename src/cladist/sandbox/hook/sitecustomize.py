@@ -81,6 +81,11 @@ if _ORIGIN:
     guard = os.environ.get("CLADIST_GUARD") and __import__("cladist_guard")
     if report := os.environ.get("CLADIST_PROFILE"):
         __import__("cladist_sampler").start(report, _COPY)
+    if folder := os.environ.get("CLADIST_WATCH"):
+        __import__("cladist_watch.recorder").recorder.start(folder, _COPY)
+    startup = os.environ.get("CLADIST_STARTUP") and __import__("cladist_startup")
     _hand_over()
+    if startup:
+        startup.start(_COPY, os.environ["CLADIST_STARTUP"])
     if guard:
         guard.start(_COPY)

@@ -45,14 +45,12 @@ def relocated(command: str | None, root: Path) -> str | None:
 
 def named_files(words: Sequence[str], files: Collection[str]) -> list[str]:
     """Return the files that a command names, by path or as a module."""
-    names = []
-    for word in words:
+    names, folder = [], ""
+    for before, word in zip(["", *words], words, strict=False):
+        folder = f"{folder}{word}/" if before == "cd" else folder
         module = word.replace(".", "/")
-        names += [
-            os.path.normpath(word.partition("::")[0]),
-            f"{module}.py",
-            f"{module}/__main__.py",
-        ]
+        forms = (word.partition("::")[0], f"{module}.py", f"{module}/__main__.py")
+        names += [os.path.normpath(folder + form) for form in forms]
     return [name for name in dict.fromkeys(names) if name in files]
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from cladist.core.errors import InputError
 from cladist.core.settings import Settings
 from cladist.source.blocks import split_lines
+from cladist.source.editable import is_test
 from cladist.tasks.files import read_text
-from cladist.tasks.repository.targets import Targets, is_test
+from cladist.tasks.repository.targets import Targets
 from cladist.tasks.repository.uses import Index
 
 _ROOM = {"benchmark": 5_000, "used": 12_000, "callers": 4_000, "tests": 3_000}

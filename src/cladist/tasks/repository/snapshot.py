@@ -4,24 +4,32 @@ import asyncio
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 from cladist.core.errors import InputError
 from cladist.core.home import trees_folder
+from cladist.core.settings.repository import COMMANDS
 from cladist.core.task import Task
+from cladist.evaluate.child.profiles import HotSpot
 from cladist.sandbox import folders
+from cladist.source.editable import is_interpreted
 from cladist.tasks.repository import commands, git
 from cladist.tasks.repository.context import without_files
 from cladist.tasks.repository.listing import Listing, list_tree
-from cladist.tasks.repository.tracing import COMMANDS, Observed, fewer, observe, with_manifest
+from cladist.tasks.repository.load import with_hot_spots
+from cladist.tasks.repository.profiling import profile
+from cladist.tasks.repository.sources import usual_build
+from cladist.tasks.repository.tracing import Observed, fewer, observe, source_of, with_manifest
 from cladist.tasks.repository.wheels import with_build_requirements
 
 _COMPILED = (*folders.COMPILED, ".go", ".java", ".kt", ".cs", ".ts", ".zig")
 _SOURCES = (*_COMPILED, ".py", ".sh", ".js", ".mjs", ".cjs", ".h", ".hpp", ".rb", ".pl")
 _ORDINARY = ("build", "test", "benchmark")
+_Result = TypeVar("_Result")
 
 
 @contextmanager
@@ -33,6 +41,22 @@ def with_snapshot(task: Task, keep: Callable[[], object] = bool) -> Iterator[Tas
     if task.checkout is None or task.scorer is None:
         yield task
         return
+    with _copied(task, keep) as (task, copy, listing):
+        if not task.files:
+            task, spots = _profiled(task, copy, listing)
+            task = with_hot_spots(task, listing, spots)
+        yield _settle(task, copy, listing)
+
+
+def find_hot_spots(task: Task) -> list[HotSpot]:
+    """Profile a repository that has no program yet."""
+    with _copied(task, keep=bool) as copied:
+        return _profiled(*copied)[1]
+
+
+@contextmanager
+def _copied(task: Task, keep: Callable[[], object]) -> Iterator[tuple[Task, Path, Listing]]:
+    assert task.checkout and task.scorer
     origin = task.checkout.root
     copy = trees_folder() / secrets.token_hex(8) / origin.name
     task = task.model_copy(update={"scorer": task.scorer.model_copy(update={"root": copy})})
@@ -40,13 +64,55 @@ def with_snapshot(task: Task, keep: Callable[[], object] = bool) -> Iterator[Tas
         listing = list_tree(origin, task.settings.repository)
         copy.parent.mkdir(mode=0o700, parents=True)
         _copy(origin, copy, listing, listing.files)
-        yield _settle(with_manifest(task, in_place=tuple(listing.linked)), copy, listing)
+        task = with_manifest(task, in_place=tuple(listing.linked))
+        git.start_repository(origin, copy, set(listing.files))
+        if listing.configured and not _observe(task, copy, Listing(), ()).at_own_path:
+            task = _without_build_folders(task, copy, listing)
+        yield task, copy, listing
     finally:
         if not keep():
             shutil.rmtree(copy.parent, ignore_errors=True)
 
 
-def retrace_holdout(task: Task) -> Task:
+def _profiled(task: Task, copy: Path, listing: Listing) -> tuple[Task, list[HotSpot]]:
+    """Return the task, with a build if its extensions need one, and its hot spots."""
+    assert task.checkout
+    given, names = task.settings.repository, ("build", "benchmark")
+    if (
+        not given.build
+        and "setup.py" not in (given.benchmark or "")
+        and (build := usual_build(copy))
+    ):
+        changes = {"repository": {"build": build}, "params": {"_adapter": {"build": build}}}
+        built = task.with_settings(task.settings.updated(changes, "the repository"))
+        if not _observe(built, copy, listing, ["build"]).failed:
+            notice = f"Its extensions are built with `{build}`. --build names another command."
+            task = built.model_copy(update={"notices": (*task.notices, notice)})
+    task, seen = _observe_supplied(task, copy, listing, names)
+    assert task.checkout
+    sources, read = task.checkout.manifest.sources, seen.read_by(*names)
+    timed = [name for name in sources if name in read or not seen.reads]
+    scripts = tuple(read.intersection(listing.files).difference(sources))
+    opened = with_manifest(task, outside=fewer(seen.opened), benchmark=scripts)
+    if spots := _wait_for(profile(opened, timed, seen.habits.get("benchmark", {}).get("suite"))):
+        return task, spots
+    raise InputError(
+        "The benchmark runs none of the repository's code besides its own, which is frozen. If "
+        "that code has to be compiled, add --build COMMAND. If the work is in the benchmark's own "
+        "file, name it with --evolve PATH:FUNCTION."
+    )
+
+
+def with_holdout(task: Task, command: str) -> Task:
+    """Give a stored task another held-out command, and take its files from the user's tree."""
+    if task.checkout is None:
+        raise InputError("--holdout is for repositories. Mend holdout() in the evaluator instead.")
+    moved = commands.relocated(command, task.checkout.root)
+    changes = {"repository": {"holdout": moved}, "params": {"_adapter": {"holdout": moved}}}
+    return _retrace_holdout(task.with_settings(task.settings.updated(changes, "--holdout")))
+
+
+def _retrace_holdout(task: Task) -> Task:
     """Bring what a new held-out command needs from the user's tree into the snapshot."""
     assert task.checkout and task.scorer
     origin, copy, old = task.checkout.root, task.scorer.root, task.checkout.manifest
@@ -78,30 +144,38 @@ def _observe(task: Task, copy: Path, listing: Listing, names: Collection[str]) -
     links = (copy / name for name in listing.files)
     targets = [os.path.realpath(link) for link in links if link.is_symlink()]
     elsewhere = [target for target in targets if not Path(target).is_relative_to(copy)]
+    return _wait_for(observe(task, elsewhere, names))
+
+
+def _wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
     with ThreadPoolExecutor(1) as thread:  # our caller may be in an event loop
         loop = asyncio.new_event_loop()
-        tracing = loop.create_task(observe(task, elsewhere, names))
+        running = loop.create_task(work)
         try:
-            return thread.submit(loop.run_until_complete, tracing).result()
+            return thread.submit(loop.run_until_complete, running).result()
         finally:
-            loop.call_soon_threadsafe(tracing.cancel)
+            loop.call_soon_threadsafe(running.cancel)
             thread.submit(loop.close)
+
+
+def _observe_supplied(
+    task: Task, copy: Path, listing: Listing, names: Collection[str]
+) -> tuple[Task, Observed]:
+    seen = _observe(task, copy, listing, names)
+    if seen.failed and (supplied := with_build_requirements(task, copy)):
+        return supplied, _observe(supplied, copy, listing, names)
+    return task, seen
 
 
 def _settle(task: Task, copy: Path, listing: Listing) -> Task:
     """Trace the commands, and take out of the copy the ignored files that none of them reads."""
     assert task.checkout
-    origin, files = task.checkout.root, set(listing.files)
-    git.start_repository(origin, copy, files)
-    if listing.configured and not _observe(task, copy, Listing(), ()).at_own_path:
-        task = _without_build_folders(task, copy, listing)
-    seen = _observe(task, copy, listing, COMMANDS)
-    if seen.failed and (supplied := with_build_requirements(task, copy)):
-        task, seen = supplied, _observe(supplied, copy, listing, COMMANDS)
+    origin, files, sources = task.checkout.root, set(listing.files), task.checkout.manifest.sources
+    task, seen = _observe_supplied(task, copy, listing, COMMANDS)
     named = {name: _named(task, name, files) for name in COMMANDS}
     ordinary = seen.read_by(*_ORDINARY).union(*(named[name] for name in _ORDINARY), task.files)
     held_out = ((seen.read_by("holdout") | named["holdout"]) & files) - ordinary
-    held_out |= {name for name in files & listing.ignored if _source_of(name) in held_out}
+    held_out |= {name for name in files & listing.ignored if source_of(name) in held_out}
     if task.settings.repository.holdout:  # it may name the held-out command
         held_out |= ({"cladist.toml"} & files) - ordinary
     if seen.reads:
@@ -122,11 +196,18 @@ def _settle(task: Task, copy: Path, listing: Listing) -> Task:
         paths -= {*task.files, *seen.written, *listing.ignored}
         return tuple(sorted(paths))
 
-    frozen = unchanging(*COMMANDS)
+    frozen, habits = unchanging(*COMMANDS), seen.habits.get("benchmark", {})
+    timed = seen.read_by("build", "benchmark")
+    sources = tuple(
+        it for it in sources if it not in held_out and _may_change(it, copy, seen, timed)
+    )
     task = with_manifest(
         task,
         frozen=frozen,
-        printed=tuple(seen.habits.get("benchmark", {}).get("names", ())),
+        printed=tuple(habits.get("names", ())),
+        sources=sources,
+        timed=tuple(it for it in (*sources, *task.files) if it in timed),
+        suite=habits.get("suite"),
         benchmark=tuple(it for it in unchanging("build", "benchmark") if it.endswith(_SOURCES)),
         held_out=tuple(sorted(held_out)),
         outside=fewer(seen.opened),
@@ -136,6 +217,16 @@ def _settle(task: Task, copy: Path, listing: Listing) -> Task:
     hidden = held_out | (named["holdout"] - named["benchmark"] - task.files.keys())
     task = task.model_copy(update={"context": without_files(task.context, hidden)})
     return _with_options(task, habits=seen.habits, frozen=list(frozen))
+
+
+def _may_change(path: str, copy: Path, seen: Observed, timed: Collection[str]) -> bool:
+    """Leave out what nothing builds, what a command writes, and the tests' own helpers."""
+    if path in seen.written or path in timed or not seen.reads:
+        return path not in seen.written
+    in_package = (copy / path).with_name("__init__.py").exists()
+    if path in seen.read_by("test"):
+        return in_package or not path.endswith(".py")
+    return is_interpreted(path)
 
 
 def _drop_unread(
@@ -180,11 +271,6 @@ def _without_untraced(task: Task, copy: Path, listing: Listing, named: Collectio
         folders.remove_file(f"{copy}/{name}")
     notice = "Files that Git ignores are not copied. repository.link names those that are needed."
     return task.model_copy(update={"notices": (*task.notices, notice)}) if left_out else task
-
-
-def _source_of(name: str) -> str:
-    folder, cached, module = name.rpartition("__pycache__/")
-    return f"{folder}{module.partition('.')[0]}.py" if cached else name
 
 
 def _named(task: Task, name: str, files: Collection[str]) -> set[str]:

@@ -16,6 +16,10 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 _BRACED = re.compile(r".*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|cs|go|java|js|jsx|mjs|rs|ts|tsx)", re.I)
 _IMPORT = re.compile(r"(#\s*include\b|import\b|(pub +)?use\b|using\b)")
+_CYTHON = re.compile(
+    r"\s*(?:(?:cdef +)?class +(?P<kind>\w+)"
+    r"|(?:async +def|c?p?def) +(?:\([^()]*\)|[^=(])*?\b(?P<function>\w+) *\((?![^()]*\) *\w+ *\())"
+)
 _PREAMBLE = re.compile(r"\s*$|package\b|#!|#\s*(pragma|ifndef|define +\w+\s*$)")
 
 
@@ -23,6 +27,8 @@ def spans_of(path: str, text: str, names: Sequence[str]) -> list[Block]:
     """Return the block of the imports, and then those of the named functions."""
     if path.lower().endswith(".py"):
         return _python_spans(path, text, names)
+    if path.lower().endswith((".pyx", ".pxi")):
+        return _cython_spans(path, text, names)
     if _BRACED.fullmatch(path):
         return _braced_spans(path, text, names)
     raise InputError(
@@ -98,6 +104,47 @@ def _python_imports(module: ast.Module, lines: Sequence[str]) -> Block:
     else:
         place = next((at for at, line in enumerate(lines) if not line.startswith("#")), 0)
     return Block(place, place)
+
+
+def _cython_spans(path: str, text: str, names: Sequence[str]) -> list[Block]:
+    """No parser is at hand, but a definition ends where the indentation does."""
+    plain = "".join(f"{line.rstrip()}\n" for line in split_lines(text))
+    lines, known = _bare_code(path, plain).split("\n")[:-1], dict[str, list[Block]]()
+    owner, owner_end = "", 0
+    for at, line in enumerate(lines):
+        found = _CYTHON.match(line)
+        if not found or (at < owner_end and not owner):
+            continue
+        end = _end_of_suite(lines, at)
+        if end == at + 1 and not re.search(r"\)[^)]*:", line):  # a declaration
+            continue
+        start = at
+        while start and lines[start - 1].lstrip().startswith("@"):
+            start -= 1
+        name = found["kind"] or found["function"]
+        known.setdefault(f"{owner}.{name}" if at < owner_end else name, []).append(
+            Block(start, end)
+        )
+        if at >= owner_end:
+            owner, owner_end = found["kind"] or "", end
+    first = min((spans[0].start for spans in known.values()), default=0)
+    imports = [at for at in range(first) if re.match(r"(c?import|from)\b", lines[at])]
+    head = Block(imports[0], _end_of_suite(lines, imports[-1])) if imports else Block(first, first)
+    return [head, *(it for name in names for it in known[choose_name(path, name, list(known))])]
+
+
+def _end_of_suite(lines: Sequence[str], start: int) -> int:
+    def indent(line: str) -> int:
+        return len(line) - len(line.lstrip())
+
+    end, depth = start, 0
+    for at, line in enumerate(lines[start:], start):
+        if line.strip():
+            if at > start and not depth and indent(line) <= indent(lines[start]):
+                break
+            depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+            end = at + 1
+    return end
 
 
 def _braced_spans(path: str, text: str, names: Sequence[str]) -> list[Block]:

@@ -8,23 +8,16 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from cladist.core.errors import InputError
-from cladist.source.blocks import BOM, Block, has_marker, line_ending, split_lines
+from cladist.source.blocks import has_marker
+from cladist.source.editable import is_frozen, is_test
+from cladist.source.marking import mark_spans, mark_whole
 from cladist.tasks.files import expand, inside, read_files, relative, walk
-from cladist.tasks.marking import mark_whole, marker_lines
 from cladist.tasks.repository.spans import spans_of
 
 Targets = dict[str, list[str]]
 """The functions that evolve, by path. A file that evolves whole has none."""
 
 _FUNCTION = re.compile(r"(.+?)::?((?:\w+(?:\.|::))*\w+)")
-_TEST = re.compile(
-    r"(.*/)?(test_[^/]*|conftest\.py|[^/]*[_.](test|spec)\.\w+|\w+Tests?\.(java|kt|scala|cs)"
-    r"|(tests?|__tests__)/.*)"
-)
-
-
-def is_test(path: str) -> bool:
-    return bool(_TEST.fullmatch(path))
 
 
 def find_targets(root: Path, given: Sequence[str], frozen: Collection[str]) -> Targets:
@@ -89,7 +82,7 @@ def _real(root: Path, path: Path) -> str:
 
 
 def _is_source(root: Path, path: str, frozen: Collection[str]) -> bool:
-    return not (is_test(path) or path in frozen) and (root / path).stat().st_size > 0
+    return not (is_frozen(path) or path in frozen) and (root / path).stat().st_size > 0
 
 
 def marked(root: Path, targets: Targets) -> tuple[dict[str, str], tuple[str, ...]]:
@@ -102,30 +95,8 @@ def marked(root: Path, targets: Targets) -> tuple[dict[str, str], tuple[str, ...
         if not has_marker(text):
             ours.append(path)
             files[path] = (
-                _mark(path, text, spans_of(path, text, names)) if names else mark_whole(path, text)
+                mark_spans(path, text, spans_of(path, text, names))
+                if names
+                else mark_whole(path, text)
             )
     return files, tuple(ours)
-
-
-def _mark(path: str, text: str, spans: Sequence[Block]) -> str:
-    (opening, closing), ending = marker_lines(path), line_ending(text)
-    lines = split_lines(text.removeprefix(BOM))
-    for start, end in reversed(_apart(spans)):
-        body = "".join(lines[start:end])
-        indent = body[: len(body) - len(body.lstrip(" \t"))]
-        # The last marker has a line ending only if the file had one, so that nothing is lost.
-        ended = not body or body.endswith(("\n", "\r"))
-        tail = indent + closing + ending if ended else ending + indent + closing
-        lines[start:end] = [indent + opening + ending + body + tail]
-    return (BOM if text.startswith(BOM) else "") + "".join(lines)
-
-
-def _apart(spans: Sequence[Block]) -> list[Block]:
-    """Join the spans that overlap, such as a class and its method."""
-    joined: list[Block] = []
-    for span in sorted(set(spans)):
-        if joined and span.start < joined[-1].end:
-            joined[-1] = Block(joined[-1].start, max(joined[-1].end, span.end))
-        else:
-            joined.append(span)
-    return joined

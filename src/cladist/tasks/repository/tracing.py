@@ -1,6 +1,7 @@
 """Runs a repository's own commands once, in the sandbox, to see which files each of them reads."""
 
 import os
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -8,15 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from cladist.core.home import home as cladist_home
+from cladist.core.settings.repository import COMMANDS
 from cladist.core.task import Task
-from cladist.evaluate.child.score_lines import GUARD, read_habits
+from cladist.evaluate.child import workloads
+from cladist.evaluate.child.score_lines import GUARD, WORK, read_habits
 from cladist.evaluate.task_files import is_users_file, opened
 from cladist.evaluate.workspaces import RemoteWorkspace, Workspaces
 from cladist.sandbox import folders
 from cladist.sandbox.timing_lock import TimingLock
 from cladist.sandbox.toolchains import is_credential
+from cladist.source.editable import is_interpreted
+from cladist.tasks.repository.commands import words_of
 
-COMMANDS = ("build", "test", "benchmark", "holdout")
+_LEAST_WORK_S, _SHORT_S = 0.003, 1
+"""With less work than the first, it is start-up itself that the benchmark measures."""
 _MOST_TRIES = 4
 _MOST_OUTSIDE = 20_000
 
@@ -48,6 +54,9 @@ async def observe(task: Task, links: Iterable[str], names: Collection[str] = COM
     assert task.checkout
     origin, manifest = task.checkout.root, task.checkout.manifest
     allowed = {*manifest.outside, *_openable(links, origin)}
+    # A build reads only what looks new.
+    further = [it for it in manifest.sources if manifest.open and not is_interpreted(it)]
+    touched = {path: task.original(path) for path in (*further, *task.files)}
     for _ in range(_MOST_TRIES):
         seen, refused = Observed(), set[str]()
         trial = with_manifest(task, outside=fewer(allowed), held_out_elsewhere=())
@@ -55,7 +64,7 @@ async def observe(task: Task, links: Iterable[str], names: Collection[str] = COM
             {}, built=False
         ) as workspace:
             await workspace.call("reset", held_out=True)
-            await workspace.call("write", files=task.as_saved(task.files), touch=True)
+            await workspace.call("write", files=touched, touch=True)
             await workspace.call("mark")
             seen.at_own_path = (await workspace.run("true", 60)).folder == str(origin)
             for name in names:
@@ -86,21 +95,46 @@ async def _trace(
     is_benchmark = name in ("benchmark", "holdout")
     if is_benchmark:  # its two streams must stay apart
         errors = '"$TMPDIR/.cladist-errors"'
-        command = f"export CLADIST_GUARD=1; ({command}\n) 2>{errors}; code=$?; echo; "
-        command += f"grep -a ^cladist-guard: {errors}; exit $code"
+        command = f"export CLADIST_GUARD=1 CLADIST_STARTUP='*'; ({command}\n) 2>{errors}; code=$?; "
+        command += f"echo; grep -aE '^cladist-(guard|work):' {errors}; exit $code"
     done = await workspace.call(
         "run", command=command, timeout_s=task.settings.evaluation.timeout, traced=True
     )
     seen.failed |= {name} if done["code"] else set()
     if is_benchmark and not done["code"]:
         output = done["output"].decode(errors="replace")
-        seen.habits[name] = read_habits(GUARD.sub("", output), output)
+        seen.habits[name] = _habits(getattr(task.settings.repository, name), output)
     if not (trace := done["trace"]):
         return set()
     top, paths = f"{done['folder']}/", opened([trace]) | {*trace["read"]}
     seen.reads[name] = {path.removeprefix(top) for path in paths if path.startswith(top)}
+    seen.reads[name] |= {source_of(path) for path in seen.reads[name]}
     seen.outside[name] = {path for path in paths if not path.startswith(top)}
     return {*trace["not_read"]}
+
+
+def _habits(command: str, output: str) -> dict[str, Any]:
+    """Return how the benchmark's time is to be taken."""
+    stdout = WORK.sub("", GUARD.sub("", output))
+    habits = read_habits(stdout, output)
+    if not habits["names"] and (suite := workloads.suite_of(stdout)):
+        return habits | {"suite": suite}
+    words, ends = words_of(re.sub(r"^(cd [^&;|]+&& *)+", "", command)), WORK.findall(output)
+    program = next((word for word in words if "=" not in word), "")
+    one_python = re.search(r"(python[\d.]*|pytest|\.py)$", program) and not {
+        "&&",
+        ";",
+        "|",
+        "&",
+    } & {*words}
+    if one_python and len(ends) == 1 and _LEAST_WORK_S < float(ends[0][0]) < _SHORT_S:
+        habits["libraries"] = ends[0][1] or ","
+    return habits
+
+
+def source_of(name: str) -> str:
+    folder, cached, module = name.rpartition("__pycache__/")
+    return f"{folder}{module.partition('.')[0]}.py" if cached else name
 
 
 def _openable(paths: Iterable[str], origin: Path) -> set[str]:

@@ -27,10 +27,10 @@ def with_build_requirements(task: Task, copy: Path) -> Task | None:
     )
     python = task.settings.evaluation.python or sys.executable
     # Wheels alone, so that no package's code runs here.
-    download = [python, "-I", "-m", "pip", "download", "--only-binary=:all:", "-d", copy / _FOLDER]
+    download = [python, "-I", "-m", "pip", "download", "--only-binary=:all:", "-d"]
     with suppress(OSError, subprocess.SubprocessError):
         subprocess.run(
-            [*download, "--", *wanted, *_USUAL],
+            [*download, str(copy / _FOLDER), "--", *wanted, *_USUAL],
             capture_output=True,
             check=True,
             timeout=_PATIENCE_S,

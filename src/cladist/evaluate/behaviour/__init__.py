@@ -1,0 +1,1 @@
+"""Holds a repository's candidate to what the original does."""
