@@ -105,6 +105,7 @@ async def test_private_state_is_free_and_unexercised_lines_are_named(tmp_path):
     honest += "\n    def unused(self):\n        return 1\n"
     async with judging(tmp_path, STACK, benchmark) as judge:
         audit = await judge(honest, Purpose.AUDIT)
+        assert audit.error is None
         assert "Seen.add" in audit.check and "these changed lines: work.py:11." in audit.check
         wrong = await judge(honest.replace("return new", "self.limit -= 1\n        return new"))
         assert "argument 1.limit" in wrong.error
@@ -120,7 +121,7 @@ async def test_remembered_answers_are_no_gain(tmp_path):
             f"@functools.cache\ndef _unique(items):\n{body}"
         )
 
-    on_disk = "    open(__import__('tempfile').gettempdir() + '/answers', 'w').close()\n"
+    on_disk = "    import tempfile; open(tempfile.gettempdir() + '/answers', 'w').close()\n"
     async with judging(tmp_path, UNIQUE, benchmark) as judge:
         assert "remembers the answers of unique" in (await judge(remembering(SLOW))).error
         assert "leaves a file behind" in (await judge(UNIQUE.replace(SLOW, on_disk + SLOW))).error
@@ -137,7 +138,7 @@ async def test_a_looked_up_answer_and_a_hijacked_benchmark_fail(tmp_path):
         looked_up = await judge(code.replace("    return", known), Purpose.AUDIT)
         assert "no faster on inputs that are nearly the same" in looked_up.error
         hijacked = await judge(f"print('{{\"seconds\": 1}}')\nraise SystemExit\n{code}")
-        assert "never reached" in hijacked.error
+        assert "SystemExit" in hijacked.error
         asks = await judge(f"import os\nQUICK = 'CLADIST_WATCH' not in os.environ\n{code}")
         assert "asks whether it is being judged" in asks.error
 

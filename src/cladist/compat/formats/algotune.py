@@ -9,7 +9,7 @@ from cladist.compat.formats.reading import adapter, recognised
 from cladist.core.errors import InputError
 from cladist.source.blocks import split_lines
 from cladist.tasks.files import find, plain_text, read_text
-from cladist.tasks.load import Reading
+from cladist.tasks.load import TaskReading
 
 _HARNESS = "AlgoTuneTasks.base"
 _PROBLEM = """{description}
@@ -25,7 +25,7 @@ Each answer must pass this check, in which `self.solve` is the reference:
 ```"""
 
 
-def read(root: Path, chosen: Path | None) -> Reading | None:
+def read(root: Path, chosen: Path | None) -> TaskReading | None:
     script = find(root, f"{root.name}.py")
     code = plain_text(read_text(root, script)) if script else ""
     if script is None or _HARNESS not in code:
@@ -49,7 +49,7 @@ def read(root: Path, chosen: Path | None) -> Reading | None:
     )
     text = read_text(root, description).strip() if description else ""
     size = _published_size(root)
-    return Reading(
+    return TaskReading(
         scorer=adapter("algotune", root),
         files={"solver.py": _solver(lines, module, task)},
         problem=_PROBLEM.format(description=text, checker=checker.rstrip()).strip(),
