@@ -4,12 +4,13 @@ import csv
 import json
 import re
 from itertools import count, pairwise
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from cladist.core.attempts import Plan, Rejected
-from cladist.core.evaluation import Evaluation
+from cladist.core.evaluation import Evaluation, Insight
 from cladist.core.experiment import Confirmation, Gain, State, Stop
 from cladist.core.task import Task
 from cladist.core.text import printable
@@ -341,6 +342,39 @@ def test_every_view_agrees_with_the_command_line(page, site, tmp_path, monkeypat
     assert "VALUE = 3" in page.request.get(f"{one}/best").text()
     for report in ("report", "markdown"):
         assert score in page.request.get(f"{one}/{report}").text()
+
+
+def test_a_sweep_has_each_size_with_its_score_and_its_file(page, site, monkeypatch):
+    monkeypatch.setenv("CLADIST_STORE", site.store.database.label)
+    flags = ["--param=n=25..27", "--name=swept", "--max-programs=6", "--workers=1", "--json"]
+    results = ae("sweep", "circle-packing", *flags).json["results"]
+    page.goto("/experiments/swept")
+    expect(page.locator("#heading")).to_contain_text("circle-packing (n=25..27)")
+    expect(page.locator("#curve h2")).to_have_text("Best score at n=26")
+    scores = [f"{each['best_score']:.10g}" for each in results]
+    expect(page.locator("#sweep [data-label=Score]")).to_have_text(scores)
+    expect(page.get_by_role("row", name="n=26")).to_contain_text("short by")
+    with page.expect_download() as started:
+        page.get_by_label("Download n=27").click()
+    assert started.value.suggested_filename == "swept-n=27-construction.json"
+    assert started.value.path().read_bytes() == Path(results[2]["construction"]).read_bytes()
+    for report in ("report", "markdown"):
+        assert scores[0] in page.request.get(f"/experiments/swept/{report}").text()
+    page.goto("/experiments/swept/programs")
+    expect(page.locator("tbody")).to_contain_text("at n=27")
+
+
+def test_a_repository_shows_its_profiles_and_what_was_compared(page, site):
+    def profiled(score, text):
+        return Evaluation({"score": score}, insights=(Insight("profile", text),))
+
+    task = {"settings": {"repository": {"benchmark": "python bench.py"}}}
+    with making(site.store, "repo", profiled(1, "a.py:parse: 80%"), task=task) as it:
+        it.attempt(profiled(2, "a.py:parse: 20%"))
+        it.records.save_confirmation(Confirmation(1, check="12 calls gave the same results."))
+    page.goto("/experiments/repo")
+    expect(page.locator("#profile pre")).to_have_text(["a.py:parse: 80%", "a.py:parse: 20%"])
+    expect(page.locator("#comparison p")).to_have_text("12 calls gave the same results.")
 
 
 def test_a_repaired_edit_is_described_as_it_was_applied(page, site, tmp_path, monkeypatch):

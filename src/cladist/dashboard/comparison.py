@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from cladist.core.task import Task
 from cladist.dashboard.visit import Subject
-from cladist.report.words import parameters_text
+from cladist.report.words import task_parameters
 
 
 def differences(subjects: Sequence[Subject]) -> list[str]:
     """Name what is not the same in these experiments, of all that gives a score its meaning."""
     aspects: dict[str, Callable[[Subject], object]] = {
-        "parameters": lambda it: parameters_text(it.task.settings.params),
+        "parameters": lambda it: task_parameters(it.task),
         "objectives": lambda it: it.experiment.objective,
         "evaluators": lambda it: _evaluator(it.task),
     }

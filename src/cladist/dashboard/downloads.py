@@ -8,13 +8,14 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from starlette.responses import Response, StreamingResponse
 
+from cladist.core.constructions import DOCUMENT, PICTURE
 from cladist.core.errors import NotFound
 from cladist.core.experiment import Entry
 from cladist.dashboard.digest import Digest
 from cladist.dashboard.views import entry
 from cladist.dashboard.visit import Subject, Visit
-from cladist.report.answer import CONSTRUCTION, PICTURE
 from cladist.report.catalog import Catalog
+from cladist.report.constructions import table_of
 from cladist.report.document import html_report, markdown_report
 from cladist.report.export import export_rows, json_lines, write_csv
 
@@ -62,11 +63,18 @@ def best(visit: Visit) -> Response:
 
 
 def construction(visit: Visit) -> Response:
-    subject = visit.subject
-    data = subject.records.history.artifacts(_best(subject).number).get(CONSTRUCTION)
-    if data is None:
-        raise NotFound(f"The best program of {subject.experiment.nickname} saved no construction.")
-    return _attachment(f"{subject.experiment.nickname}-{CONSTRUCTION}", data)
+    """Send the best construction, or the one of a sweep that has this number."""
+    subject, number = visit.subject, visit.whole_number("number")
+    records, parts = subject.records, [subject.experiment.nickname]
+    if number is None:
+        files = records.history.artifacts(_best(subject).number)
+    else:
+        files = records.constructions.files(number)
+        rows = (it for it in table_of(records) if it.standing and it.standing.number == number)
+        parts += [row.label for row in rows]
+    if DOCUMENT not in files:
+        raise NotFound("There is no such construction. A better one may have replaced it.")
+    return _attachment("-".join(filter(None, [*parts, DOCUMENT])), files[DOCUMENT])
 
 
 def program(visit: Visit) -> Response:

@@ -54,7 +54,7 @@ class Table:
     def __init__(self) -> None:
         self.metrics: list[str] = []
         self._size = 0
-        self._stages: set[int] = set()
+        self._footings: dict[tuple[int, str], int] = {}
         self._capacity = _FIRST_CAPACITY
         self._columns: dict[str, NDArray[np.float64]] = {}
         self._words: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
@@ -62,8 +62,8 @@ class Table:
     def column(self, name: str) -> NDArray[np.float64]:
         """A program that a cascade stopped earlier than others has no score to compare."""
         values = self._whole(name)[: self._size]
-        if len(self._stages) > 1 and (name in _BY_STAGE or name.startswith("metric:")):
-            return np.where(self.column("stages_left") == min(self._stages), values, np.nan)
+        if len(self._footings) > 1 and (name in _BY_STAGE or name.startswith("metric:")):
+            return np.where(self.column("stages_left") == min(self._footings)[0], values, np.nan)
         return values
 
     def add(self, sketch: Sketch, cause: int | None) -> None:
@@ -129,11 +129,12 @@ class Table:
         parent, metrics = sketch.plan.parent, sketch.outcome.metrics
         self.metrics += [name for name in metrics if name not in self.metrics]
         del self.metrics[_MOST_METRICS:]
-        self._stages.add(sketch.stages_left)
-        is_peer = parent is not None and self._whole("stages_left")[parent] == sketch.stages_left
+        footing = self._footings.setdefault(sketch.footing, len(self._footings))
+        is_peer = parent is not None and self._whole("footing")[parent] == footing
         return {
             "score": sketch.score,
             "stages_left": sketch.stages_left,
+            "footing": footing,
             "gain": sketch.score - float(self._whole("score")[parent]) if is_peer else None,
             "size": sketch.outcome.traits.get("size"),
             **{f"metric:{name}": metrics.get(name) for name in self.metrics},

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from cladist.core.constructions import DOCUMENT, PICTURE
 from cladist.core.errors import NotFound
 from cladist.core.experiment import Entry
 from cladist.dashboard import archive
@@ -14,10 +15,10 @@ from cladist.dashboard.plots import curve_plot
 from cladist.dashboard.table import PAGE, SORTS, STATUSES, Filter
 from cladist.dashboard.tree import lay_out
 from cladist.dashboard.visit import Subject, Visit
-from cladist.report.answer import CONSTRUCTION, PICTURE, answer_of
+from cladist.report.answer import answer_of
 from cladist.report.charts import COLOURS
 from cladist.report.curve import Curve, axes_of, curve_of
-from cladist.report.scores import by_instance, explained, readings, why_not_best
+from cladist.report.scores import by_instance, explained, readings, starting_score, why_not_best
 from cladist.report.story import story
 from cladist.report.summary import summarise
 from cladist.report.transcript import transcript_of
@@ -57,7 +58,8 @@ def overview(visit: Visit) -> Values:
 def downloadable(subject: Subject) -> Values:
     best = _best(subject)
     names = [] if best is None else Survey(subject.records).artifact_names(best)
-    return {"best": best, "construction": CONSTRUCTION in names}
+    has_construction = subject.experiment.found_by is not None or DOCUMENT in names
+    return {"best": best, "construction": has_construction}
 
 
 def program(visit: Visit) -> Values:
@@ -168,11 +170,10 @@ def _best(subject: Subject) -> int | None:
 
 
 def _row(subject: Subject) -> Values:
-    history, experiment = subject.records.history, subject.experiment
-    first, best = Survey(subject.records).sketches([0]), history.best(experiment)
-    stage = best.evaluation.stages_left if best and best.evaluation else None
+    records, experiment = subject.records, subject.experiment
+    best = records.history.best(experiment)
     return {
         "subject": subject,
         "summary": summarise(experiment, best),
-        "initial": first[0].score if first and first[0].stages_left == stage else None,
+        "initial": starting_score(records, experiment, best),
     }

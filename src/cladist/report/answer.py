@@ -2,19 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from textwrap import dedent
 
-from cladist.core.experiment import Experiment
+from cladist.core.constructions import PICTURE, label_of
+from cladist.core.experiment import Entry, Experiment
 from cladist.core.task import Task
 from cladist.problems import catalog
 from cladist.problems.records import among, comparison
+from cladist.report.constructions import Row, table_of
 from cladist.report.curve import Curve, curve_of
-from cladist.report.scores import Compared, Explained, by_instance, explained
+from cladist.report.scores import Compared, Explained, by_instance, explained, starting_score
 from cladist.report.summary import Summary, summarise
-from cladist.report.words import GainSize, gain_size, other_metrics, verdict_sentence
+from cladist.report.words import (
+    GainSize,
+    gain_size,
+    other_metrics,
+    task_parameters,
+    verdict_sentence,
+)
 from cladist.store.experiment_store import ExperimentStore
 
-PICTURE = "picture.svg"
-CONSTRUCTION = "construction.json"
+_PROFILED = "Chosen from a profile"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +30,7 @@ class Answer:
     experiment: Experiment
     summary: Summary
     curve: Curve
-    params: Mapping[str, object]
+    params: str
     best: int | None = None
     initial_score: float | None = None
     """None if the initial program failed, or stopped at an earlier stage than the best."""
@@ -33,10 +41,18 @@ class Answer:
     explained: Sequence[Explained] = ()
     instances: Sequence[Compared] = ()
     """The score on each instance, of the initial program and of the best."""
+    sweep: Sequence[Row] = ()
+    own_size: str = ""
+    """The size of a sweep at which programs are scored, and which the curve shows."""
+    profiles: Mapping[str, str] = field(default_factory=dict)
+    """Where a repository's benchmark spends its time, by the program's title."""
+    is_repository: bool = False
 
     @property
     def sentence(self) -> str:
-        return verdict_sentence(self.summary.to_json())
+        sentence = verdict_sentence(self.summary.to_json())
+        is_of_one_size = self.own_size and self.summary.gain
+        return f"{sentence} These figures are for {self.own_size}." if is_of_one_size else sentence
 
     @property
     def scores(self) -> tuple[float | None, float | None]:
@@ -54,6 +70,10 @@ class Answer:
         return gain_size(initial, best, self.summary.objective)
 
     @property
+    def sizes_improved(self) -> int:
+        return sum(bool(row.standing and not row.standing.given) for row in self.sweep)
+
+    @property
     def other_metrics(self) -> list[tuple[str, float | None, float | None]]:
         return other_metrics(self.summary.to_json())
 
@@ -63,24 +83,40 @@ def answer_of(records: ExperimentStore) -> Answer:
     best = records.history.best(experiment)
     summary, curve = summarise(experiment, best), curve_of(records, experiment)
     if best is None or best.evaluation is None:
-        return Answer(experiment, summary, curve, task.settings.params)
+        return Answer(experiment, summary, curve, task_parameters(task))
     first = records.history.entry(0)
-    start, (before, after) = first.evaluation, task.as_saved_pair(first.files, best.files)
-    is_comparable = start and start.correct and start.stages_left == best.evaluation.stages_left
+    before, after = task.as_saved_pair(first.files, best.files)
     return Answer(
         experiment,
         summary,
         curve,
-        task.settings.params,
+        task_parameters(task),
         best.number,
-        initial_score=start.score if start and is_comparable else None,
+        initial_score=starting_score(records, experiment, best),
         before=before,
         after=after,
         picture=records.history.artifacts(best.number).get(PICTURE),
         record=beside_record(task, summary.objective, summary.best_score),
         explained=explained(records, experiment, best),
         instances=by_instance(first, best),
+        sweep=table_of(records) if task.sizes else (),
+        own_size=label_of({it: task.settings.params[it] for size in task.sizes[:1] for it in size}),
+        profiles=_profiles(task, first, best),
+        is_repository=bool(task.settings.repository.benchmark),
     )
+
+
+def _profiles(task: Task, first: Entry, best: Entry) -> dict[str, str]:
+    if not task.settings.repository.benchmark:
+        return {}
+    chosen = [it.partition("\n")[2] for it in task.notices if it.startswith(_PROFILED)]
+    found = {"The initial program": dedent(chosen[0])} if chosen else {}
+    for entry in (first, best):
+        title = "The best program" if entry.number else "The initial program"
+        insights = entry.evaluation.insights if entry.evaluation else ()
+        if text := next((it.text for it in insights if it.label == "profile"), None):
+            found[title] = text
+    return found
 
 
 def beside_record(task: Task, objective: str | None, score: float | None) -> str | None:

@@ -1,7 +1,7 @@
 """The best score against what it took."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -37,7 +37,11 @@ class Curve:
     @property
     def winner(self) -> Mark | None:
         """The program that the verdict stands for."""
-        if (verdict := self.experiment.confirmation) is None:
+        experiment = self.experiment
+        if experiment.found_by is not None:
+            finder = (mark for mark in self.marks if mark.number == experiment.found_by)
+            return next((replace(it, score=experiment.found_score) for it in finder), None)
+        if (verdict := experiment.confirmation) is None:
             return None
         correct = (mark for mark in self.marks if mark.score is not None)
         return next((mark for mark in correct if mark.number == (verdict.winner or 0)), None)
@@ -80,6 +84,7 @@ def floor_and_top(curves: Sequence[Curve]) -> tuple[float, float] | None:
     scores = [score for curve in curves for _, score in curve.steps]
     if not scores:
         return None
+    scores += [it.winner.score for it in curves if it.winner and it.winner.score is not None]
     floor, top = floor_of(scores), max(scores)
     if floor == top and len(curves) == 1:  # with no rise, show how far the others fell short
         others = [it.score for it in curves[0].marks if it.score is not None and it.score < top]

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from cladist.core.text import one_line, printable
 from cladist.report import charts, code, curve, words
 from cladist.report.summary import Summary
-from cladist.report.tallies import operator_of
+from cladist.report.tallies import operator_of, short_of
 
 _BACKTICKS = re.compile("`+")
 
@@ -37,6 +37,7 @@ def templates(*packages: str) -> Environment:
         "stop_cause": words.stop_cause,
         "one_line": one_line,
         "operator": operator_of,
+        "short_of": short_of,
         "count": "{:,}".format,
         "signed": lambda value: f"{value:+.4g}" if value else "0",
         "seconds": lambda it: words.duration(it) if it > 99 else f"{it:.2f} s",
@@ -44,7 +45,7 @@ def templates(*packages: str) -> Environment:
         "moment": lambda at: f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC",
         "base64": lambda data: b64encode(data).decode(),
         "sha256": lambda text: sha256(text.encode(errors="replace")).digest(),
-        "parameters": words.parameters_text,
+        "parameters": words.task_parameters,
         "code_span": _code_span,
         "fence": lambda text: "``" + _ticks(text),
     }

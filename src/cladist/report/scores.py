@@ -11,6 +11,7 @@ from cladist.core.statistics import mean, same
 from cladist.core.text import one_line
 from cladist.report.words import counted, distinct, number
 from cladist.store.experiment_store import ExperimentStore
+from cladist.store.survey import Survey
 
 _OCCASIONS = {
     Purpose.FIRST: "First",
@@ -61,6 +62,17 @@ def by_instance(before: Entry | None, after: Entry) -> list[Compared]:
     return [Compared(name, theirs.get(name), score) for name, score in ours.items()]
 
 
+def starting_score(
+    records: ExperimentStore, experiment: Experiment, best: Entry | None
+) -> float | None:
+    """Return the score to set beside the best one: never a penalty, or an easier stage's."""
+    if experiment.given_score is not None:
+        return experiment.given_score
+    stage = best.evaluation.stages_left if best and best.evaluation else None
+    first = Survey(records).sketches([0])
+    return first[0].score if first and first[0].stages_left == stage else None
+
+
 def readings(records: ExperimentStore, experiment: Experiment, program: int) -> list[Reading]:
     found = []
     for each in records.history.measurements(program):
@@ -86,6 +98,8 @@ def explained(records: ExperimentStore, experiment: Experiment, best: Entry) -> 
             "program. The verdict and the gain rest on it."
         )
         others.append((gain.best, best.number, meaning))
+    if experiment.found_by is not None:
+        return _explained_construction(records, best)
     rivals = {each.number: each for each in records.history.top(1)}
     if experiment.leader not in (None, best.number, *rivals):
         rivals[experiment.leader or 0] = records.history.entry(experiment.leader or 0)
@@ -100,6 +114,19 @@ def explained(records: ExperimentStore, experiment: Experiment, best: Entry) -> 
     return [Explained(figure, *row[1:]) for figure, row in zip(figures, rows, strict=True)]
 
 
+def _explained_construction(records: ExperimentStore, best: Entry) -> list[Explained]:
+    [finder], score = Survey(records).sketches([best.number]), _score(best)
+    if finder.score is not None and same(finder.score, score):
+        return []
+    own = (
+        "did not finish"
+        if finder.score is None
+        else f"itself scored {distinct(score, finder.score)[1]}"
+    )
+    meaning = f"has the best verified construction, which is the result. The program {own}."
+    return [Explained(distinct(score, finder.score or 0)[0], best.number, meaning)]
+
+
 def why_not_best(
     records: ExperimentStore, experiment: Experiment, entry: Entry, best: Entry | None
 ) -> str | None:
@@ -107,6 +134,10 @@ def why_not_best(
     result = entry.evaluation
     if not (best and best.evaluation and entry.spent and result and result.correct):
         return None
+    if experiment.found_by is not None:
+        is_higher = not result.stages_left and _score(entry) > _score(best)
+        lost = is_higher and not same(_score(entry), _score(best))
+        return "Only a verified construction counts, and it left none as good." if lost else None
     if _score(entry) <= _score(best) and (rank(result) or ()) <= (rank(best.evaluation) or ()):
         return None
     if result.stages_left > best.evaluation.stages_left:

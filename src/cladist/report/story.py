@@ -12,7 +12,7 @@ from cladist.store.survey import Sketch, Survey
 class Step:
     program: Sketch
     gain: float | None
-    """None unless both it and its parent are correct, at the same stage of a cascade."""
+    """None unless both it and its parent are correct, on the same footing."""
     share: float
     """The gain's size beside the largest in the story, from 0 to 1."""
 
@@ -31,4 +31,4 @@ def story(records: ExperimentStore, number: int, most: int, skip: int = 0) -> li
 def _gain(parent: Sketch | None, child: Sketch) -> float | None:
     if parent is None or parent.score is None or child.score is None:
         return None
-    return finite(child.score - parent.score) if parent.stages_left == child.stages_left else None
+    return finite(child.score - parent.score) if parent.footing == child.footing else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from cladist.core.attempts import INITIAL, Plan
+from cladist.core.constructions import label_of
 from cladist.core.experiment import Phase
 from cladist.core.scoring import Rank
 from cladist.report.progress import cause_of
@@ -50,6 +51,13 @@ def operator_of(plan: Plan) -> str:
         return plan.proposer
     way = plan.detail.get("operator") or ("opening" if "opening" in plan.detail else None)
     return f"edit: {way}" if way else "edit"
+
+
+def short_of(sketch: Sketch) -> str:
+    """Say why a program's score is no match for the best one's, if it is not."""
+    if size := sketch.plan.detail.get("size"):
+        return f"at {label_of(size)}"
+    return "stopped early" if sketch.stages_left and not sketch.gate else ""
 
 
 def is_idle(sketch: Sketch) -> bool:

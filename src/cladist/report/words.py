@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from cladist.core.settings.repository import SPEED
 from cladist.core.statistics import finite
+from cladist.core.task import Task
 
 _STOPS = {
     "max_programs": "it reached its number of programs",
@@ -107,8 +108,11 @@ def limits_text(budget: Mapping[str, float | None]) -> str:
     return ", ".join(f"--{name.replace('_', '-')} {value:.12g}" for name, value in given.items())
 
 
-def parameters_text(params: Mapping[str, object]) -> str:
-    """Return a task's parameters, without those that our adapters keep for themselves."""
+def task_parameters(task: Task) -> str:
+    """Spell a task's parameters and a sweep's ranges, without our adapters' own."""
+    params: dict[str, object] = dict(task.settings.params)
+    if task.sizes:
+        params |= {name: f"{it}..{task.sizes[-1][name]}" for name, it in task.sizes[0].items()}
     return ", ".join(f"{name}={it}" for name, it in sorted(params.items()) if name[:1] != "_")
 
 

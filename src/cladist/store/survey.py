@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from cladist.core.attempts import Outcome, Plan
+from cladist.core.constructions import key_of
 from cladist.core.evaluation import FIRST_FRESH_SEED, Purpose
 from cladist.core.experiment import Experiment, Phase, Spent
 from cladist.store import measurements, rows
@@ -79,6 +80,11 @@ class Sketch:
     stages_left: int
     created_at: float
 
+    @property
+    def footing(self) -> tuple[int, str]:
+        """Two scores can be compared if this is equal: a cascade's stage, and a sweep's size."""
+        return self.stages_left, key_of(self.plan.detail.get("size", {}))
+
 
 @dataclass(frozen=True, slots=True)
 class Bill:
@@ -127,7 +133,10 @@ class Survey:
         stride = -(-experiment.sequence // _SAMPLE) or 1
         sample = list(range(1, experiment.sequence + 1, stride))
         verdict = experiment.confirmation
-        wanted = {"sample": sample, "n": (verdict and verdict.winner) or 0}
+        winner = (
+            (verdict and verdict.winner) if experiment.found_by is None else experiment.found_by
+        )
+        wanted = {"sample": sample, "n": winner or 0}
         found = {row.sequence: row for query in _CURVE for row in self._rows(query, **wanted)}
         return [
             Mark(it.number, _score(it), it.led, Spent(*it.spent), it.description, it.stages_left)
