@@ -361,7 +361,7 @@ def test_a_sweep_has_each_size_with_its_score_and_its_file(page, site, monkeypat
     for report in ("report", "markdown"):
         assert scores[0] in page.request.get(f"/experiments/swept/{report}").text()
     page.goto("/experiments/swept/programs")
-    expect(page.locator("tbody")).to_contain_text("at n=27")
+    expect(page.locator("#view")).to_contain_text("at n=27")
 
 
 def test_a_repository_shows_its_profiles_and_what_was_compared(page, site):

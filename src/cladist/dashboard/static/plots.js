@@ -184,12 +184,17 @@ class Drawing {
         {},
         { paths: () => null, points: dots("#8b949e80", 5) },
         { paths: () => null, points: dots("#d1453ba0", 4), scale: "foot" },
-        ...lines.map((_, at) => ({
+        ...lines.map(({ end }, at) => ({
           stroke: colour(`.s${at + 1}`),
           width: 2,
           spanGaps: true,
           paths: uPlot.paths.stepped({ align: this.plot.steps_first ? -1 : 1 }),
-          points: dots(colour(`.s${at + 1}`), 6),
+          points: {
+            ...dots(colour(`.s${at + 1}`), 6),
+            // Where the last step ends there is no program.
+            filter: (chart, series) =>
+              chart.data[series].flatMap((y, row) => (y === null ? [] : [row])).slice(0, end === null ? undefined : -1),
+          },
         })),
         { paths: () => null, points: { show: true, size: 15, width: 1.5, fill: "transparent", stroke: style.outlineColor } },
       ],
