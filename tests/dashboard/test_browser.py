@@ -371,10 +371,18 @@ def test_a_repository_shows_its_profiles_and_what_was_compared(page, site):
     task = {"settings": {"repository": {"benchmark": "python bench.py"}}}
     with making(site.store, "repo", profiled(1, "a.py:parse: 80%"), task=task) as it:
         it.attempt(profiled(2, "a.py:parse: 20%"))
-        it.records.save_confirmation(Confirmation(1, check="12 calls gave the same results."))
+        speeds = ({f"runs_per_second.case{n}": speed for n in range(14)} for speed in (2, 8))
+        parts = [{"title": f"Step {n}", "program": 1, "score": n} for n in (1.5, 2)]
+        gain, check = Gain(1, 2, 1, 1, 2, False, *speeds), "12 calls gave the same results."
+        it.records.save_confirmation(Confirmation(1, gain, check=check, parts=parts))
     page.goto("/experiments/repo")
     expect(page.locator("#profile pre")).to_have_text(["a.py:parse: 80%", "a.py:parse: 20%"])
-    expect(page.locator("#comparison p")).to_have_text("12 calls gave the same results.")
+    expect(page.locator("#comparison p")).to_have_text(check)
+    expect(page.locator("#parts td.n")).to_contain_text(["+50.0%", "as high"])
+    expect(page.locator("#workloads tbody tr")).to_have_count(14)
+    markdown = page.request.get("/experiments/repo/markdown").text()
+    for words in (check, "`Step 1.5`: +50.0%", "| `case13` | 0.5 s | 0.125 s | 4.00"):
+        assert words in markdown
 
 
 def test_a_repaired_edit_is_described_as_it_was_applied(page, site, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ from textwrap import dedent
 
 from cladist.core.constructions import PICTURE, label_of
 from cladist.core.experiment import Entry, Experiment
+from cladist.core.settings.repository import SPEED
 from cladist.core.task import Task
 from cladist.problems import catalog
 from cladist.problems.records import among, comparison
@@ -22,6 +23,7 @@ from cladist.report.words import (
 )
 from cladist.store.experiment_store import ExperimentStore
 
+_WORKLOAD = f"{SPEED}."
 _PROFILED = "Chosen from a profile"
 
 
@@ -75,7 +77,29 @@ class Answer:
 
     @property
     def other_metrics(self) -> list[tuple[str, float | None, float | None]]:
-        return other_metrics(self.summary.to_json())
+        found = other_metrics(self.summary.to_json())
+        return [each for each in found if not each[0].startswith(_WORKLOAD)]
+
+    @property
+    def workloads(self) -> list[tuple[str, float, float]]:
+        """The seconds that each workload of a suite takes, before and after."""
+        return [
+            (name.removeprefix(_WORKLOAD), 1 / before, 1 / after)
+            for name, before, after in other_metrics(self.summary.to_json(), most=None)
+            if name.startswith(_WORKLOAD) and before and after
+        ]
+
+    @property
+    def parts(self) -> list[tuple[str, GainSize | None]]:
+        """A repository's independent changes, each with the gain of all up to it."""
+        initial, objective = self.scores[0], self.summary.objective
+        return [
+            (
+                it["title"],
+                gain_size(initial, it["score"], objective) if initial and it["score"] else None,
+            )
+            for it in self.summary.parts
+        ]
 
 
 def answer_of(records: ExperimentStore) -> Answer:

@@ -121,7 +121,9 @@ def stop_cause(reason: str) -> str:
     return _STOPS.get(reason, reason)
 
 
-def other_metrics(summary: Mapping[str, Any]) -> list[tuple[str, float | None, float | None]]:
+def other_metrics(
+    summary: Mapping[str, Any], most: int | None = _METRICS_SHOWN
+) -> list[tuple[str, float | None, float | None]]:
     """Return the further metrics of a confirmed gain, before and after, from a summary's JSON."""
     if summary["verdict"] != "improved" or not (gain := summary["gain"]):
         return []
@@ -129,7 +131,7 @@ def other_metrics(summary: Mapping[str, Any]) -> list[tuple[str, float | None, f
         (name, gain["initial_metrics"].get(name), value)
         for name, value in gain["best_metrics"].items()
         if name != summary["objective"]
-    ][:_METRICS_SHOWN]
+    ][:most]
 
 
 def verdict_sentence(summary: Mapping[str, Any]) -> str:
