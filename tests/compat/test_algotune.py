@@ -1,13 +1,9 @@
 """A task in AlgoTune's layout, and the ways in which its solvers have been seen to cheat."""
 
-import pytest
-
 from cladist.compat.load import load_task
 from cladist.core.evaluation import Job, Purpose
 from cladist.evaluate.harness import open_harness
 from tests.repository.trees import write_tree
-
-pytestmark = pytest.mark.slow
 
 SOLVE = "        time.sleep(0.02)\n        return [it * 2 for it in problem]\n"
 TASK = f"""\

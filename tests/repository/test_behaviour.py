@@ -24,8 +24,6 @@ from tests.repository.test_commands import load
 from tests.repository.trees import evaluate, flags, write_tree
 from tests.runs import ae
 
-pytestmark = pytest.mark.slow
-
 TIMED = "print(__import__('json').dumps({'seconds': __import__('time').process_time()}))\n"
 SLOW = "    return [x for i, x in enumerate(items) if x.lower() not in map(str.lower, items[:i])]\n"
 UNIQUE = f"def unique(items):\n{SLOW}"

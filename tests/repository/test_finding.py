@@ -3,8 +3,6 @@
 import json
 import sys
 
-import pytest
-
 from cladist.core.evaluation import Job
 from cladist.evaluate.harness import open_harness
 from cladist.source.editable import is_source, objections
@@ -16,8 +14,6 @@ from tests.repository.test_commands import load
 from tests.repository.trees import edit, git, write_tree
 from tests.runs import SERIAL, ae, evolve, in_turn
 from tests.tools import require
-
-pytestmark = pytest.mark.slow
 
 FIRST, SECOND = "    pay(30)\n", "    pay(10)\n"
 WORK = f"""\

@@ -66,7 +66,6 @@ def test_each_suite_is_recognised_and_read(tmp_path, suite, output, files):
     assert not (tmp_path / REPORT).exists()
 
 
-@pytest.mark.slow
 async def test_each_workload_is_reported_and_none_gets_slower_unseen(tmp_path):
     write_tree(tmp_path, {"times.txt": "BenchmarkA 1 100 ns/op\nBenchmarkB 1 400 ns/op\n"})
     loaded = load(tmp_path, evolve="times.txt", test="true", benchmark="cat times.txt")

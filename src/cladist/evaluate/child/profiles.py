@@ -13,6 +13,8 @@ from typing import Any
 
 _CALLEES = 0.25
 """How much of its callees' time a function might win, by asking less of them."""
+_PASSED_ON = 0.02
+"""The same, for one that does hardly more than call them."""
 _LINES = 3
 
 
@@ -29,7 +31,8 @@ class HotSpot:
     @property
     def promise(self) -> float:
         own = self.share or 0
-        return own + _CALLEES * max((self.with_callees or 0) - own, 0)
+        callees = max((self.with_callees or 0) - own, 0)
+        return own + min(_CALLEES * callees, 3 * own + _PASSED_ON * callees)
 
     def __str__(self) -> str:
         if self.share is None:

@@ -39,6 +39,8 @@ def start(report: str, tree: str) -> None:
         stack: dict[str, None] = {}
         while frame:
             path = frame.f_code.co_filename.removeprefix(f"{tree}/").removeprefix("./")
+            if not stack and path.startswith("<frozen importlib"):
+                return  # importing a library is start-up
             if not path.startswith(("/", "<")) and "-packages/" not in path:
                 stack[f"{path}:{frame.f_lineno or 0}"] = None
             frame = frame.f_back

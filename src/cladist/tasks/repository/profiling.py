@@ -18,6 +18,7 @@ from cladist.tasks.repository.spans import spans_of
 _REPORT = ".cladist-profile"
 _LEAST_SHARE, _MOST_TARGETS, _MOST_SYMBOLS = 0.01, 8, 40
 _UNMEASURED_CHARS = 60_000
+_FORGET = 'rm -rf "$TMPDIR/.cladist-suite"'
 _PERF = (
     'export NODE_OPTIONS="$NODE_OPTIONS --perf-basic-prof --interpreted-frames-native-stack"; '
     'perf record -q -N -e cpu-clock:u -F 999 -o "$TMPDIR/perf.data" -- sh -c {} >/dev/null 2>&1; '
@@ -35,6 +36,8 @@ async def profile(task: Task, timed: Collection[str], suite: str | None) -> list
     texts = {path: text for path in timed if (text := task.original(path))}
     native = {path: text for path, text in texts.items() if not path.endswith(".py")}
     async with Workspaces(task, (), TimingLock(), trusted=True).open({}) as workspace:
+        await workspace.run(command, limit_s)  # caches fill, and what it needs is compiled
+        await workspace.run(_FORGET, limit_s)
         sampled = f'export CLADIST_PROFILE="$PWD/{_REPORT}"\n{command}'
         done = await workspace.run(sampled, limit_s)
         if done.exit_code:
@@ -42,9 +45,9 @@ async def profile(task: Task, timed: Collection[str], suite: str | None) -> list
         python = {path: text for path, text in texts.items() if path not in native}
         spots = hot_spots(await _report(workspace), python.get)
         if native:
-            await workspace.run('rm -rf "$TMPDIR/.cladist-suite"', limit_s)
+            await workspace.run(_FORGET, limit_s)
             await workspace.run(_PERF.format(shlex.quote(command), _REPORT), limit_s)
-            spots += _native_spots(await _report(workspace), native)
+            spots = _joined(spots, _native_spots(await _report(workspace), native))
     # Importing a module is start-up, unless the time is in the module's own statements.
     spots = [it if ":" in it.target else replace(it, with_callees=it.share) for it in spots]
     spots = sorted((it for it in spots if it.promise >= _LEAST_SHARE), key=lambda it: -it.promise)
@@ -57,6 +60,16 @@ async def _report(workspace: RemoteWorkspace) -> str:
     with suppress(InputError):
         return (await workspace.read(_REPORT)).decode(errors="replace")
     return ""
+
+
+def _joined(python: list[HotSpot], native: list[HotSpot]) -> list[HotSpot]:
+    """The sampler has counted an extension's time for the Python that calls it."""
+    left, spots = sum(it.share or 0 for it in native), []
+    for spot in sorted(python, key=lambda it: -(it.share or 0)):
+        moved = min(left, spot.share or 0)
+        left -= moved
+        spots.append(replace(spot, share=round((spot.share or 0) - moved, 3)))
+    return [*spots, *native]
 
 
 def _native_spots(report: str, texts: Mapping[str, str]) -> list[HotSpot]:
