@@ -163,6 +163,7 @@ async def test_output_and_files_are_compared_in_any_language(tmp_path):
         ("elapsed: 3, mean: 0.123456", "elapsed: 1, mean: 0.123457", True),
         ("mean: 0.12", "mean: 0.13", False),
         ("2027-01-01 10:00:00 start", "2027-01-02 11:00:00 start", True),
+        ("==== 1 passed in 10.5s ====", "===== 1 passed in 0.1s =====", True),
         ("found 12 items", "found 11 items", False),
     ],
 )

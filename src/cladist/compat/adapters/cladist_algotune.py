@@ -22,7 +22,7 @@ PARAMS = json.loads(os.environ["CLADIST_PARAMS"])
 _MODULE = imports.load(Path(os.environ["CLADIST_TASK"], PARAMS["_adapter"]["script"]))
 TASK = getattr(_MODULE, PARAMS["_adapter"]["task"])()
 _DRIVER = Path(__file__).with_name("cladist_algotune_driver.py").read_text()
-_INSTANCES, _SPARE = 5, 10
+_SPARE = 10
 _HELD_OUT = 2**30
 """Seeds from here on serve the verdict alone."""
 _MOVING, _LEAST_MOVING_S = 4, 0.02
@@ -40,15 +40,17 @@ def holdout(program: Candidate) -> dict[str, float]:
 def _speed_up(program: Candidate, rng: random.Random, first_seed: int) -> dict[str, float]:
     if not isinstance(size := program.params.get("n"), int) or size < 1:
         raise Failure("The task's size is not known. Give a whole number, as in --param n=100.")
+    if not isinstance(instances := program.params["instances"], int) or instances < 1:
+        raise Failure("The parameter instances has to be a whole number above 0.")
     driver, seen, pairs = None, set(), []
-    for seed in rng.sample(range(first_seed, first_seed + _HELD_OUT - 10**6), _INSTANCES + _SPARE):
+    for seed in rng.sample(range(first_seed, first_seed + _HELD_OUT - 10**6), instances + _SPARE):
         data = pickle.dumps(TASK.generate_problem(size, random_seed=seed))
         if driver is None or data in seen:  # some tasks make the same problem from every seed
             driver = _warmed_up(program, size, seed, data, again=driver is not None)
         seen.add(data)
         if pair := _race(program, driver, data, reference_first=len(pairs) % 2 == 0):
             pairs.append(pair)
-        if len(pairs) == _INSTANCES:
+        if len(pairs) == instances:
             break
     if not pairs:
         raise Failure("The task's own reference fails the task's own check, at this size.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from cladist.compat.formats.reading import adapter, recognised
 from cladist.core.errors import InputError
 from cladist.source.blocks import split_lines
-from cladist.tasks.files import find, plain_text, read_text
+from cladist.tasks.files import find, matching, plain_text, read_text
 from cladist.tasks.load import TaskReading
 
 _HARNESS = "AlgoTuneTasks.base"
@@ -26,7 +26,7 @@ Each answer must pass this check, in which `self.solve` is the reference:
 
 
 def read(root: Path, chosen: Path | None) -> TaskReading | None:
-    script = find(root, f"{root.name}.py")
+    script = next((it for it in matching(root, "*.py") if it.stem == root.name), None)
     code = plain_text(read_text(root, script)) if script else ""
     if script is None or _HARNESS not in code:
         return None
@@ -55,7 +55,11 @@ def read(root: Path, chosen: Path | None) -> TaskReading | None:
         problem=_PROBLEM.format(description=text, checker=checker.rstrip()).strip(),
         settings={
             "objective": "speedup",
-            "params": {"_adapter": {"script": script.name, "task": task.name}, **size},
+            "params": {
+                "_adapter": {"script": script.name, "task": task.name},
+                "instances": 5,
+                **size,
+            },
             "search": {"tune": False},  # its constants are tolerances and sizes
         },
         notices=[recognised("an AlgoTune", script.name, *(f"n = {it}" for it in size.values()))],

@@ -17,7 +17,7 @@ _NEAR_ZERO = 0.01
 _SHOWN = 200
 _NUMBER = r"[-+]?\d[\d,]*\.?\d*(?:[eE][-+]?\d+)?"
 _MEASURED = re.compile(
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,+Z-]*|\b\d+:\d\d:\d\d[\d.]*|\b0x[0-9a-f]{6,}"
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,+Z-]*|\b\d+:\d\d:\d\d[\d.]*|\b0x[0-9a-f]{6,}|(?<=\.py):\d+"
     rf"|\s*(?<![\w.]){_NUMBER}\s*(?:[nµμum]?s(?:ec(?:ond)?s?)?|[a-z]+seconds?|min|[kmg]i?b|[kmg]?hz"
     r"|[x\u00d7]|[kmg]? ?(?:ops|flops|[a-z]*/s(?:ec)?|\w+ per sec\w*|loops?))(?![\w(])"
     r"|(?:(?<![a-z])(?:time[sd]?|timing|runtime|elapsed|took|sec(?:ond)?s?|duration|speed(?:up)?"
@@ -63,6 +63,12 @@ def _spell(value: Any) -> str:
     if layout == "scalar":
         return f"{name}({_spell(content)})"
     return "..." if layout == "?" else str(content or name)
+
+
+def _masked(text: str) -> list[str]:
+    """Return the lines without their measurements, or the padding that follows from those."""
+    lines = _MEASURED.sub("\0", text).split("\n")
+    return [re.sub(r"([=_ -])\1+", r"\1", line) if "\0" in line else line for line in lines]
 
 
 def _words(text: str) -> list[str]:
@@ -219,7 +225,7 @@ class Comparer:
         """Times and sizes are left out. A decimal may be off by one in its last digit."""
         if old == new:
             return
-        was, now = (_MEASURED.sub("\0", it).split("\n") for it in (old, new))
+        was, now = map(_masked, (old, new))
         shown = list(zip(old.split("\n"), new.split("\n"), strict=False))
         if len(was) != len(now):
             yield Difference(place, place, old[-_SHOWN:], new[-_SHOWN:])
@@ -265,7 +271,7 @@ def _outcome(record: Record) -> list[str]:
 
 def steady_lines(text: str, place: str, noise: set[str]) -> list[str]:
     """Return the lines in which something besides a measurement is compared."""
-    lines = enumerate(_MEASURED.sub("\0", text).split("\n"), start=1)
+    lines = enumerate(_masked(text), start=1)
     noisy = {
         kind.partition(", line ")[2].partition(",")[0] for kind in noise if kind.startswith(place)
     }

@@ -44,6 +44,10 @@ def ignored(root: Path, files: Collection[str]) -> set[str]:
     return {name for name in files if name in found or name.startswith(inside)}
 
 
+def is_ignored(folder: Path) -> bool:
+    return _git(folder.parent, "check-ignore", "--", f"{folder.name}/") is not None
+
+
 def start_repository(origin: Path, copy: Path, files: Collection[str]) -> None:
     """Make the copy a work tree whose one commit has those of these files that the user tracks."""
     shutil.rmtree(copy / ".git", ignore_errors=True)

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from cladist.core.settings.repository import COMMANDS, RepositorySettings
-from cladist.tasks.repository import commands
+from cladist.tasks.repository import commands, git
 
 _PROJECT = (
     *("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml"),
@@ -32,7 +32,8 @@ def whole_project(folder: Path, given: RepositorySettings) -> tuple[Path, Reposi
     ):
         return folder, given
     outer = [it for it in projects if it != folder]
-    if not (outer or looks_up or (folder / "__init__.py").exists()):
+    needs_more = looks_up or (folder / "__init__.py").exists() or (outer and not given.evolve)
+    if not needs_more or git.is_ignored(folder):
         return folder, given
     root = outer[0] if outer else top
     part = folder.relative_to(root).as_posix()

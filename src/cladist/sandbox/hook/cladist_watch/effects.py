@@ -20,7 +20,7 @@ from .values import Describer, digest
 _MOST_TEXT, _MOST_FILES, _MOST_TEXTS = 2**20, 200, 4 * 2**20
 _PAUSE_S, _MOST_PAUSED_S = 0.03, 3
 _TOOLS_FOLDERS = re.compile(
-    rf"{FOLDER}|\.git|node_modules|CMakeFiles|go-build\d*|\.(benchmarks|hypothesis|\w+_cache|gradle"
+    rf"{FOLDER}|\.git|node_modules|CMakeFiles|go-build\d*|\.(benchmarks|hypothesis|(pytest|mypy|ruff)_cache|gradle"
     r"|m2|npm|cargo|nyc_output|ccache)|hsperfdata.*|pytest-of-.*|.*\.egg-info|telemetry|matplotlib"
     r"|fontconfig|pip|uv|node-compile-cache|ccache|maven-status|surefire-reports|criterion"
 )

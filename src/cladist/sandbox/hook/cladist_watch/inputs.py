@@ -17,7 +17,7 @@ from .values import is_own
 from .variations import cut
 
 MAX_BYTES = 8 * 2**20
-_LARGEST = 2**19
+_LARGEST, _CUTS = 2**19, (10_000, 200, 20, 2)
 _EACH = 12
 _MOST_NOTES = 50_000
 _MOST_METHODS = 30
@@ -63,10 +63,8 @@ class Inputs:
         with suppress(Exception):  # what cannot be pickled is compared only where it occurs
             if address[1].endswith(".__init__"):
                 address, args = (address[0], address[1].rpartition(".")[0]), args[1:]
-            data = self._pickled(cut(args, kwargs, 10_000))
-            if len(data) > _LARGEST:
-                data = self._pickled(cut(args, kwargs, 200))
-            if len(data) > _LARGEST or data in kept:
+            sizes = (self._pickled(cut(args, kwargs, most), kwargs) for most in _CUTS)
+            if (data := next(it for it in sizes if len(it) <= _LARGEST)) in kept:
                 return
             kept.add(data)
             case = {"function": name, "address": address, "data": b64encode(data).decode()}
@@ -75,7 +73,8 @@ class Inputs:
                 if file.tell() + len(line) < MAX_BYTES:
                     file.write(f"{line}\n")
 
-    def _pickled(self, value: object) -> bytes:
+    def _pickled(self, value: object, current: object) -> bytes:
+        """``current`` are the keywords of the call under way, which is no history yet."""
         tree, histories = self._tree, self._histories
 
         class Pickler(pickle.Pickler):
@@ -83,7 +82,8 @@ class Inputs:
                 if isinstance(it, (type, Enum, tuple)) or not is_own(tree, it.__class__):
                     return NotImplemented
                 if id(it) in histories:
-                    return _rebuilt, (type(it), list(histories[id(it)][1]))
+                    steps = [step for step in histories[id(it)][1] if step[2] is not current]
+                    return _rebuilt, (type(it), steps)
                 fields = it.__dataclass_fields__.values()  # or else it cannot be made again
                 given = {field.name: getattr(it, field.name) for field in fields if field.init}
                 return _rebuilt, (type(it), [("", (), given)])

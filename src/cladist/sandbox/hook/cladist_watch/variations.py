@@ -6,13 +6,13 @@ Sequences of one length are cut alike, square matrices stay square, and graphs s
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from random import Random
 from typing import Any
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 _SHORT_TUPLE = 8
 _SHORT_TEXT = 12
+_ENDINGS = ("a", "A", "é", '"\n')
 
 
 def _length(value: Any) -> int | None:
@@ -83,9 +83,8 @@ def _mapped(arguments: Arguments, change: Callable[[Any], Any]) -> Arguments:
     def changed(value: Any) -> Any:
         if type(value).__name__ != "Unbuilt":
             return change(value)
-        other = copy(value)
-        other.history = [(name, *_mapped((a, k), change)) for name, a, k in value.history]
-        return other
+        history = [(name, *_mapped((a, k), change)) for name, a, k in value.history]
+        return type(value)(value.kind, history)
 
     args, kwargs = arguments
     return tuple(map(changed, args)), {name: changed(it) for name, it in kwargs.items()}
@@ -190,7 +189,9 @@ def _nudged(value: Any, rng: Random, ordered: bool) -> Any:
 
 def _other_item(item: Any, rng: Random) -> Any:
     if type(item) is str:
-        return rng.choice([item.swapcase(), f"{item}a", f"{item}A", f"{item}é", f" {item}", ""])
+        return rng.choice([item.swapcase(), f" {item}", "", *(item + it for it in _ENDINGS)])
+    if type(item) is dict:  # a record's numbers may name other records, so only its texts change
+        return {k: _other_item(it, rng) if type(it) is str else it for k, it in item.items()}
     if type(item) in (int, float):
         return rng.choice([-item, item + 1, type(item)(0), item * 2])
     return item
