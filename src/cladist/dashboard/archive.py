@@ -34,7 +34,7 @@ class Elite:
 
 
 @dataclass(frozen=True, slots=True)
-class Island:
+class DrawnIsland:
     """Its first feature runs across, and the others down."""
 
     attempts: int
@@ -44,7 +44,7 @@ class Island:
 
 
 @dataclass(frozen=True, slots=True)
-class Front:
+class DrawnFront:
     plot: plots.Plot
     members: Sequence[tuple[int, float, float]]
     count: int
@@ -54,7 +54,7 @@ def features(digest: Digest) -> Sequence[str]:
     return digest.settings.features or _STRUCTURE
 
 
-def islands(digest: Digest) -> list[Island]:
+def islands(digest: Digest) -> list[DrawnIsland]:
     """Shades follow rank, not score, so that one bad elite does not make the rest look alike."""
     grids = [
         (each.attempts, {cell: it for cell, it in each.grid.cells.items() if it[0].rank.correct})
@@ -79,7 +79,7 @@ def islands(digest: Digest) -> list[Island]:
 
 def _island(
     attempts: int, cells: dict[Cell, tuple[Member, Point]], elites: dict[Cell, Elite]
-) -> Island:
+) -> DrawnIsland:
     held: defaultdict[tuple[int, int | None], list[float]] = defaultdict(list)
     for cell, (_, point) in cells.items():
         for key, value in zip(enumerate(cell), point, strict=True):
@@ -93,7 +93,9 @@ def _island(
         ([_span(held[key]) for key in enumerate(rest, 1)], [elites.get(it + rest) for it in across])
         for rest in sorted({cell[1:] for cell in cells}, key=order)
     ]
-    return Island(attempts, list(elites.values()), [_span(held[0, it[0]]) for it in across], rows)
+    return DrawnIsland(
+        attempts, list(elites.values()), [_span(held[0, it[0]]) for it in across], rows
+    )
 
 
 def _span(values: Sequence[float]) -> str:
@@ -107,7 +109,9 @@ def measures(table: Table, objective: str | None) -> dict[str, str]:
     return {f"metric:{name}": name for name in metrics} | {SIZE: "code size"}
 
 
-def front(table: Table, titles: dict[str, str], across: str, up: str, url: str) -> Front | None:
+def front(
+    table: Table, titles: dict[str, str], across: str, up: str, url: str
+) -> DrawnFront | None:
     """Return the programs that no other beats on both measures. Shorter code counts as better."""
     xs, ys = table.column(across), table.column(up)
     numbers = np.flatnonzero(np.isfinite(xs) & np.isfinite(ys))
@@ -119,9 +123,9 @@ def front(table: Table, titles: dict[str, str], across: str, up: str, url: str) 
     shown = best[np.unique(np.linspace(0, len(best) - 1, _MOST_ON_FRONT).round().astype(int))]
     x_range, y_range = (_usual(it[shown].tolist(), it[sample].tolist()) for it in (xs, ys))
 
-    def points(some: Numbers) -> list[plots.Point]:
+    def points(some: Numbers) -> list[plots.PlotPoint]:
         return [
-            plots.Point(
+            plots.PlotPoint(
                 plots.bounded(x), plots.bounded(y), it, f"#{it}: {number(y)} at {number(x)}"
             )
             for it, x, y in zip(some.tolist(), xs[some], ys[some], strict=True)
@@ -132,12 +136,12 @@ def front(table: Table, titles: dict[str, str], across: str, up: str, url: str) 
         one_line(titles[up], 48),
         x_range,
         y_range,
-        [plots.Line("Unbeaten on both: higher metrics, shorter code", url, points(shown))],
+        [plots.PlotLine("Unbeaten on both: higher metrics, shorter code", url, points(shown))],
         points(np.setdiff1d(sample, shown)),
         is_sampled=len(sample) < len(numbers),
         steps_first=across != SIZE,
     )
-    return Front(plot, [(int(it), float(xs[it]), float(ys[it])) for it in shown], len(best))
+    return DrawnFront(plot, [(int(it), float(xs[it]), float(ys[it])) for it in shown], len(best))
 
 
 def unbeaten(

@@ -13,7 +13,7 @@ from cladist.store.survey import Mark
 _HUGE = 1e307
 
 
-class Point(NamedTuple):
+class PlotPoint(NamedTuple):
     x: float
     y: float
     program: int
@@ -21,11 +21,11 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class PlotLine:
     name: str
     url: str
     """Its experiment's address."""
-    points: Sequence[Point]
+    points: Sequence[PlotPoint]
     end: float | None = None
     """How far a step goes on to the right. A Pareto front has no such end."""
 
@@ -36,14 +36,14 @@ class Plot:
     y_title: str
     x_range: tuple[float, float]
     y_range: tuple[float, float]
-    lines: Sequence[Line]
-    others: Sequence[Point] = ()
-    failures: Sequence[Point] = ()
+    lines: Sequence[PlotLine]
+    others: Sequence[PlotPoint] = ()
+    failures: Sequence[PlotPoint] = ()
     x_kind: Against | Literal["plain"] = "plain"
     gap_top: int | None = None
     """On the scale of the last digits, y is -log10 of the gap to the best, and this is no gap."""
     is_sampled: bool = False
-    winners: Sequence[Point] = ()
+    winners: Sequence[PlotPoint] = ()
     """The programs that the verdicts stand for, which need not be the last leaders."""
     steps_first: bool = False
     """A line goes to its next height before it goes right."""
@@ -75,16 +75,16 @@ def curve_plot(curves: Sequence[Curve], against: Against, *, digits: bool = Fals
         top = math.ceil(-math.log10(min(gaps))) + 1
         title, place = f"How far {title} is below {best:.15g}", _by_gap(best, top)
 
-    def point(mark: Mark) -> Point:
+    def point(mark: Mark) -> PlotPoint:
         x, about = amount(mark.spent, against), one_line(mark.description, 160 if mark.led else 60)
         if mark.score is None:
-            return Point(x, 0, mark.number, f"#{mark.number} failed. {about}")
-        return Point(
+            return PlotPoint(x, 0, mark.number, f"#{mark.number} failed. {about}")
+        return PlotPoint(
             x, place(mark.score), mark.number, f"#{mark.number}: {mark.score:.15g}. {about}"
         )
 
     lines = [
-        Line(
+        PlotLine(
             curve.experiment.nickname,
             f"/experiments/{curve.experiment.nickname}",
             [point(mark) for mark, _ in curve.steps],
