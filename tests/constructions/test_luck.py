@@ -21,7 +21,6 @@ from tests.runs import ae, ae_process, model_flags, rewrite, wait_until
 ENDINGS = ["pass", "time.sleep(60)", "os._exit(1)", "1 / 0", "submit({'x': 5000})"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1])
 def test_a_run_that_is_killed_again_and_again_ends_with_the_best(tmp_path, seed):
     rng, log = Random(seed), tmp_path / "desk" / "verified"

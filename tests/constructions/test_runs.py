@@ -1,13 +1,14 @@
 import json
+import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
 from tests.constructions.tasks import SERIAL, numbers, read, saved
-from tests.runs import ae, evolve, in_turn, rewrite
-
-pytestmark = pytest.mark.slow
+from tests.runs import ae, ae_process, evolve, in_turn, rewrite, wait_until
 
 CLIMBER = rewrite("""
     def improve(best, submit):
@@ -43,6 +44,21 @@ def test_what_was_submitted_outlives_the_program(place, tmp_path, ending):
     code = f'import os, time\ndef improve(submit):\n    submit({{"x": 7}})\n    {ending}'
     run = place.run(numbers(tmp_path), in_turn(rewrite(code)), "--max-calls=1", "--timeout=2")
     assert (run["best_score"], run["verdict"], saved()) == (7, "improved", {"x": 7})
+
+
+def test_an_object_is_stored_while_its_program_still_runs(place, tmp_path):
+    reply = rewrite('import time\ndef improve(submit):\n    submit({"x": 7})\n    time.sleep(200)')
+    place.model.script = in_turn(reply)
+    with ae_process("run", numbers(tmp_path), "--name=x", "--max-calls=1", *place._flags) as run:
+
+        def best():
+            found = ae("experiment", "describe", "x", "--json")
+            time.sleep(0.2)
+            return not found.code and found.json["summary"]["best_score"]
+
+        wait_until(lambda: best() == 7, seconds=60)
+        os.killpg(run.pid, signal.SIGKILL)
+    assert best() == 7
 
 
 def test_a_helper_that_happens_to_be_called_improve_is_left_alone(place, tmp_path):

@@ -87,7 +87,6 @@ def test_the_fast_convolution_is_exact_up_to_its_last_rounding(pairs):
     assert list(found) == pytest.approx(list(np.convolve(first, second)), rel=5e-16, abs=0)
 
 
-@pytest.mark.slow
 def test_the_longest_step_function_with_the_largest_digits_is_still_exact():
     count, height = steps.STEPS[-1], sum(2047 / 4096**place for place in range(1, 5)) * 2
     knots = steps.convolve(heights := np.full(count, height), heights)

@@ -2,13 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Self
 
 from cladist.client.connection import Away, ServerConnection
 from cladist.client.patience import Patience
+from cladist.core.constructions import Construction
 from cladist.core.errors import InputError, NotFound, StaleLease, WrongState
 from cladist.core.evaluation import Evaluation, Gate, Lease
 from cladist.core.experiment import State
@@ -67,6 +68,12 @@ class RemoteQueue:
     async def give_back(self, lease: Lease) -> None:
         with suppress(StaleLease):
             await self._extend(lease, 0)
+
+    async def hand_in(self, lease: Lease, found: Sequence[Construction]) -> None:
+        with suppress(InputError, StaleLease), _holding():  # the job's result brings them again
+            early = Evaluation(constructions=tuple(found))
+            result = Submission(program=lease.program, token=lease.token, evaluation=early)
+            await self._post("hand-in", result)
 
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
         self._on_result(lease, evaluation)

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,6 +69,12 @@ class Assignment:
     """Move the first object's numbers, with these ``steps`` and this ``heat``."""
     verify: bool = False
     """Only verify the first object."""
+
+
+on_found: ContextVar[Callable[[tuple[Construction, ...]], object]] = ContextVar(
+    "on_found", default=lambda _: None
+)
+"""A worker sets this around an evaluation, to be told of its best object before it ends."""
 
 
 def improves(files: Mapping[str, str]) -> bool:

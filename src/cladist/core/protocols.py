@@ -16,6 +16,7 @@ from cladist.core.attempts import (
     Step,
     ToolStep,
 )
+from cladist.core.constructions import Construction
 from cladist.core.evaluation import CommandOutput, Evaluation, Job, Lease
 from cladist.core.models import CallPurpose, Prompt, Quote, Reply
 
@@ -142,6 +143,9 @@ class WorkQueue(Protocol):
 
     async def give_back(self, lease: Lease) -> None:
         """Have the job offered again, because its machine was lost."""
+
+    async def hand_in(self, lease: Lease, found: Sequence[Construction]) -> None:
+        """Store what a job has verified so far, or raise ``StaleLease``."""
 
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
         """Store the result, or raise ``StaleLease``."""

@@ -2,8 +2,9 @@
 
 import asyncio
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from cladist.core.constructions import Construction
 from cladist.core.errors import WrongState
 from cladist.core.evaluation import Command, CommandOutput, Evaluation, Lease, Purpose
 from cladist.core.experiment import Entry, Phase
@@ -57,6 +58,9 @@ class LocalQueue:
     async def give_back(self, lease: Lease) -> None:
         await self._records.run(self._records.jobs.give_back, lease.program, lease.token)
         self.offer()
+
+    async def hand_in(self, lease: Lease, found: Sequence[Construction]) -> None:
+        await self._records.run(self._records.jobs.hand_in, lease.program, lease.token, found)
 
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
         complete = self._records.jobs.complete

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from cladist.core.constructions import on_found
 from cladist.core.errors import EvaluatorFault, InputError
 from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
 from cladist.core.scoring import failure
@@ -16,7 +17,7 @@ from cladist.core.task import Task
 from cladist.evaluate.audit import Auditor
 from cladist.evaluate.child.messages import Order
 from cladist.evaluate.launch import plan_launch
-from cladist.evaluate.report import read_report
+from cladist.evaluate.report import constructions_in, read_report
 from cladist.evaluate.repository import RepositoryJudge
 from cladist.evaluate.sanitizer import Sanitizer
 from cladist.evaluate.task_files import TaskFiles, opened, refusals
@@ -246,7 +247,13 @@ class Harness:
     async def _converse(self, parent: WarmParent, slot: int, order: Order, who: object) -> Any:
         parent.send(slot, vars(order))
         try:
-            while isinstance(message := await parent.receive(slot), str):
+            report = b""
+            while isinstance(message := await parent.receive(slot), str | bytes):
+                if isinstance(message, bytes):
+                    report += message
+                    if found := constructions_in(report, self._sanitizer):
+                        on_found.get()(found)
+                    continue
                 await (self.timing_lock.hold if message == "quiet" else self.timing_lock.share)(who)
                 parent.send(slot, "go")
         except asyncio.CancelledError:

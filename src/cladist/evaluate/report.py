@@ -166,6 +166,12 @@ def read_report(ending: Mapping[str, Any], sanitizer: Sanitizer, *, confined: bo
     return _WithFindings(**_values(evaluation), findings=findings)
 
 
+def constructions_in(start: bytes, sanitizer: Sanitizer) -> tuple[Construction, ...]:
+    """Return the best object in the start of a report, whose last message may be cut."""
+    found = _gather({"report": start, "limit": "It is still running."}).found
+    return _with_construction(Evaluation(), found, sanitizer).constructions if found else ()
+
+
 def _with_construction(evaluation: Evaluation, found: _Found, sanitizer: Sanitizer) -> Evaluation:
     document, summary = zlib.decompress(found.packed), sanitizer.line(found.summary)
     construction = Construction(

@@ -140,7 +140,7 @@ class WarmParent:
         try:
             with suppress(Lost):
                 async with asyncio.timeout(_PATIENCE_S):
-                    while isinstance(await self.receive(slot), str):
+                    while isinstance(await self.receive(slot), str | bytes):
                         pass
         except TimeoutError:
             self.lost = True  # or its result would go to the slot's next candidate

@@ -18,13 +18,12 @@ if TYPE_CHECKING:  # a command needs the database's library or the HTTP client, 
 def save_best(catalog: "AnyCatalog", reference: str) -> Path | None:
     """Write the best program and its artifacts to the results folder, and return that."""
     found = catalog.experiment(reference)
-    if (best := found["summary"]["best_program"]) is None:
-        return None
-    contents = contents_of(*catalog.files(best))
+    best = found["summary"]["best_program"]
+    contents = contents_of(*catalog.files(best)) if best else {}
     for row in catalog.constructions(reference) if found.get("sizes") else ():
         folder = size_folder(row["params"])
         contents |= {f"{folder}/{name}": text.encode() for name, text in row["files"].items()}
-    return ResultsFolder(found["id"], found["nickname"]).write(contents)
+    return ResultsFolder(found["id"], found["nickname"]).write(contents) if contents else None
 
 
 def size_folder(size: Size) -> str:

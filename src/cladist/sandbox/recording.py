@@ -21,6 +21,12 @@ class Recording:
         del self._data[self._keep : -self._keep]
         return bool(chunk)
 
+    def since(self, start: int) -> bytes:
+        """Return what has come after the first ``start`` bytes, while none has been dropped."""
+        while self.size < self._keep and processes.ready([self.reader], 0) and self.read():
+            pass
+        return bytes(self._data[start:])
+
     def finish(self) -> bytes:
         while processes.ready([self.reader], 0) and self.read():
             pass

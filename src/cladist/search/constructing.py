@@ -24,8 +24,8 @@ _BREEDING_SHARE = 0.5
 
 _POLISH_PAYS = 1e-5
 _POLISH_GAP = 8
-"""Other outcomes between two polishes of a size. Each fruitless one doubles that."""
-_POLISH_STEPS = (10_000, 270_000)
+"""Other outcomes between two polishes of a size. Longer and fruitless ones double that."""
+_POLISH_STEPS = (10_000, 180_000)
 _HEATS = (0.03, 0.1, 0.003, 0.0)
 
 
@@ -47,6 +47,8 @@ class _Column:
     size: Size
     finder: int | None = None
     reals: int = 0
+    is_solved: bool = False
+    """A search has found its best object, which annealing is then unlikely to better."""
     dry_runs: int = 0
     polishes: int = 0
     dry_polishes: int = 0
@@ -62,6 +64,7 @@ class Constructing:
         self._inner = inner
         self._tunes = settings.search.tune and settings.search.strategy == "evolve"
         self._workers = settings.workers or 1
+        self._is_serial = settings.serial
         self._has_deadline = settings.budget.max_duration is not None
         self._has_models = is_guided
         self._columns = {key_of(size): _Column(size) for size in sizes}
@@ -139,7 +142,10 @@ class Constructing:
             return None
         column = min(ready, key=lambda each: each.polish_due)
         steps = min(_POLISH_STEPS[0] * 3 ** min(column.polishes, 10), _POLISH_STEPS[1])
-        polish = {"steps": steps, "heat": _HEATS[column.dry_polishes % len(_HEATS)]}
+        heat = _HEATS[column.dry_polishes % len(_HEATS)]
+        if column.is_solved:
+            steps, heat = _POLISH_STEPS[0], 0.0
+        polish = {"steps": steps, "heat": heat, "repeatable": self._is_serial}
         return Plan(POLISH, column.finder, detail={"size": column.size, "polish": polish})
 
     def _bred_from_solver(self, plan: Plan, rng: Random) -> Plan:
@@ -167,10 +173,12 @@ class Constructing:
         if plan.proposer == POLISH:
             column.polishes += 1
             column.dry_polishes = 0 if gain > _POLISH_PAYS else column.dry_polishes + 1
-            gap = _POLISH_GAP * len(self._columns) * 2 ** min(column.dry_polishes, 20)
+            doublings = min(column.polishes, 3) + min(column.dry_polishes, 20)
+            gap = _POLISH_GAP * len(self._columns) * 2**doublings
             column.polish_due = self._outcomes + gap
         elif gain > _POLISH_PAYS:
-            column.dry_polishes = 0
+            column.is_solved = self._has_models and bool(outcome.traits.get("improves"))
+            column.dry_polishes *= column.is_solved
         if is_ours:
             self._since_call += 1
         else:

@@ -78,7 +78,8 @@ class EvolutionStrategy:
             self._mix.observe(plan, outcome, rise(before, population.best_rank))
             self._tuning_budget.earn(outcome, self._returns.tuning_share)
             self._learn(plan, plan.model, outcome, beaten)
-        if self._settings.tune and child:
+        # A search for constructions scores by its luck and its start, which hide any tuning.
+        if self._settings.tune and child and not outcome.traits.get("improves"):
             self._tuner.offer(Pick(child, plan.island, plan.detail.get("line", ASIDE)))
 
     def _trial(self, rng: Random, capacity: Capacity) -> Plan | None:

@@ -63,6 +63,7 @@ def work_routes(service: Service) -> list[GuardedRoute]:
     return [
         GuardedRoute(service, "POST /work/acquire", "POST", "/work/acquire", Role.WORKER, acquire),
         route("renew", _renew),
+        route("hand-in", _hand_in),
         route("submit", _submit),
         route("void", _void),
     ]
@@ -84,6 +85,11 @@ def _renew(call: ApiCall, records: ExperimentStore, body: bytes) -> None:
         records.jobs.renew(renewal.program, renewal.token, min(renewal.lease_s, call.lease_s))
     else:
         records.jobs.give_back(renewal.program, renewal.token)
+
+
+def _hand_in(call: ApiCall, records: ExperimentStore, body: bytes) -> None:
+    early = Submission.read(body)
+    records.jobs.hand_in(early.program, early.token, early.evaluation.constructions)
 
 
 def _submit(call: ApiCall, records: ExperimentStore, body: bytes) -> None:

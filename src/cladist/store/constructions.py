@@ -101,14 +101,18 @@ class Constructions:
             return connection.execute(query, {"e": self._scope.id}).all()
 
 
-def take(change: Change, attempt: rows.Row, found: Sequence[Construction]) -> dict[str, float]:
-    """Keep what a measurement has verified, and return what the search should know of it."""
+def take(change: Change, attempt: rows.Row, found: Sequence[Construction]) -> bool:
+    """Keep what a measurement has verified, if anything. The search learns of it by traits."""
     if not (found and POLICIES[change["policy"]].remeasures):
-        return {}
+        return False
     is_initials_rerun = attempt.origin == RERUN and attempt.parent == 0
     given = attempt.number == 0 or (is_initials_rerun and not attempt.traits.get("improves"))
     gains = [keep(change, attempt.number, each, given=bool(given)) for each in found]
-    return {"gain": max(gains), "reals": max(each.reals for each in found)}
+    gain, reals = attempt.traits.get("gain", 0) + max(gains), max(each.reals for each in found)
+    if attempt.sequence is None:  # an outcome that the search has seen stays as it was
+        traits = {**attempt.traits, "gain": gain, "reals": reals}
+        change.update_attempt(attempt.number, traits=traits)
+    return True
 
 
 def keep(change: Change, program: int, found: Construction, *, given: bool) -> float:

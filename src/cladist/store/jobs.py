@@ -1,12 +1,13 @@
 """The queue of evaluations. Any process may lease and submit, whoever owns the experiment."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import sqlalchemy as sa
 
 from cladist.core.attempts import Rejected
-from cladist.core.constructions import POLISH, RERUN
+from cladist.core.constructions import POLISH, RERUN, Construction
 from cladist.core.errors import StaleLease, WrongState
 from cladist.core.evaluation import Command, CommandOutput, Evaluation, Job, Lease, Purpose
 from cladist.core.experiment import State
@@ -100,6 +101,12 @@ class Jobs:
         with self._scope.change(durable=False) as change:
             job = _leased(change, program, token)
             change.connection.execute(_UPDATE, _key(job) | {"deadline": 0})
+
+    def hand_in(self, program: int, token: str, found: Sequence[Construction]) -> None:
+        """Keep what a job under way has verified, so that a kill of the run cannot lose it."""
+        with self._scope.change() as change:
+            if _leased(change, program, token).purpose in (Purpose.FIRST, Purpose.REPEAT):
+                constructions.take(change, change.attempt(program), found)
 
     def complete(
         self, program: int, token: str, evaluation: Evaluation, *, local: bool = False

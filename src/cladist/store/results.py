@@ -21,14 +21,13 @@ def accept(change: Change, attempt: rows.Row, evaluation: Evaluation) -> None:
     if change["objective"] is None and evaluation.correct:
         change.set(objective=choose_objective(evaluation.metrics, None))
     change.set(evaluated_at=change.now)
-    if found := constructions.take(change, attempt, evaluation.constructions):
-        change.update_attempt(attempt.number, traits={**attempt.traits, **found})
+    found = constructions.take(change, attempt, evaluation.constructions)
     is_rerun = attempt.origin in (RERUN, POLISH)
     if is_rerun and rows.plan(attempt).detail["size"]:  # its score is no match for the leader's
         evaluation = replace(evaluation, stages_left=evaluation.stages_left + 1)
     judged = judge(evaluation, change["objective"], change["penalty"])
     # A verified object is no luck of measurement, so its program is not run again to be sure.
-    is_proven = attempt.number > 0 and (bool(found) or is_rerun)
+    is_proven = attempt.number > 0 and (found or is_rerun)
     held = None
     if change["review"] == Review.ALL and evaluation.correct:
         held = replace(evaluation, metrics=judged.metrics)

@@ -1,13 +1,14 @@
 """Draws jobs from a queue until the run is over."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from cladist.core.constructions import Construction, on_found
 from cladist.core.errors import EvaluatorFault, MachineLost, StaleLease
-from cladist.core.evaluation import Lease
+from cladist.core.evaluation import Evaluation, Lease
 from cladist.core.protocols import WorkQueue
-from cladist.core.together import together
+from cladist.core.together import together, wait
 from cladist.worker.canary import Canary
 
 _RENEWALS_PER_LEASE = 3
@@ -43,10 +44,26 @@ async def work(queue: WorkQueue, canary: Canary, slots: int, *, hurry: Callable[
 
 
 async def _serve(queue: WorkQueue, canary: Canary, lease: Lease) -> None:
-    evaluating = asyncio.create_task(canary.evaluate(lease))
+    found: list[Construction] = []
+    news = asyncio.Event()
+
+    def tell(latest: Sequence[Construction]) -> None:
+        found[:] = latest
+        news.set()
+
+    async def evaluate() -> Evaluation:
+        on_found.set(tell)
+        return await canary.evaluate(lease)
+
+    evaluating = asyncio.create_task(evaluate())
+    evaluating.add_done_callback(lambda _: news.set())
     try:
         while not evaluating.done():
-            await asyncio.wait([evaluating], timeout=lease.duration_s / _RENEWALS_PER_LEASE)
+            await wait(news, lease.duration_s / _RENEWALS_PER_LEASE)
+            news.clear()
+            if found and not evaluating.done():
+                latest, found[:] = list(found), []
+                await queue.hand_in(lease, latest)
             if not evaluating.done():
                 await queue.renew(lease)
         await queue.submit(lease, evaluating.result())

@@ -18,7 +18,7 @@ from typing import Any
 from cladist.evaluate.child import objects
 from cladist.evaluate.child.faults import Failure, Invalid
 from cladist.evaluate.child.messages import Order
-from cladist.evaluate.child.polish import polish
+from cladist.evaluate.child.polish import polish, rough_seconds
 from cladist.evaluate.child.reporter import Reporter
 
 VERIFIER = "verify_construction"
@@ -121,6 +121,8 @@ class Constructing:
             with _undisturbed():
                 self._reporter.tell(construction=self._unsent)
                 self._unsent = None
+            if self._work.get("seed") and not self._work.get("verify"):
+                self._reporter.pass_on()
 
     def stage(self, call: Callable[..., Any]) -> Callable[[Any], Any] | None:
         """Return what takes the place of ``score(program)`` in this evaluation, if anything."""
@@ -141,7 +143,7 @@ class Constructing:
         construction = self._handed[0][0]["construction"]
         return self._named(self.submit(construction, **({"slack": SLACK} if forgives else {})))
 
-    def _polish(self, steps: float, heat: float) -> Any:
+    def _polish(self, steps: float, heat: float, repeatable: bool) -> Any:
         def measure(construction: Any) -> float | None:
             try:
                 return self._score(self._verifier(construction, self._params))
@@ -151,6 +153,9 @@ class Constructing:
         if self._handed and (score := self._handed[0][1]) is not None:
             start = json.loads(objects.as_text(self._handed[0][0]["construction"]))
             rng, seconds = Random(self._seed()), self._seconds()
+            if repeatable:  # so few steps that the clock need not cut them short
+                steps = min(steps, 0.25 * seconds / rough_seconds(measure, start))
+                seconds = 0.8 * (self._ends_at - time.monotonic())
             found = polish(
                 start, score, measure, steps=int(steps), heat=heat, seconds=seconds, rng=rng
             )

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+import sys
 import time
 from collections.abc import Callable
 from random import Random
 from typing import Any
 
-from cladist.evaluate.child.objects import as_text, holders
+from cladist.evaluate.child.objects import as_text, holders, numbers
 
 _LONGEST_ROW = 16
 _COOLING = 1e-3
@@ -48,6 +49,18 @@ def _moves(construction: Any) -> list[_Move]:
         moves += [_Move(rows, [key]) for key in keys]
         moves += [_Move(rows, list(keys))] * (len(keys) > 1)
     return moves
+
+
+def rough_seconds(measure: Callable[[Any], object], construction: Any) -> float:
+    """Guess a verification's time from the calls that it makes, which no clock disturbs."""
+    measure(construction)  # the first one may import and fill caches
+    events: list[None] = []
+    sys.setprofile(lambda *_: events.append(None))
+    try:
+        measure(construction)
+    finally:
+        sys.setprofile(None)
+    return 3e-7 * (len(events) + len(numbers(construction)))
 
 
 def polish(

@@ -8,7 +8,7 @@ import time
 
 from cladist.sandbox import frames
 
-QUIET, LOUD, NEXT_STAGE = b"q", b"l", b"s"
+QUIET, LOUD, NEXT_STAGE, FOUND = b"q", b"l", b"s", b"f"
 _MAX_TEXT = 20_000
 _MAX_NOTES = 200
 
@@ -47,6 +47,10 @@ class Reporter:
         os.write(self._control, state)
         os.read(self._control, 1)
         self._started += time.monotonic() - asked
+
+    def pass_on(self) -> None:
+        """Have the report so far sent to the harness soon, and not only at the end."""
+        os.write(self._control, FOUND)
 
     def next_stage(self) -> None:
         os.write(self._control, NEXT_STAGE)

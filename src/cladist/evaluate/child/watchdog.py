@@ -11,7 +11,7 @@ from cladist.evaluate.child import gates
 from cladist.evaluate.child.evaluator import LoadedEvaluator
 from cladist.evaluate.child.launcher import Launcher
 from cladist.evaluate.child.messages import Order
-from cladist.evaluate.child.reporter import LOUD, NEXT_STAGE, QUIET, Reporter
+from cladist.evaluate.child.reporter import FOUND, LOUD, NEXT_STAGE, QUIET, Reporter
 from cladist.sandbox import folders, frames, processes
 from cladist.sandbox.clock import AwakeClock
 from cladist.sandbox.confinement import CHECK_EVERY_S, Sandbox
@@ -21,6 +21,7 @@ from cladist.sandbox.workspace import Workspace
 
 _KEPT_OUTPUT = 8192
 _MAX_REPORT_MB = 64
+_PASS_ON_EVERY_S = 1.0
 _HIDDEN = ("CLADIST_TASK", "CLADIST_PARAMS")
 """The variables that a repository's scorer gets, and its commands do not."""
 
@@ -120,13 +121,18 @@ class Watchdog:
         setup, sandbox = self._setup, self._sandbox
         out, err, report = streams
         recordings = {recording.reader: recording for recording in streams}
+        passed, passed_at_s, has_news = 0, 0.0, False
         while True:
+            if has_news and clock.used_s > passed_at_s + _PASS_ON_EVERY_S:
+                frames.send(self._harness, news := report.since(passed))
+                passed, passed_at_s, has_news = passed + len(news), clock.used_s, False
             watched = [*recordings, sandbox.exits, control, self._harness]
             for fd in processes.ready(watched, min(clock.left_s, CHECK_EVERY_S)):
                 if fd in recordings:
                     recordings[fd].read()
                 elif fd == control:
-                    self._obey(os.read(control, 1), clock)
+                    self._obey(request := os.read(control, 1), clock)
+                    has_news |= request == FOUND
                 elif fd == sandbox.exits:
                     os.read(fd, 4096)
                     if ended := processes.reap().get(pid):
