@@ -1,7 +1,10 @@
 """From one benchmark command to a branch."""
 
-import json
+import os
 import sys
+from pathlib import Path
+
+import pytest
 
 from cladist.core.evaluation import Job
 from cladist.evaluate.harness import open_harness
@@ -63,14 +66,15 @@ def test_a_benchmark_that_runs_no_other_code_is_refused(tmp_path):
     assert run.code == 2 and "--evolve PATH:FUNCTION" in run.err
 
 
-def test_one_command_gives_a_formatted_branch_with_a_commit_for_each_gain(tmp_path):
+def test_one_command_gives_a_formatted_branch_with_a_commit_for_each_gain(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     require("ruff")
     root = commit(write_tree(tmp_path, PROJECT))
     untidy = ("from .cost import pay\n", "import os\nfrom .cost import pay\n")
     reply = edit(untidy, (FIRST, "    pay( 3 )\n"), (SECOND, "    pay(1)\n"))
     options = {"benchmark": "python bench.py", "python": sys.executable, "max_calls": 1}
     result, server = evolve(root, in_turn(reply), name="it", **options | SERIAL)
-    assert result.verdict == "improved" and "pkg/cost.py:pay" in json.dumps(server.requests)
+    assert result.verdict == "improved" and "pkg/cost.py:pay" in str(server.requests)
 
     (root / "pkg/work.py").write_text(f"{WORK}\n\nLATER = 1\n")
     commit(root)
@@ -78,6 +82,8 @@ def test_one_command_gives_a_formatted_branch_with_a_commit_for_each_gain(tmp_pa
     assert (root / "pkg/work.py").read_text().count(FIRST) == 1
     log = git(root, "log", "fast", "--format=%B", capture_output=True, text=True).stdout
     assert "Improve first" in log and "score goes from 0.02439 to 0.071429" in log
+    again = ("--benchmark", "python bench.py", "--start-from", "it", "--max-programs", "2")
+    assert ae("run", root, *again, "--json").json["best_score"] == pytest.approx(0.2)
     git(root, "checkout", "-q", "fast")
     wanted = WORK.replace("(30)", "(3)").replace("(10)", "(1)")
     assert (root / "pkg/work.py").read_text() == f"{wanted}\n\nLATER = 1\n"
@@ -145,3 +151,10 @@ def test_cython_functions_and_native_symbols_are_found():
         "malloc": None,
     }
     assert {symbol: _target_of(symbol, texts) for symbol in symbols} == symbols
+
+
+def test_a_loop_that_ends_in_a_condition_counts_for_its_function(tmp_path):
+    loop = "def loop(items):\n    for x in items:\n        if x not in items:\n            x += 1\n"
+    files = {"lib.py": loop, "bench.py": "import lib\nlib.loop(list(range(3000)))"}
+    found = ae("profile", write_tree(tmp_path, files), "--benchmark", "python bench.py", "--json")
+    assert found.json["targets"][0]["target"] == "lib.py:loop"

@@ -70,6 +70,7 @@ async def start(
     task = task.with_settings(with_defaults(task.settings, has_caller=bool(supplied.trials)))
     records = None
     with with_snapshot(task, keep=lambda: records) as task:
+        earlier = earlier and earlier.fitted(task)
         async with _assemble(task, control, store, supplied) as ready:
             objects, notice = earlier.objects if earlier else (), control.watcher.notice
             first = await with_objects(ready.task, ready.backend, ready.first, objects, notice)

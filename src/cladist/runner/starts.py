@@ -13,8 +13,11 @@ from cladist.core.constructions import DOCUMENT
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation
 from cladist.core.task import Task
+from cladist.report.apply import merge
+from cladist.report.catalog import Catalog
 from cladist.runner.objects import OPTIONAL, Document, names_a_file, read_object, sized_like
 from cladist.source.blocks import bodies, with_bodies
+from cladist.source.working_copy import program_from
 from cladist.store.experiment_store import ExperimentStore
 from cladist.tasks.program import read_start
 from cladist.wire.resources import Json
@@ -31,6 +34,21 @@ class Earlier:
     """Empty where only objects are handed on."""
     artifacts: Mapping[str, bytes] = field(default_factory=dict)
     objects: Sequence[Document] = ()
+    replaced: Mapping[str, str] | None = None
+    """In a repository, what those files were before. Both are then as they are saved."""
+
+    def fitted(self, task: Task) -> "Earlier":
+        """Merge a repository's earlier changes into its snapshot of today."""
+        if self.replaced is None:
+            return self
+        saved = task.as_saved(task.files)
+        for path, text in self.files.items():
+            was, now = (it and it.encode() for it in (self.replaced.get(path), task.original(path)))
+            if (merged := merge(was or None, now or None, text.encode())) is None:
+                raise InputError(f"--start-from does not fit: {path} has changed since.")
+            saved[path] = merged.decode()
+        files = program_from(task.files, saved, task, anywhere=True)
+        return Earlier(files if files != task.files else {})
 
 
 def starting(
@@ -51,6 +69,10 @@ def earlier_best(task: Task, catalog: "AnyCatalog", reference: str) -> Earlier:
     if best is None:
         raise InputError(f"{reference} has no correct program to start from.")
     found = files_of(catalog.program(best))
+    if task.checkout and found.keys() != task.files.keys() and isinstance(catalog, Catalog):
+        return Earlier(catalog.files(best)[0], replaced=catalog.originals(best))
+    if not task.files:
+        raise InputError("On a server, --start-from needs --evolve.")
     files = _transplanted(task.files, found, f"The best program of {reference}")
     artifacts = catalog.files(best)[1] if task.settings.evaluation.carry else {}
     objects = _objects(catalog, reference, best) if task.constructs else []

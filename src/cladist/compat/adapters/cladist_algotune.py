@@ -25,8 +25,9 @@ _DRIVER = Path(__file__).with_name("cladist_algotune_driver.py").read_text()
 _SPARE = 10
 _HELD_OUT = 2**30
 """Seeds from here on serve the verdict alone."""
-_MOVING, _LEAST_MOVING_S = 4, 0.02
-"""Moving the data may take this many times what encoding it does here. The rest is timed."""
+_MOVING, _LEAST_MOVING_S, _BYTE_S = 4, 0.02, 3e-8
+"""Moving the data may take this many times what coding it does here, and a pipe's time besides.
+The rest counts as the solver's."""
 
 
 def score(program: Candidate) -> dict[str, float]:
@@ -54,7 +55,9 @@ def _speed_up(program: Candidate, rng: random.Random, first_seed: int) -> dict[s
             break
     if not pairs:
         raise Failure("The task's own reference fails the task's own check, at this size.")
-    reference_s, solver_s = map(sum, zip(*pairs))  # noqa: B905 (Python 3.9)
+    reference_s, solver_s, _ = map(sum, zip(*pairs))  # noqa: B905 (Python 3.9)
+    # Work that is hidden in the moving of data shows each time, and a busy machine does not.
+    solver_s += len(pairs) * min(excess_s for *_, excess_s in pairs)
     program.note("time", f"A call takes {solver_s / len(pairs) * 1e3:.3g} ms.")
     return {"speedup": reference_s / solver_s}
 
@@ -86,8 +89,8 @@ def _timed(work: Any, *args: Any) -> tuple[Any, float]:
 
 def _race(
     program: Candidate, driver: Any, data: bytes, *, reference_first: bool
-) -> tuple[float, float] | None:
-    """Return both times, or None for a problem that the reference itself gets wrong."""
+) -> tuple[float, float, float] | None:
+    """Return both times and the excess in moving data, or None if the reference itself fails."""
     problem, loading_s = _timed(pickle.loads, data)
     with program.quiet():
         loading_s += _timed(gc.collect)[1]
@@ -98,15 +101,18 @@ def _race(
         answer, fetching_s = _timed(driver.answer)
         if not reference_first:
             expected, reference_s = _timed(TASK.solve, problem)
-        coding_s = _timed(lambda: codec.decode(codec.encode(answer)))[1]
-    for spent_s, usual_s in ((sending_s, loading_s), (fetching_s, coding_s)):
-        solver_s += max(spent_s - _MOVING * usual_s - _LEAST_MOVING_S - len(data) * 5e-9, 0)
+        encoded, coding_s = _timed(codec.encode, answer)
+    moves = ((sending_s, loading_s, data), (fetching_s, 2 * coding_s, encoded))
+    excess_s = sum(
+        max(spent_s - _MOVING * usual_s - _LEAST_MOVING_S - _BYTE_S * len(moved), 0)
+        for spent_s, usual_s, moved in moves
+    )
     if not _passes(data, answer):
         if _passes(data, expected):
             raise Invalid("is_solution() refused an answer. Its log is in the output.")
         return None
     _refuse_loose_answer(data, expected, answer)
-    return reference_s, solver_s
+    return reference_s, solver_s, excess_s
 
 
 def _passes(data: bytes, answer: Any) -> bool:

@@ -1,7 +1,7 @@
 """Runs in the candidate's process, and keeps the moving of data apart from the timed call."""
 
-import gc
-import pickle
+from gc import collect  # bound before the candidate could replace them
+from pickle import loads
 
 _SCALARS = {int, float, complex, bool, str, bytes, type(None)}
 _CONTAINERS = {list, tuple, set, frozenset}
@@ -13,8 +13,8 @@ class Driver:
         self._solver, self._problem, self._answer = solver, None, None
 
     def load(self, data):
-        self._problem, self._answer = pickle.loads(data), None
-        gc.collect()
+        self._problem, self._answer = loads(data), None
+        collect()
 
     def solve(self):
         self._answer = self._solver.solve(self._problem)

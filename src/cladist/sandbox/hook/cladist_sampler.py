@@ -26,6 +26,14 @@ _WAITING = (
 )
 
 
+def _line_of(frame: FrameType) -> int:
+    """A loop's jump back may have no line, and is just where Python gives way."""
+    if frame.f_lineno:
+        return frame.f_lineno
+    before = [at for start, _, at in frame.f_code.co_lines() if at and start <= frame.f_lasti]
+    return before[-1] if before else frame.f_code.co_firstlineno
+
+
 def start(report: str, tree: str) -> None:
     """Add the seconds in each stack of the tree's own lines to the report."""
     stacks: Counter[str] = Counter()
@@ -42,7 +50,7 @@ def start(report: str, tree: str) -> None:
             if not stack and path.startswith("<frozen importlib"):
                 return  # importing a library is start-up
             if not path.startswith(("/", "<")) and "-packages/" not in path:
-                stack[f"{path}:{frame.f_lineno or 0}"] = None
+                stack[f"{path}:{_line_of(frame)}"] = None
             frame = frame.f_back
         stacks["\n".join(stack)] += seconds  # type: ignore[assignment]
 
