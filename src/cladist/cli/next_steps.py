@@ -59,6 +59,8 @@ def _looks(summary: Json, task: Task, folder: Path | None) -> list[tuple[str, st
     path = folder and folder / ARTIFACTS / _CONSTRUCTION
     if path and path.is_file() and b'"problem":' in path.read_bytes():  # a user's own names none
         steps.append((f"ae problems verify {shlex.quote(str(path))}", "check the construction"))
+    if task.constructs and folder:
+        steps.append((f"{command('problems export', name)} FOLDER", "pack it for others to check"))
     if summary["stop_reason"] == "rejections":
         steps.append((command("results rejected", name), "why replies were refused"))
     return steps

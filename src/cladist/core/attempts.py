@@ -60,6 +60,7 @@ class Capacity:
     """About how many more calls the budgets allow."""
     models: Sequence[str] = ()
     """The labels that a plan may have as its ``model``."""
+    seconds_left: float = math.inf
     has_room: bool = False
     """A model-free plan would fit, even if tuning is off."""
 

@@ -66,7 +66,7 @@ class Assignment:
     floor: float | None = None
     """The score of a program that only hands back what it was given."""
     polish: Mapping[str, float] | None = None
-    """Move the first object's numbers, with these ``steps`` and this ``heat``."""
+    """Move the first object's numbers, with these ``steps``, this ``heat`` and so on."""
     verify: bool = False
     """Only verify the first object."""
 

@@ -77,6 +77,7 @@ class Limits:
             progress=1.0 if no_more_calls else self.progress(experiment, elapsed_s),
             calls_left=self._calls_left(experiment),
             models=editors,
+            seconds_left=(settings.budget.max_duration or inf) - elapsed_s,
             has_room=mutation_room and (self.has_trials or program_fits),
         )
 

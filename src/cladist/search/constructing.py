@@ -26,7 +26,8 @@ _POLISH_PAYS = 1e-5
 _POLISH_GAP = 8
 """Other outcomes between two polishes of a size. Longer and fruitless ones double that."""
 _POLISH_STEPS = (10_000, 180_000)
-_HEATS = (0.03, 0.1, 0.003, 0.0)
+_LONGEST_POLISH_S = 12.0
+_HEATS = (0.3, 0.01, 0.0, 0.1)
 
 
 @dataclass(slots=True)
@@ -94,7 +95,9 @@ class Constructing:
         is_waiting = any(plan.model for plan in capacity.pending)
         spare = len(ours) < max(self._workers - 1, 1) or len(self._columns) > 1
         idle = self._long_shot(rng) if is_waiting and spare and self._workers > 1 else None
-        return idle or self._polish(ours, at_once=is_waiting or len(capacity.pending) == len(ours))
+        return idle or self._polish(
+            ours, capacity, at_once=is_waiting or len(capacity.pending) == len(ours)
+        )
 
     def _may_run(self, capacity: Capacity) -> bool:
         is_over = self._has_models and capacity.progress >= 1 and not self._has_deadline
@@ -111,7 +114,7 @@ class Constructing:
             if tries > 0 and key not in taken
         ]
         if not earned or (not self._has_models and rng.random() < 0.5):
-            return self._polish(ours, at_once=False)
+            return self._polish(ours, capacity, at_once=False)
         weights = [self._weight(number, key) for number, key in earned]
         return self._rerun(*rng.choices(earned, weights)[0])
 
@@ -130,7 +133,7 @@ class Constructing:
     def _rerun(self, number: int, key: str) -> Plan:
         return Plan(RERUN, number, detail={"size": self._columns[key].size})
 
-    def _polish(self, ours: Sequence[Plan], *, at_once: bool) -> Plan | None:
+    def _polish(self, ours: Sequence[Plan], capacity: Capacity, *, at_once: bool) -> Plan | None:
         taken = {key_of(plan.detail["size"]) for plan in ours if plan.proposer == POLISH}
         ready = [
             column
@@ -145,7 +148,8 @@ class Constructing:
         heat = _HEATS[column.dry_polishes % len(_HEATS)]
         if column.is_solved:
             steps, heat = _POLISH_STEPS[0], 0.0
-        polish = {"steps": steps, "heat": heat, "repeatable": self._is_serial}
+        most_s = min(max(capacity.seconds_left, 0.1), _LONGEST_POLISH_S)
+        polish = {"steps": steps, "heat": heat, "most_s": most_s, "repeatable": self._is_serial}
         return Plan(POLISH, column.finder, detail={"size": column.size, "polish": polish})
 
     def _bred_from_solver(self, plan: Plan, rng: Random) -> Plan:

@@ -15,6 +15,9 @@ def with_constructions(task: Task) -> Task:
     """Read both from the task's folder, as it is now."""
     if task.scorer is None or task.checkout:
         return task
+    names = _names(task.scorer.script)
+    if VERIFIER not in names or "evaluate" in names:
+        return task.model_copy(update={"constructs": False, "records": ()})
     root, entries = task.scorer.root, []
     if root.parent == catalog.ROOT.resolve():
         entries = records.entries(root.name)
@@ -25,9 +28,7 @@ def with_constructions(task: Task) -> Task:
             entries = records.read(plain_text(read_text(root, path)))
         except ValueError as error:
             raise InputError(f"Cannot use {path}. {error}") from None
-    names = _names(task.scorer.script)
-    constructs = VERIFIER in names and "evaluate" not in names
-    return task.model_copy(update={"constructs": constructs, "records": tuple(entries)})
+    return task.model_copy(update={"constructs": True, "records": tuple(entries)})
 
 
 def _names(script: Path) -> set[str]:

@@ -143,7 +143,7 @@ class Constructing:
         construction = self._handed[0][0]["construction"]
         return self._named(self.submit(construction, **({"slack": SLACK} if forgives else {})))
 
-    def _polish(self, steps: float, heat: float, repeatable: bool) -> Any:
+    def _polish(self, steps: float, heat: float, most_s: float, repeatable: bool) -> Any:
         def measure(construction: Any) -> float | None:
             try:
                 return self._score(self._verifier(construction, self._params))
@@ -152,9 +152,9 @@ class Constructing:
 
         if self._handed and (score := self._handed[0][1]) is not None:
             start = json.loads(objects.as_text(self._handed[0][0]["construction"]))
-            rng, seconds = Random(self._seed()), self._seconds()
+            rng, seconds = Random(self._seed()), min(self._seconds(), most_s)
             if repeatable:  # so few steps that the clock need not cut them short
-                steps = min(steps, 0.25 * seconds / rough_seconds(measure, start))
+                steps = min(steps, 0.4 * seconds / rough_seconds(measure, start))
                 seconds = 0.8 * (self._ends_at - time.monotonic())
             found = polish(
                 start, score, measure, steps=int(steps), heat=heat, seconds=seconds, rng=rng

@@ -13,7 +13,7 @@ from typing import Any
 from cladist.evaluate.child.objects import as_text, holders, numbers
 
 _LONGEST_ROW = 16
-_COOLING = 1e-3
+_COOLING = 1e-2
 """How far the temperature falls, before the last steps take only gains."""
 _COLD_SHARE = 0.1
 _WIDER, _NARROWER = 1.06, 0.975
