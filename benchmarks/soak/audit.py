@@ -1,10 +1,9 @@
 """Compares what the store holds, and the summary, with what the model really sent."""
 
-import sqlite3
+import ast
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from model import ACTS, Sent
@@ -14,50 +13,50 @@ from cladist.store.store import Store
 
 
 def audit(
-    store: Path, summary: Mapping[str, Any], sent: Sequence[Sent], programs: int, may_lose: int
+    location: str, summary: Mapping[str, Any], sent: Sequence[Sent], programs: int, may_lose: int
 ) -> Iterator[str]:
     """Yield each thing that is wrong."""
-    counts, used, tokens = Counter(programs=1), set(), 0
-    with Store(str(store)) as opened:
-        records = opened.find(summary["experiment"])
+    counts, stored, made, best = Counter(), set(), set(), -1.0
+    with Store(location) as store:
+        records = store.find(summary["experiment"])
         for entry in records.history.entries(list(Phase)):
-            replies = [call.reply for call in records.calls.of(entry.number)]
-            for reply in replies:
-                if reply.input_tokens in used or reply.text != sent[reply.input_tokens - 1].text:
+            for reply in (call.reply for call in records.steps.calls(entry.number)):
+                if reply.input_tokens in stored or reply.text != sent[reply.input_tokens - 1].text:
                     yield f"Reply {reply.input_tokens} is stored twice, or is not what was sent."
-                used.add(reply.input_tokens)
-                tokens += reply.input_tokens
-            if not replies:
-                counts["trials"] += entry.number > 0 and entry.phase is Phase.COMPLETED
+                stored.add(reply.input_tokens)
+            if entry.phase is not Phase.COMPLETED or entry.evaluation is None:
                 continue
-            last = sent[replies[-1].input_tokens - 1]
-            counts["model_calls"] += len(replies)
-            counts["programs" if last.kind in ACTS else "rejected"] += 1
-            counts["failed"] += last.kind in ACTS and ACTS[last.kind][1] is not None
-            if not _is_right(entry, last):
-                found = entry.evaluation or entry.rejection or entry.phase
-                yield f"Attempt {entry.number} was sent {last.kind!r}, and has {found!r:.500}."
-        if (total := records.experiment().input_tokens) != tokens:
-            yield f"The experiment counts {total} input tokens, and its calls have {tokens}."
+            counts["trials" if entry.trial else "programs"] += 1
+            counts["failed"] += not (entry.trial or entry.evaluation.correct)
+            act, reply, value = _choice(entry)
+            made.add(reply)
+            if not (entry.trial or _is_right(entry, act, value)):
+                yield f"Program {entry.number} does {act!r}, and has {entry.evaluation!r:.500}."
+            if entry.evaluation.correct:
+                best = max(best, -abs(value - 1))
+        if (total := records.experiment().input_tokens) != sum(stored):
+            yield f"The experiment counts {total} input tokens, and its calls have {sum(stored)}."
 
-    for name, count in counts.items():
+    for name, count in (counts + Counter(model_calls=len(stored))).items():
         if summary[name] != count:
-            yield f"The summary has {name} = {summary[name]}, and the replies come to {count}."
+            yield f"The summary has {name} = {summary[name]}, and the store has {count}."
+    if unused := [it for it in stored if sent[it - 1].kind in ACTS and f"reply {it}" not in made]:
+        yield f"These stored replies have given no program: {unused}"
     if (summary["programs"], summary["stop_reason"]) != (programs, "max_programs"):
         yield f"It ended at {summary['programs']} programs, for {summary['stop_reason']}."
-    if len(sent) - len(used) > may_lose:
-        yield f"{len(sent) - len(used)} replies were lost; at most {may_lose} were in flight."
-    with closing(sqlite3.connect(store)) as connection:
-        if (verdict := connection.execute("PRAGMA integrity_check").fetchall()) != [("ok",)]:
-            yield f"The store is damaged: {verdict}"
+    if (summary["verdict"], summary["best_score"] >= best - 1e-9) != ("improved", True):
+        yield f"The verdict is {summary['verdict']} at {summary['best_score']}. The best is {best}."
+    if len(sent) - len(stored) > may_lose:
+        yield f"{len(sent) - len(stored)} replies were lost; at most {may_lose} were in flight."
 
 
-def _is_right(entry: Entry, sent: Sent) -> bool:
-    if sent.kind not in ACTS:
-        return entry.rejection is not None and entry.rejection.reason == sent.kind
-    if (evaluation := entry.evaluation) is None:
-        return False
-    if (cause := ACTS[sent.kind][1]) is None:
-        return evaluation.score == -abs(sent.value - 1)
+def _choice(entry: Entry) -> tuple[str, str, float]:
+    return ast.literal_eval(re.findall(r"^CHOICE = (.*)", "".join(entry.files.values()), re.M)[0])
+
+
+def _is_right(entry: Entry, act: str, value: float) -> bool:
+    evaluation = entry.evaluation
+    if (cause := ACTS[act][1]) is None:
+        return evaluation.score == -abs(value - 1)
     said = [evaluation.error or "", *(insight.text for insight in evaluation.insights)]
     return not evaluation.correct and cause in "\n".join(said)

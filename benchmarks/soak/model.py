@@ -47,12 +47,16 @@ class Model(ThreadingHTTPServer):
         self.programs = 0
         self._rng, self._lock = Random(seed), threading.Lock()
 
-    def answer(self) -> tuple[str, bytes]:
+    def answer(self, request: dict) -> tuple[str, bytes]:
+        """An agent makes two programs through its shell, and then ends."""
+        results = sum(message["role"] == "tool" for message in request["messages"])
         with self._lock:
             [kind] = self._rng.choices(list(_ANSWERS), list(_ANSWERS.values()))
             if kind in ERRORS:
                 self.errors[kind] += 1
                 return kind, b"<html>" if kind == "not JSON" else b'{"error": {"message": "no"}}'
+            if "tools" in request:
+                kind = "program" if results < 4 else "no_edit"
             if kind == "program":
                 self.programs += 1
                 [kind] = self._rng.choices(list(ACTS), [weight for weight, _ in ACTS.values()])
@@ -63,9 +67,20 @@ class Model(ThreadingHTTPServer):
             "message": {"role": "assistant", "content": sent.text},
             "finish_reason": "length" if kind == "truncated" else "stop",
         }
+        if "tools" in request and kind in ACTS:
+            choice["message"]["tool_calls"] = _calls(sent.text.splitlines()[2], number)
         usage = {"prompt_tokens": number, "completion_tokens": 1, "total_tokens": number + 1}
         head = {"id": str(number), "object": "chat.completion", "created": 1, "model": "mock"}
         return kind, json.dumps({**head, "choices": [choice], "usage": usage}).encode()
+
+
+def _calls(line: str, number: int) -> list[dict]:
+    calls = {
+        "run": {"command": f"sed -i 's/^CHOICE = .*/{line}/' initial_program.py"},
+        "evaluate": {"description": "Try it."},
+    }
+    functions = [{"name": name, "arguments": json.dumps(it)} for name, it in calls.items()]
+    return [{"id": f"{it['name']}{number}", "type": "function", "function": it} for it in functions]
 
 
 def _text(kind: str, number: int, value: float) -> str:
@@ -90,8 +105,10 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
-        kind, body = self.server.answer()
+        data = self.rfile.read(length := int(self.headers["Content-Length"]))
+        if len(data) < length:
+            raise ConnectionResetError
+        kind, body = self.server.answer(json.loads(data))
         self.send_response(int(kind) if kind.isdigit() else 200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))

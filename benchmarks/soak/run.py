@@ -1,6 +1,6 @@
 """One long experiment through the real command, with everything going wrong along the way.
 
-The first and the last quarter of the programs meet kills and full disks. The middle half runs in
+The first and the last quarter of the programs meet the night's accidents. The middle half runs in
 one undisturbed process, where a leak would show. It needs Linux with user namespaces.
 """
 
@@ -8,7 +8,9 @@ import argparse
 import json
 import os
 import resource
+import shutil
 import signal
+import sqlite3
 import sys
 import tempfile
 import time
@@ -25,6 +27,7 @@ import machine
 from audit import audit
 from machine import Disk, Usage
 from model import Model, faulty_model
+from services import Services
 
 TASK = Path(__file__).parent / "task"
 CONCURRENCY = 4
@@ -39,10 +42,15 @@ _SLACK = Usage(engine_mb=5, sandbox_mb=5, descriptors=30, processes=2, temporary
 class Soak:
     """Runs ``ae``, harms it, and starts it again."""
 
-    def __init__(self, folder: Path, home: Disk, temporary: Disk, model: Model, rng: Random):
+    def __init__(
+        self, folder: Path, home: Disk, temporary: Disk, model: Model, rng: Random, served: bool
+    ) -> None:
         self.faults: list[str] = []
         self.harms: Counter[str] = Counter()
-        self.starts = 0
+        self.starts = self.kills = 0
+        self.task = shutil.copytree(TASK, folder / "task")
+        self._services = Services(folder, model.url) if served else None
+        self.store = self._services.store if served else str(home.folder / "cladist.db")
         self._out, self._err = folder / "stdout", folder / "stderr"
         self._home, self._temporary, self._model, self._rng = home, temporary, model, rng
         self._pid, self._code = 0, None
@@ -51,15 +59,9 @@ class Soak:
         """Return the summary, and the samples of the undisturbed stretch."""
         quarter = programs // 4
         ways = cycle(self._ways())
+        model = [] if self._services else ["--model=openai:mock", "--base-url", self._model.url]
         self._start(
-            *(
-                "run",
-                str(TASK),
-                "--name=soak",
-                "--model=openai:mock",
-                "--base-url",
-                self._model.url,
-            ),
+            *("run", str(self.task), "--name=soak", *model),
             *(f"--max-programs={programs}", f"--concurrency={CONCURRENCY}", f"--workers={WORKERS}"),
         )
         self._storm(ways, range(5, quarter), harms // 2)
@@ -70,13 +72,22 @@ class Soak:
         return json.loads(self._out.read_text()), samples
 
     def _ways(self) -> list[tuple[str, Callable[[], None]]]:
-        return [
+        goal, services = self.task / "goal.txt", self._services
+        ways = [
             ("SIGKILL", self._kill),
-            ("full disk under the store", partial(self._fill, self._home)),
+            ("the evaluator's data is deleted", partial(self._spoil, goal.unlink)),
+            ("the database is away", self._take_database_away),
+            ("SIGHUP", self._hang_up),
+            ("every process sleeps past the timeout", self._sleep),
+            ("the evaluator's data changes", partial(self._spoil, lambda: goal.write_text("2"))),
             ("SIGKILL of a sandbox's process", self._kill_sandbox),
-            ("SIGKILL, and again while starting", self._kill_twice),
             ("full disk under TMPDIR", partial(self._fill, self._temporary)),
         ]
+        if services:
+            ways.append(("SIGTERM of the server", partial(services.restart_server, signal.SIGTERM)))
+            return [*ways, ("SIGKILL of the server", self._kill_server)]
+        ways.append(("full disk under the store", partial(self._fill, self._home)))
+        return [*ways, ("SIGKILL, and again while starting", self._kill_twice)]
 
     def _storm(self, ways: Iterator[tuple[str, Callable[[], None]]], span: range, count: int):
         for at in sorted(self._rng.sample(span, count)):
@@ -90,17 +101,51 @@ class Soak:
             harm()
 
     def _calm(self, until: int) -> list[Usage]:
-        samples = []
+        samples, engine = [], self._services.server.pid if self._services else self._pid
         while self._model.programs < until:
             self._until_programs(self._model.programs + 1)
-            samples.append(machine.usage(self._pid, self._temporary))
+            samples.append(machine.usage(engine, self._temporary))
             time.sleep(_SAMPLE_S)
         return samples
 
     def _kill(self) -> None:
+        self.kills += not self._services
         os.kill(self._pid, signal.SIGKILL)
         self._expect_exit("a kill", -signal.SIGKILL)
         self._resume()
+
+    def _kill_server(self) -> None:
+        self.kills += 1
+        self._services.restart_server(signal.SIGKILL)
+
+    def _hang_up(self) -> None:
+        os.kill(self._pid, signal.SIGHUP)
+        self._expect_exit("a hang-up", 130)
+        self._resume()
+
+    def _sleep(self) -> None:
+        for how in (signal.SIGSTOP, signal.SIGCONT):
+            os.kill(-1, how)  # all of this PID namespace but its first process
+            time.sleep(_LONGER_THAN_A_CANDIDATE_S * (how is signal.SIGSTOP))
+
+    def _spoil(self, accident: Callable[[], object]) -> None:
+        accident()
+        self._expect_exit("a change to the task", 1, "ae experiment resume soak")
+        shutil.copy(TASK / "goal.txt", self.task)
+        self._resume()
+
+    def _take_database_away(self) -> None:
+        if self._services:
+            self._services.stop_postgres()
+            time.sleep(3)
+            self._services.start_postgres()
+            return
+        with closing(sqlite3.connect(self.store, timeout=_PATIENCE_S)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            time.sleep(3)
+
+    def _own(self, pids: list[int]) -> list[int]:
+        return [pid for pid in pids if not (self._services and self._services.owns(pid))]
 
     def _kill_twice(self) -> None:
         self._kill()
@@ -111,7 +156,7 @@ class Soak:
         """Kill one of the processes that supervise candidates. The run must go on by itself."""
 
         def lasting() -> list[int]:
-            return [p for p in machine.older_than(_LONGER_THAN_A_CANDIDATE_S) if p != self._pid]
+            return [*set(self._own(machine.older_than(_LONGER_THAN_A_CANDIDATE_S))) - {self._pid}]
 
         self._wait(
             "the sandbox to come of age", lambda: self._has_ended() or len(lasting()) > 3 * WORKERS
@@ -142,7 +187,7 @@ class Soak:
         self._pid = os.posix_spawn(
             sys.executable,
             [sys.executable, "-m", "cladist", *arguments, "--json"],
-            kept | folders,
+            kept | folders | ({"CLADIST_SERVER": self._services.url} if self._services else {}),
             file_actions=[
                 (os.POSIX_SPAWN_OPEN, fd, path, flags, 0o600)
                 for fd, path in ((1, self._out), (2, self._err))
@@ -170,7 +215,7 @@ class Soak:
             self._fault(f"After {after}, it exited with {self._code}:\n{said}")
         self._wait(
             f"its processes to end after {after}",
-            lambda: self._has_ended() and not machine.processes(),
+            lambda: self._has_ended() and not self._own(machine.processes()),
         )
         if left := self._temporary.entries():
             self._fault(f"After {after}, {left} temporary files are left.")
@@ -206,7 +251,9 @@ def growth(samples: list[Usage]) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=int, default=20_000)
-    parser.add_argument("--harms", type=int, default=20, help="kills and full disks, in all")
+    parser.add_argument("--harms", type=int, default=20, help="in all")
+    parser.add_argument("--served", action="store_true", help="through a server on PostgreSQL")
+    parser.add_argument("--construction", action="store_true", help="the result is an object")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     machine.enter()
@@ -216,10 +263,13 @@ def main() -> None:
         home = stack.enter_context(closing(Disk(folder / "home", 32 + options.programs // 150)))
         temporary = stack.enter_context(closing(Disk(folder / "tmp", 32)))
         model = stack.enter_context(faulty_model(options.seed))
-        soak = Soak(folder, home, temporary, model, Random(options.seed))
+        soak = Soak(folder, home, temporary, model, Random(options.seed), options.served)
+        if options.construction:
+            with (soak.task / "evaluator.py").open("a") as evaluator:
+                evaluator.write(TASK.with_name("construction.py").read_text())
         summary, samples = soak.run(options.programs, options.harms)
-        may_lose = CONCURRENCY * (soak.starts - 1)
-        wrong = audit(home.folder / "cladist.db", summary, model.sent, options.programs, may_lose)
+        may_lose = CONCURRENCY * soak.kills
+        wrong = audit(soak.store, summary, model.sent, options.programs, may_lose)
         faults = [*soak.faults, *wrong, *growth(samples)]
     shown = ("sandbox", "programs", "failed", "rejected", "trials", "model_calls")
     print(", ".join(f"{name} {summary[name]}" for name in shown))
