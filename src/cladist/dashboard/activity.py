@@ -64,7 +64,9 @@ def activity(records: ExperimentStore, experiment: Experiment) -> Activity:
     agents = [it.number for it in proposing if it.plan.proposer == AGENT]
     doing = " ".join(part for part in parts if isinstance(part, str))
     is_silent = experiment.config is not None and evaluating > 0 and quiet_s > _SILENT_S
-    return Activity(doing or ("" if agents else "Choosing what to try next."), agents, is_silent)
+    return Activity(
+        doing or ("" if agents else "Waiting for the next proposal."), agents, is_silent
+    )
 
 
 def worker_command(experiment: Experiment, task: Task, server: str) -> str:
