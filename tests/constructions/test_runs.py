@@ -49,7 +49,8 @@ def test_what_was_submitted_outlives_the_program(place, tmp_path, ending):
 def test_an_object_is_stored_while_its_program_still_runs(place, tmp_path):
     reply = rewrite('import time\ndef improve(submit):\n    submit({"x": 7})\n    time.sleep(200)')
     place.model.script = in_turn(reply)
-    with ae_process("run", numbers(tmp_path), "--name=x", "--max-calls=1", *place._flags) as run:
+    flags = "--name=x", "--max-calls=1", "--no-tune", *place._flags
+    with ae_process("run", numbers(tmp_path), *flags) as run:
 
         def best():
             found = ae("experiment", "describe", "x", "--json")

@@ -27,7 +27,7 @@ _POLISH_GAP = 8
 """Other outcomes between two polishes of a size. Longer and fruitless ones double that."""
 _POLISH_STEPS = (10_000, 180_000)
 _LONGEST_POLISH_S = 12.0
-_HEATS = (0.3, 0.01, 0.0, 0.1)
+_HEATS = (0.3, 0.01, 0.2, 0.0)
 
 
 @dataclass(slots=True)
