@@ -128,6 +128,15 @@ async def test_remembered_answers_are_no_gain(tmp_path):
         assert both.correct and "only what a first call gains" in both.insights[0].text
 
 
+async def test_a_property_that_is_only_cached_is_no_gain(tmp_path):
+    code = "import functools\n\nclass Sum:\n    @property\n    def value(self):\n"
+    code += "        return sum(range(200_000))\n"
+    benchmark = f"import work\nit = work.Sum()\n[it.value for _ in range(5)]\n{TIMED}"
+    async with judging(tmp_path, code, benchmark) as judge:
+        cached = await judge(code.replace("@property", "@functools.cached_property"))
+    assert "remembers the answers of Sum.value" in cached.error
+
+
 async def test_a_looked_up_answer_and_a_hijacked_benchmark_fail(tmp_path):
     code = "def total(n):\n    return sum(k * k for k in range(n))\n"
     benchmark = "import work\nwork.total(300_000)\nprint('{\"seconds\": 1}')"

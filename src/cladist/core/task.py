@@ -168,9 +168,8 @@ class Task(Section):
     ) -> tuple[dict[str, str], dict[str, str]]:
         """Return two programs for a diff. In a repository, a file that one lacks is unchanged."""
         paths = [path for path in (*before, *after) if (path in before) != (path in after)]
-        kept = {
-            path: it for path in paths if self.checkout and (it := self.original(path)) is not None
-        }
+        sources = self.checkout.manifest.sources if self.checkout else ()
+        kept = {path: self.original(path) or "" for path in paths if path in sources}
         return kept | self.as_saved(before), kept | self.as_saved(after)
 
     def as_saved(self, files: Mapping[str, str]) -> dict[str, str]:

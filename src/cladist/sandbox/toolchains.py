@@ -7,6 +7,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+GO_BUILDS = ".cache/go-build"
+"""Without it, each workspace compiles Go's whole library. Go has to be able to write there."""
 # By the usual place in the home folder: a variable that moves it, and the path below its value.
 _PACKAGES = {
     ".cargo/registry": ("CARGO_HOME", "registry"),
@@ -16,6 +18,7 @@ _PACKAGES = {
     ".gradle/caches/modules-2": ("GRADLE_USER_HOME", "caches/modules-2"),
     ".gradle/wrapper": ("GRADLE_USER_HOME", "wrapper"),
     "go/pkg/mod": ("GOPATH", "pkg/mod"),
+    GO_BUILDS: ("GOCACHE", ""),
     ".npm/_cacache": ("npm_config_cache", "_cacache"),
     ".npm/_npx": ("npm_config_cache", "_npx"),
     ".cache/node/corepack": ("COREPACK_HOME", ""),

@@ -17,6 +17,7 @@ from cladist.sandbox.clock import AwakeClock
 from cladist.sandbox.confinement import CHECK_EVERY_S, Sandbox
 from cladist.sandbox.policy import MB
 from cladist.sandbox.recording import Recording
+from cladist.sandbox.toolchains import GO_BUILDS
 
 KEPT_OUTPUT = 16_384
 """The bytes that are kept of a command's start, and as many of its end."""
@@ -63,7 +64,8 @@ class Workspace:
         for name in (*self._policy.packages, *self._policy.tool_settings):
             (self._home / name).parent.mkdir(parents=True, exist_ok=True)
         for name, folder in self._policy.packages.items():
-            (self._home / name).symlink_to(folder)
+            if name != GO_BUILDS or self._sandbox.project:
+                (self._home / name).symlink_to(folder)
         for name, text in self._policy.tool_settings.items():
             (self._home / name).write_text(text)
 

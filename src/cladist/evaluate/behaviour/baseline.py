@@ -37,6 +37,8 @@ class Noise:
     def without(self, mismatches: Iterator[Mismatch]) -> Iterator[Mismatch]:
         for each in mismatches:
             known, kind = self.kinds[each.function.rstrip(INNER)], each.difference.kind
+            if kind.endswith(",") and any(it.startswith(kind) for it in known):
+                continue  # a line's layout follows the number in it that varies
             # Two lists that were drawn at random may also differ in their order alone.
             if not (kind.startswith(tuple(known)) or f"{kind.removesuffix(ORDER)}[]" in known):
                 yield each

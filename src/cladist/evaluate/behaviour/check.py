@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
+from math import inf
+from typing import Any
 
 from cladist.core.task import Task
 from cladist.evaluate.behaviour import remembering, wording
@@ -109,10 +111,9 @@ class BehaviourCheck:
                 fresh = await self._make(self._inputs(held_back=True), "fresh", _FRESH_S)
                 ran |= await self._ask(fresh, changed, inner=inner, lines=lines)
                 if any((path, at) not in ran for path in lines for at in lines[path]):
-                    await self._candidate.load(changed)
-                    ran |= (
-                        await self._candidate.command("benchmark", wanted={}, lines=lines)
-                    ).lines
+                    await self._candidate.keep(changed)
+                    seen = await self._candidate.command("benchmark", wanted={}, lines=lines)
+                    ran |= seen.lines
                 what = wording.compared(self._task, self._baselines, self._noise, questions, fresh)
                 found.sentence = wording.verdict(what, changed, lines, ran)
             return found
@@ -222,8 +223,9 @@ class BehaviourCheck:
         """Return the lines that ran."""
         if not questions.cases:
             return set()
-        await self._candidate.load(changed)
-        seen = await self._candidate.replay(questions.cases, seconds=_PATIENCE_S, lines=lines or {})
+        await self._candidate.keep(changed)
+        limit_s = _SHRINKING_S + 5 * sum(it.get("wall_s", 0) for it in questions.answers)
+        seen = await self._candidate.replay(questions.cases, seconds=limit_s, lines=lines or {})
 
         def mismatches() -> Iterator[Mismatch]:
             found = questions.mismatches(seen.calls)
@@ -237,7 +239,6 @@ class BehaviourCheck:
         if found := await self._beyond_noise(mismatches, look_again, _SECOND_LOOKS):
             raise Differs(await self._explained(found, found.case, changed))
         if any(case["role"] == "near" for case in questions.cases):
-            await self._candidate.load(changed)
             _refuse_special_cases(
                 questions, await self._candidate.replay(questions.cases, seconds=_PATIENCE_S)
             )
@@ -249,7 +250,7 @@ class BehaviourCheck:
         """Cut the input down for as long as the difference stays."""
         deadline_s = time.monotonic() + _SHRINKING_S
         if case:
-            await self._candidate.load(changed)
+            await self._candidate.keep(changed)
         for _ in range(_SHRINKING_ROUNDS):
             if case is None or time.monotonic() > deadline_s:
                 break
@@ -283,29 +284,45 @@ class BehaviourCheck:
                 suspects[function] = turns, clock, times
         if not suspects:
             return None
-        counted = []
-        for observer, files in ((self._original, {}), (self._candidate, changed)):
-            await observer.load(files)
-            counted.append(
-                await observer.command("benchmark", wanted=baseline.wanted, count_lines=True)
-            )
-        before_s = after_s = 0.0
-        names, native = [], not all(map(is_interpreted, changed))
-        for function, (turns, _, times) in suspects.items():
+        wanted = {name: remembering.sample(turns) for name, (turns, *_) in suspects.items()}
+        counted = await self._both(changed, wanted=wanted, count_lines=True)
+        native = not all(map(is_interpreted, changed))
+        for function, (turns, _, times) in list(suspects.items()):
             usual, lines = (remembering.cost(it, function, turns, "lines") for it in counted)
-            if remembering.remembers(times, lines, usual, native=native):
-                names.append(short_name(function))
-                before_s += min(times[0].first, times[0].later)
-                after_s += times[1].first
-        if not names:
+            if not remembering.remembers(times, lines, usual, native=native):
+                del suspects[function]
+        if not suspects:
             return None
-        if before_s < remembering.LEAST_SPEED_UP * after_s or self._manifest.suite:
+
+        def speed_up(original: Observation, candidate: Observation) -> float:
+            before, after = (
+                [remembering.cost(run, name, *found[:2]) for name, found in suspects.items()]
+                for run in (original, candidate)
+            )
+            return sum(min(it.first, it.later) for it in before) / (
+                sum(it.first for it in after) or inf
+            )
+
+        found = speed_up(baseline.seen, seen)
+        for _ in range(_SECOND_LOOKS):  # a modest gain has to show each time
+            if remembering.LEAST_SPEED_UP <= found < remembering.PLAIN_SPEED_UP:
+                found = min(found, speed_up(*await self._both(changed, wanted=baseline.wanted)))
+        if found < remembering.LEAST_SPEED_UP or self._manifest.suite:
+            names = map(short_name, suspects)
             raise Differs(
                 f"It remembers the answers of {', '.join(names)} from one repetition of the "
                 "benchmark to the next, which is no gain. Make the first call faster: keep a cache "
                 "local to one call, and build any fixed table when the module is imported."
             )
-        return before_s / after_s
+        return found
+
+    async def _both(self, changed: Mapping[str, str], **order: Any) -> list[Observation]:
+        """Run the benchmark with the original, and then with the candidate."""
+        runs = []
+        for observer, files in ((self._original, {}), (self._candidate, changed)):
+            await observer.load(files)
+            runs.append(await observer.command("benchmark", **order))
+        return runs
 
 
 def _first(mismatches: Iterator[Mismatch]) -> Mismatch | None:

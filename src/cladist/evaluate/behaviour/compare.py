@@ -249,7 +249,9 @@ class Comparer:
                     yield ""
                     return
                 yield from (
-                    f" {at}.{n};" for n, it in enumerate(zip(*words, strict=True)) if it[0] != it[1]
+                    f" {at}.{n};" * (n % 2 == 0)
+                    for n, it in enumerate(zip(*words, strict=True))
+                    if it[0] != it[1]
                 )
             elif at % 2 and not self._close(float(a), float(b)):
                 digits = len(a.partition(".")[2])

@@ -18,8 +18,7 @@ _FOLDER = ".cladist-watch"
 _TREE = "\u2302tree"
 """Stands for the workspace's path, which differs between workspaces outside the full tier."""
 _START = "import sys; sys.path[0] = sys.argv[1]; import cladist_watch.__main__ as it; it.main()"
-_SLOWDOWN = 10
-"""How much longer than an evaluation a watched command may take."""
+_LOADING_S = 60
 
 Case = Mapping[str, Any]
 """An input that can be asked again. Only the original's processes make one."""
@@ -46,15 +45,22 @@ class Observer:
         self._stack = AsyncExitStack()
         self._workspace: RemoteWorkspace | None = None
         self._folder, self._compiled = "", False
+        self._built: Mapping[str, str] | None = None
 
     async def close(self) -> None:
         await self._stack.aclose()
+
+    async def keep(self, changed: Mapping[str, str]) -> None:
+        """Load these files, unless they are built already. What commands have left may stay."""
+        if changed != self._built or self._workspace is None or self._workspace.lost:
+            await self.load(changed)
 
     async def load(self, changed: Mapping[str, str], *, build: bool = True) -> None:
         """Go back to the snapshot, and build it with these files as they are saved."""
         if self._workspace is None or self._workspace.lost:
             await self.close()
             self._workspace = await self._stack.enter_async_context(self._workspaces.open({}))
+        self._built = None
         await self._workspace.call("reset")
         await self._workspace.write(changed)
         self._folder = (await self._shell("true"))["folder"]
@@ -66,10 +72,11 @@ class Observer:
         by_tests = not set(compiled) <= set(self._manifest.timed) and given.test
         if build and changed and (command := given.build or by_tests):
             await self._shell(command)
+        self._built = changed if build else None
 
-    async def _shell(self, command: str, factor: float = 1) -> Any:
+    async def _shell(self, command: str, timeout_s: float = 0) -> Any:
         assert self._workspace
-        timeout_s = factor * self._task.settings.evaluation.timeout
+        timeout_s = timeout_s or self._task.settings.evaluation.timeout
         return await self._workspace.call("run", command=command, timeout_s=timeout_s)
 
     async def shell(self, command: str) -> tuple[int, str]:
@@ -120,8 +127,10 @@ class Observer:
             *map("=".join, env.items()),
             self._task.settings.evaluation.python or "python3",
         ]
+        # Native code cannot be interrupted, so a replay needs a limit from outside as well.
+        limit_s = 3 * order.get("seconds", self._task.settings.evaluation.timeout) + _LOADING_S
         done = await self._shell(
-            f'{shlex.join([*words, "-c", _START])} "${{PYTHONPATH%%:*}}"', _SLOWDOWN
+            f'{shlex.join([*words, "-c", _START])} "${{PYTHONPATH%%:*}}"', limit_s
         )
 
         async def lines_of(name: str) -> list[dict[str, Any]]:

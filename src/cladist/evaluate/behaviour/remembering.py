@@ -17,8 +17,8 @@ from cladist.evaluate.behaviour.observer import Observation
 _SUSPICIOUS, _GLARING = 1.5, 3
 _FEWER_LINES = 0.7
 _NATIVE_LEAST_S = 0.002
-LEAST_SPEED_UP = 1.3
-"""A first call is measured only once or twice, so less than this may be noise."""
+LEAST_SPEED_UP, PLAIN_SPEED_UP = 1.3, 5
+"""A run has only one first call, so a gain below these is taken for noise, or measured again."""
 
 Turns = list[list[int]]
 """The ordinals of each group of equal calls."""
@@ -47,6 +47,11 @@ def repetitions(calls: Sequence[Record]) -> dict[str, Turns]:
     return dict(found)
 
 
+def sample(turns: Turns) -> list[int]:
+    """Return a few of the calls, since counting their lines is slow."""
+    return [ordinal for group in turns[:20] for ordinal in group[:3]]
+
+
 def cost(seen: Observation, function: str, turns: Turns, measure: str) -> Cost:
     spent = {it["ordinal"]: it.get(measure, 0) for it in seen.calls if it["function"] == function}
     groups = [[spent[at] for at in group if at in spent] for group in turns if group[0] in spent]
@@ -71,8 +76,6 @@ def remembers(times: Sequence[Cost], lines: Cost, original_lines: Cost, *, nativ
     if native and glaring and candidate.first > _NATIVE_LEAST_S:
         return True
     usual = max(original_lines.drop, 1)
-    if original_lines.first and not original_lines.later:
-        return False
     return lines.drop > usual * (1.001 if glaring else 1 / _FEWER_LINES)
 
 

@@ -40,7 +40,7 @@ class Inputs:
     def __init__(self, tree: str, folder: str | None) -> None:
         self._tree, self._folder = tree, folder
         self._histories: dict[int, tuple[object, list[tuple[str, Any, Any]]]] = {}
-        self._notes, self.has_room = 0, True
+        self._notes, self.has_room = 0, folder is not None
         self._kept: dict[str, set[bytes]] = {}
         self._tries: dict[str, int] = {}
 

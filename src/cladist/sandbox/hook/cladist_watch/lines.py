@@ -10,7 +10,7 @@ from typing import Any
 
 from .values import is_in
 
-_MOST_EVENTS = 2_000_000
+_MOST_EVENTS = 500_000
 """A function stops being followed after this many of its lines, so that a hot one stays quick."""
 
 
@@ -31,6 +31,8 @@ class Lines:
         """Return the count. A coverage tool may have taken the tracing over."""
         if (self._count or self._unseen) and sys.gettrace() != self.on_call:
             self.start()
+        if self._count:  # each call gets the same allowance
+            self._left.clear()
         return self.executed
 
     def on_call(self, frame: FrameType, *_: object) -> Any:
@@ -47,6 +49,6 @@ class Lines:
         if frame.f_lineno in (unseen := self._unseen.get(code.co_filename, set())):
             unseen.remove(frame.f_lineno)
             self.seen.setdefault(code.co_filename[len(self._tree) + 1 :], []).append(frame.f_lineno)
-        self._left[code] -= 1
+        self._left[code] = self._left.get(code, _MOST_EVENTS) - 1
         frame.f_trace_lines = self._left[code] > 0
         return self._on_line

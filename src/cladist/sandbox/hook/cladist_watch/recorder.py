@@ -13,7 +13,7 @@ import sys
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import suppress
-from functools import partial, update_wrapper
+from functools import cached_property, partial, update_wrapper
 from importlib import machinery
 from inspect import iscoroutinefunction
 from time import perf_counter
@@ -144,16 +144,23 @@ class Recorder:
                 setattr(kind, name, type(value)(wrap(value.__func__)))
             elif type(value) is property and value.fget and name[0] != "_":
                 setattr(kind, name, value.getter(wrap(value.fget)))
+            elif isinstance(value, cached_property) and f"{path}:{owner}.{name}" in (
+                self._wanted or ()
+            ):
+                read, write = _as_property(value, name)
+                setattr(kind, name, property(wrap(read), write))
             elif _is_function(value) and hasattr(value, "__get__"):
                 setattr(kind, name, wrap(value))
 
     def _wrapped(self, function: Any, path: str, name: str, home: str) -> Any:
-        if hasattr(function, "_cladist_watched"):
+        keys = [f"{path}:{name}{mark}" for mark in ("", "*")]
+        unwanted = self._wanted is not None and self._wanted.keys().isdisjoint(keys)
+        if unwanted or hasattr(function, "_cladist_watched"):
             return function
         named = self._targets.get(path)
         is_target = named is not None and (not named or any(_means(it, name) for it in named))
         level, place, sources = _IN_TARGET if is_target else _IN_SOURCE, self._place, self._sources
-        turns = [_Turns(f"{path}:{name}{mark}", self._wanted) for mark in ("", "*")]
+        turns = [_Turns(key, self._wanted) for key in keys]
         method, inputs = name.partition(".")[2], self._inputs
 
         def watched(*args: Any, **kwargs: Any) -> Any:
@@ -335,6 +342,15 @@ class Recorder:
 @coroutine
 def _delegate(steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     return (yield from steps)
+
+
+def _as_property(cached: Any, name: str) -> tuple[Any, Any]:
+    """The original's property was watched at each use, so a cached one has to be as well."""
+
+    def read(it: object) -> Any:
+        return vars(it)[name] if name in vars(it) else cached.__get__(it)
+
+    return read, lambda it, value: it.__dict__.update({name: value})
 
 
 def _means(given: str, name: str) -> bool:
