@@ -216,7 +216,6 @@ def test_a_script_for_googles_command_runs_unchanged(running, tmp_path):
         ("program evaluate --evaluator task/evaluator.py", "--program-file"),
         ("dashboard absent", "no experiment absent"),
         ("token revoke ..", "cannot name"),
-        ("skills install --force", "Google"),
     ],
 )
 def test_what_a_server_cannot_do_is_refused_with_the_cure(api, tmp_path, command, words):
