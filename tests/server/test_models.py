@@ -169,7 +169,7 @@ def test_a_spend_cap_holds_for_calls_in_flight_and_after_a_deletion(served):
 
     with served(dollar, PRICED, spend_caps={"team": 5.5, "*": 2}) as (api, provider, running):
         name = api.running({"maxPrograms": 50, "concurrency": 20})
-        paused = api.wait_for(name, "PAUSED")
+        paused = api.finish(name)  # what is paid for is evaluated first
         assert (paused["stopReason"], len(provider.requests)) == ("spend_cap", 5)
         assert "spend cap" in stop_cause(paused["stopReason"])
         api.call("DeleteAlphaEvolveExperiment", name=name)
