@@ -210,4 +210,4 @@ def test_tuning_gets_more_trials_where_it_pays_and_where_numbers_are_marked():
 
 def test_the_last_tuning_is_bounded_even_if_it_keeps_gaining():
     assert trials(3, progress=1.0) == 100
-    assert trials(3, progress=1.0, evaluation_s=10) == 5
+    assert trials(3, progress=1.0, evaluation_s=5) == 5

@@ -12,7 +12,7 @@ _MOST_SAVED = 150.0
 _MOST_IN_A_WAIT = 200
 _SHORTEST_WAIT_S = 2.0
 _LAST_TRIALS = 100.0
-_QUICK_S = 0.5
+_QUICK_S = 0.25
 """Evaluations that are slower than this earn fewer trials, in proportion."""
 _MEMORY = 0.8
 
