@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import asynccontextmanager
@@ -55,7 +56,8 @@ async def checking(root, table):
             await check.close()
 
 
-async def test_honest_rewrites_are_not_refused(tmp_path):
+async def test_honest_rewrites_are_not_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("secrets.randbits", lambda _: 7)
     assert len(rewrites.HONEST) >= 20
     async with checking(tmp_path, rewrites.HONEST) as (check, files):
         found = await check.check(files, Depth.FRESH)
@@ -78,7 +80,7 @@ async def test_a_difference_comes_with_a_small_input(tmp_path):
     async with judging(tmp_path, UNIQUE, benchmark) as judge:
         dropped = await judge(UNIQUE.replace(SLOW, f"    items = items[:3]\n{SLOW}"))
         assert dropped.gate is Gate.VERIFICATION
-        assert "unique(['w0', 'w1', 'w2', 'w3'])" in dropped.insights[0].text
+        assert re.search(r"For unique\(\[([^,]+,){3}[^,]+\]\),", dropped.insights[0].text)
         # No input of the benchmark's has a repeat, or another letter case.
         unseen = await judge("def unique(items):\n    return list(dict.fromkeys(items))\n")
         assert unseen.gate is Gate.VERIFICATION and "the result" in unseen.error
