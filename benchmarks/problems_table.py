@@ -1,8 +1,7 @@
-"""Give every built-in problem a short run with no model, and rewrite the table in the docs."""
+"""Give every built-in problem a short run with no model, and print a table."""
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,6 @@ from pathlib import Path
 
 from cladist.problems import catalog, records
 
-PAGE = Path(__file__).parents[1] / "docs" / "problems.md"
 AE = Path(sys.executable).with_name("ae")
 SERIAL = ["--seed", "1", "--workers", "1", "--concurrency", "1"]
 PROGRAMS = 150
@@ -54,8 +52,6 @@ def main() -> None:
     with ThreadPoolExecutor(3) as pool:
         rows = list(pool.map(cells, catalog.names()))
     table = "".join(f"| {' | '.join(row)} |\n" for row in [HEADER, ["---"] * len(HEADER), *rows])
-    old_table = re.compile(r"^\| Problem \| Objective \|.*\n(?:\|.*\n)*", re.MULTILINE)
-    PAGE.write_text(old_table.sub(lambda _: table, PAGE.read_text("utf-8")), "utf-8")
     print(table)
 
 

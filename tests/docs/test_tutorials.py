@@ -16,9 +16,9 @@ SMALLER = {
     "--max-cost 1": "--max-calls 1 --no-tune",
 }
 EXPECTED = {
-    "repository": ["Confirmed", "faster.md"],
+    "repository": ["Improved", "faster.md"],
     "heuristic": ["held-out", "diff --git"],
-    "construction": ["Confirmed", "valid"],
+    "construction": ["Improved", ": valid"],
 }
 
 

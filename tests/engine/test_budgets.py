@@ -155,3 +155,11 @@ def test_a_search_with_nothing_to_change_ends_and_says_so(tmp_path):
     result = cladist.evolve(task, quiet=True)
     assert (result.stop_reason, result.programs) == ("exhausted", 1)
     assert "--model" in result.message
+
+
+def test_an_edit_of_layout_is_evaluated_where_the_evaluator_scores_the_text(tmp_path):
+    evaluator = "def score(program):\n    return -len(program.files['initial_program.py'])\n"
+    result, _ = evolve(
+        write_task(tmp_path / "t", evaluator), in_turn(rewrite("VALUE=1")), max_calls=1
+    )
+    assert (result.verdict, result.best_score - result.initial_score) == ("improved", 2)

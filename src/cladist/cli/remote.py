@@ -70,7 +70,12 @@ def resume(experiment: str, mends: Mends, models: ModelFlags | None, *groups: ob
             work = remote.resume(server, found, task, wanted, control, mends)
             return _conclude(catalog, run_in_foreground(work, control), task, control)
         is_ours = found["policy"] == FULL.name
-        if shared(wanted) != wanted or wanted.keys() & {"evaluation", "workers"} or mends.task or mends.holdout:
+        if (
+            shared(wanted) != wanted
+            or wanted.keys() & {"evaluation", "workers"}
+            or mends.task
+            or mends.holdout
+        ):
             raise InputError("The flags for the task and its evaluation go to ae worker.")
         if is_ours:
             run = ResumedRun(changes=wanted, rescore=mends.rescore)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from cladist.propose.machine import describe_machine
 from cladist.runner.initial import first_evaluation
 from cladist.runner.repository import vet_commands
 from cladist.search.mix import may_use_agents
+from cladist.source.blocks import bodies, line_ending, with_bodies
 from cladist.tasks.constructions import with_constructions
 from cladist.tasks.repository.snapshot import with_holdout
 from cladist.wire.resources import Json
@@ -26,6 +28,7 @@ _SHARED_PROCESS = (
     "this task's programs must run where the evaluator's files are. "
     "An evaluator with score(program), on this machine, keeps them apart."
 )
+_READS_TEXT = re.compile(r"program\.files|getsize|st_size|len\((code|source|text|open|.*\.read)")
 _TRIES = 2
 _OTHER_MACHINE = 1e-9
 """How far the same steady score may differ, as another processor rounds it."""
@@ -59,9 +62,33 @@ async def vet(
     if first.correct:
         objective = {"objective": task.choose_objective(first.metrics)}
         task = task.with_settings(task.settings.updated(objective, "the evaluator's metrics"))
+        if await _scores_its_text(task, backend, first):
+            exact = {"search": {"near_duplicates": False}}
+            task = task.with_settings(task.settings.updated(exact, "the evaluator"))
     return task.model_copy(
         update={"machine": await asyncio.to_thread(describe_machine, task)}
     ), first
+
+
+async def _scores_its_text(task: Task, backend: Backend, first: Evaluation) -> bool:
+    """Tell whether a mere comment changes the score, so that edits of layout are worth a try."""
+    settings, (main, text) = task.settings, next(iter(task.files.items()))
+    if task.checkout or not (task.scorer and settings.search.near_duplicates and bodies(text)):
+        return False
+    if not _READS_TEXT.search(task.scorer.script.read_text(errors="replace")):
+        return False
+    line = next(it for it in text.splitlines() if "EVOLVE-BLOCK-START" in it)
+    comment = line.replace("EVOLVE-BLOCK-START", "A remark") + line_ending(text)
+    longer = {**task.files, main: with_bodies(text, [it + comment for it in bodies(text)])}
+    objective = settings.objective or ""
+    for files, is_same in ((longer, False), (task.files, True)):  # the second rules out noise
+        found = await backend.evaluate(Job(files, objective=objective))
+        if (
+            not found.correct
+            or (found.metrics.get(objective) == first.metrics.get(objective)) != is_same
+        ):
+            return False
+    return True
 
 
 async def with_agents(
