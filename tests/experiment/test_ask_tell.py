@@ -144,3 +144,29 @@ def test_a_callbacks_error_pauses_the_run_and_is_raised(task):
 def test_a_function_that_fails_pauses_the_run_with_its_error(task):
     with pytest.warns(UserWarning, match="KeyError: 'text'"):
         assert cladist.evolve(task, model=lambda _: {}["text"], tune=False).state == "PAUSED"
+
+
+def by_instance(tmp_path):
+    evaluator = """
+        def score(program):
+            scores = program.call("value")
+            return {"score": sum(scores.values()) / len(scores), "instances": scores}
+    """
+    return write_task(tmp_path / "task", evaluator, valued({"a": 4, "b": 2})[MAIN])
+
+
+def test_the_best_on_one_instance_is_a_parent_and_the_verdict_pairs_by_instance(tmp_path):
+    with cladist.open_experiment(by_instance(tmp_path), seed=1) as experiment:
+        trial = experiment.ask()
+        specialist = experiment.tell(trial, files=valued({"a": -90, "b": 9})).program
+        for a in range(5, 15):
+            experiment.tell(trial, files=valued({"a": a, "b": 1}))
+        assert 3 <= [experiment.ask().parent for _ in range(60)].count(specialist) <= 20
+        assert experiment.finish().gain.instances == {"a": 10, "b": -1}
+
+
+def test_leaving_a_hard_instance_out_is_no_gain(tmp_path):
+    with cladist.open_experiment(by_instance(tmp_path)) as experiment:
+        assert experiment.tell(experiment.ask(), files=valued({"a": 4})).score == 4
+        result = experiment.finish()
+    assert (result.verdict, "leaves instances out" in result.message) == ("no_gain", True)

@@ -20,7 +20,7 @@ from tests.runs import SERIAL, ae, evolve, in_turn, rewrite, write_task
 from tests.server.servers import server
 
 RECORD = Path(__file__).with_name("surface.txt")
-FREE_KEYS = ("timings_s", "initial_metrics", "best_metrics")
+FREE_KEYS = ("timings_s", "initial_metrics", "best_metrics", "instances")
 
 
 def python_names():

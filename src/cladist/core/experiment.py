@@ -66,6 +66,8 @@ class Gain:
     initial_metrics: Mapping[str, float | None] = field(default_factory=dict)
     """With ``best_metrics``, the mean of every metric in the fresh measurements."""
     best_metrics: Mapping[str, float | None] = field(default_factory=dict)
+    instances: Mapping[str, float] = field(default_factory=dict)
+    """The mean change on each instance, between measurements with the same seed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,7 +39,7 @@ class Confirmer:
     measure: Measure
     seeds: Iterator[int]
     held_out: bool
-    _seen: dict[int, list[Evaluation]] = field(default_factory=dict)
+    _seen: dict[int, dict[int, Evaluation]] = field(default_factory=dict)
     _errors: dict[int, str] = field(default_factory=dict)
 
     async def confirm(self, contenders: Sequence[Entry]) -> Confirmation:
@@ -62,6 +62,8 @@ class Confirmer:
             elif found.winner is None:
                 shown = shown or found.gain
                 losses.trail(entry.number, ahead=bool(found.gain and _is_ahead(found.gain)))
+            elif self._gains_by_omission(entry):
+                losses.fail(entry.number, "It leaves instances out, and gains nothing on the rest.")
             elif (audit := await self.measure(entry, Purpose.AUDIT, 0)).correct:
                 return replace(found, check=audit.check)
             else:
@@ -176,11 +178,30 @@ class Confirmer:
         self, entry: Entry, scores: tuple[float, float], ends: tuple[float, float], rounds: int
     ) -> Gain:
         metrics = self._metrics(self.initial), self._metrics(entry)
-        return Gain(*scores, *ends, rounds, self.held_out, *metrics)
+        return Gain(*scores, *ends, rounds, self.held_out, *metrics, self._changes(entry))
+
+    def _pairs(self, entry: Entry) -> list[tuple[Evaluation, Evaluation]]:
+        starts, ends = (self._seen.get(number, {}) for number in (0, entry.number))
+        return [(starts[seed], end) for seed, end in ends.items() if seed in starts]
+
+    def _changes(self, entry: Entry) -> dict[str, float]:
+        changes: dict[str, list[float]] = {}
+        for start, end in self._pairs(entry):
+            for name in (name for name in start.instances if name in end.instances):
+                change = statistics.finite(end.instances[name] - start.instances[name])
+                changes.setdefault(name, []).append(change)
+        return {name: statistics.mean(each) for name, each in changes.items()}
+
+    def _gains_by_omission(self, entry: Entry) -> bool:
+        """Tell whether it lacks some instances, and is no better on those that it has."""
+        lacks = any(
+            start.instances.keys() > end.instances.keys() for start, end in self._pairs(entry)
+        )
+        return lacks and sum(self._changes(entry).values()) <= 0
 
     def _metrics(self, entry: Entry) -> Mapping[str, float | None]:
         assert entry.evaluation is not None
-        return average(self._seen.get(entry.number) or [entry.evaluation]).metrics
+        return average([*self._seen.get(entry.number, {}).values()] or [entry.evaluation]).metrics
 
     async def _round(self, entries: list[Entry], *, backwards: bool = False) -> list[Rank | None]:
         """Measure programs on one seed, one at a time so that they do not compete."""
@@ -191,7 +212,7 @@ class Confirmer:
         purpose = Purpose.HOLDOUT if self.held_out else Purpose.REPEAT
         evaluation = await self.measure(entry, purpose, seed)
         if evaluation.correct:
-            self._seen.setdefault(entry.number, []).append(evaluation)
+            self._seen.setdefault(entry.number, {})[seed] = evaluation
         else:
             self._errors[entry.number] = evaluation.error or ""
         return _correct_rank(evaluation)

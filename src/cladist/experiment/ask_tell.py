@@ -103,7 +103,8 @@ class AsyncOpenExperiment:
             return await self._run.start(task)
         given = {key: changes[key] for key in _FIXED if key in changes}
         differs = stored.settings.updated(given, "the options") != stored.settings
-        if differs or stored.files != task.files:
+        # A repository's experiment has its snapshot, whatever has become of the tree.
+        if differs or (stored.files != task.files and not (stored.checkout and task.checkout)):
             raise InputError(
                 f"{name} exists, and began with other {'settings' if differs else 'files'}. Choose "
                 f"another name. To build on its best program, add start_from={name!r}."

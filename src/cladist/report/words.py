@@ -169,5 +169,12 @@ def verdict_sentence(summary: Mapping[str, Any]) -> str:
             f"{_CAUTION if speedup >= _IMPLAUSIBLE_SPEEDUP else ''}"
         )
     if verdict == "improved":
-        return f"Improved. {where}: {figures}."
+        return f"Improved. {where}: {figures}.{_by_instance(gain.get('instances') or {})}"
     return f"No gain: the lead did not hold up, so the initial program stands. {where}: {figures}."
+
+
+def _by_instance(changes: Mapping[str, float]) -> str:
+    better, worse = (sum(sign * change > 0 for change in changes.values()) for sign in (1, -1))
+    return f" It is better on {better} of {len(changes)} instances, and worse on {worse}." * bool(
+        changes
+    )

@@ -1,4 +1,4 @@
-"""The programs that no other beats on every metric."""
+"""The programs that no other beats on every metric, or on some instance."""
 
 import math
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from cladist.search.members import Member
 
 _LARGEST = 32
+_MOST = 10_000
 
 
 class Front:
@@ -45,3 +46,20 @@ class Front:
 
 def _covers(one: list[float], other: list[float]) -> bool:
     return all(map(float.__ge__, one, other))
+
+
+class Specialists:
+    """The best program on each of the task's instances."""
+
+    def __init__(self) -> None:
+        self._best: dict[str, tuple[float, Member]] = {}
+
+    def add(self, member: Member, instances: Mapping[str, float]) -> None:
+        for name, score in instances.items():
+            held = self._best.get(name)
+            if (score, member.rank) > (held[0], held[1].rank) if held else len(self._best) < _MOST:
+                self._best[name] = score, member
+
+    def other_than(self, leader: Member) -> list[Member]:
+        """List each once for every instance that it wins."""
+        return [member for _, member in self._best.values() if member is not leader]

@@ -11,13 +11,14 @@ from cladist.core.settings.search import SearchSettings
 from cladist.search.cells import Grid, locate
 from cladist.search.members import UNRANKED, Family, Member, distance, draw_by_rank, draw_neglected
 from cladist.search.novelty import Novelty
-from cladist.search.pareto import Front
+from cladist.search.pareto import Front, Specialists
 
 ASIDE = -1
 """The line of a child that joins its island's line only if it is the best of all."""
 
 _LINE_LENGTH = 8
 _CELL_SHARE = 0.03
+_SPECIALIST_SHARE = 0.15
 _FOLLOWER_SHARES = (0.03, 0.9)
 _FULL_STALL = 2.4
 """The followers have their largest share once the leader has stalled this many times over."""
@@ -91,6 +92,7 @@ class Population:
         self.islands = [Island(Grid(settings.features), patience) for _ in range(settings.islands)]
         self.members: dict[int, Member] = {}
         self.front = Front()
+        self._specialists = Specialists()
         self._leader = self.islands[0]
         self._families: dict[int, Family] = {}
         self._novelty = Novelty()
@@ -119,6 +121,9 @@ class Population:
         index = self.islands.index(island)
         if rng.random() < self._settings.pareto_probability and self.front.members:
             return Pick(rng.choice(self.front.members), index, ASIDE)
+        specialists = self._specialists.other_than(self.best)
+        if specialists and rng.random() < _SPECIALIST_SHARE:
+            return Pick(draw_neglected(specialists, rng), index, ASIDE)
         if rng.random() < _CELL_SHARE * min(island.idle / self._patience, 2):
             return Pick(draw_neglected(island.grid.elites, rng), index, ASIDE)
         return Pick(draw_by_rank(island.top, rng, self._pressure), index, island.line)
@@ -201,6 +206,8 @@ class Population:
             self._novelty.add(member)
         if self._settings.pareto_probability and member.is_measured:
             self.front.add(member, outcome.metrics)
+        if outcome.instances and member.is_measured:
+            self._specialists.add(member, outcome.instances)
         return member
 
     def _admit(self, plan: Plan, outcome: Outcome, parent: Member) -> Beaten:
