@@ -8,11 +8,12 @@ import pytest
 
 from cladist.core.evaluation import Job
 from cladist.evaluate.harness import open_harness
-from cladist.source.editable import is_source, objections
+from cladist.source.editable import is_source, objections, read_copy
 from cladist.source.working_copy import program_from
 from cladist.tasks.repository.profiling import _target_of
 from cladist.tasks.repository.snapshot import with_snapshot
 from cladist.tasks.repository.spans import spans_of
+from cladist.wire.runs import for_server
 from tests.repository.test_commands import load
 from tests.repository.trees import edit, git, write_tree
 from tests.runs import SERIAL, ae, evolve, in_turn
@@ -105,6 +106,9 @@ async def test_an_agent_may_change_and_add_source_and_nothing_else(tmp_path):
         before, after = task.as_saved_pair(task.files, files)
         assert {path: it for path, it in after.items() if it != before.get(path)} == changes
         assert before["pkg/idle.py"] == PROJECT["pkg/idle.py"] and "pkg/quick.py" not in before
+        assert program_from(task.files, saved | changes, for_server(task)) == files
+        copy = write_tree(tmp_path.with_name(f"{tmp_path.name}-copy"), PROJECT | saved | changes)
+        assert read_copy(task, copy, task.files) == after
         assert [*objections(task, files)] == [
             "pkg/work.py imports conftest, which the repository does not depend on."
         ]

@@ -12,7 +12,6 @@ from cladist.cli.sources import open_catalog
 from cladist.core.errors import InputError
 from cladist.report.apply import apply_change
 from cladist.report.branch import Commit, make_branch, messages
-from cladist.report.catalog import Catalog
 from cladist.report.words import dollars
 
 app = App(name="results", help="Get the best programs, the history and the patch.")
@@ -98,9 +97,7 @@ def apply(
                 f"ae results apply {experiment} --task FOLDER"
             )
         best, root = summary["best_program"], Path(folder).resolve()
-        before = (
-            catalog.originals(best) if isinstance(catalog, Catalog) else catalog.files(initial)[0]
-        )
+        before = catalog.originals(best)
         steps = [(f"{found['id']}-{at}", text) for at, text in messages(summary)] if branch else []
         commits, files = [], before
         for program, message in steps or [(best, f"Apply the result of {found['nickname']}")]:

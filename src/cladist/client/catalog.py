@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from cladist.client.connection import ServerConnection
 from cladist.client.started import StartedHere
+from cladist.core.task import Task
 from cladist.wire.resources import Json, present
 
 
@@ -42,6 +43,20 @@ class RemoteCatalog:
 
     def add(self, reference: str, files: Mapping[str, str], description: str) -> Json:
         return self.post("program", {"files": files, "description": description}, reference)
+
+    def task(self, reference: str) -> Task | None:
+        """Return it as the server has it, if it is a repository."""
+        found = self._view("layout", reference).get("repository")
+        return Task.model_validate(found) if found else None
+
+    def originals(self, reference: str) -> dict[str, str]:
+        files, experiment = (
+            self.files(reference)[0],
+            self.program(reference)["name"].rsplit("/", 2)[0],
+        )
+        if task := self.task(experiment):
+            return task.as_saved_pair(task.files, files)[0]
+        return self.files(f"{self.experiment(experiment)['id']}-0")[0]
 
     def layout(self, reference: str) -> Json:
         task = self.started_here(self.experiment(reference)["id"]).task()

@@ -58,6 +58,8 @@ class Checkout(Section):
     imports: tuple[str, ...] = ()
     """The folders in it from which the evolving modules are imported."""
     manifest: Manifest = Manifest()
+    texts: dict[str, str] = {}
+    """On a server, which has no snapshot: the source files that an agent may change."""
 
 
 class Task(Section):
@@ -153,6 +155,8 @@ class Task(Section):
         """Return a file as it was saved when the run began, or None if there was none."""
         if path in self.files:
             return self.as_saved({path: self.files[path]})[path]
+        if self.checkout and path in self.checkout.texts:
+            return self.checkout.texts[path]
         if (
             self.checkout
             and self.scorer

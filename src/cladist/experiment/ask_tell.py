@@ -26,6 +26,7 @@ from cladist.report.export import export_rows
 from cladist.report.words import stop_cause
 from cladist.runner.prepare import Mends
 from cladist.runner.result import Result
+from cladist.source.editable import read_copy
 from cladist.store.experiment_store import ExperimentStore
 
 T = TypeVar("T")
@@ -174,10 +175,7 @@ class AsyncOpenExperiment:
 
     def read_files(self, folder: Path, trial: Trial) -> dict[str, str]:
         """Return the program's files as they are in a folder."""
-        try:
-            return {path: (folder / path).read_bytes().decode() for path in trial.files}
-        except (OSError, UnicodeError) as error:
-            raise InputError(f"The program's files cannot be read in {folder}: {error}") from None
+        return read_copy(self._task, folder, trial.files)
 
     async def _outcome(self, number: int) -> TrialOutcome:
         records, trials = self._records, self._trials

@@ -102,7 +102,7 @@ class AgentPrompts(PromptBuilder):
         names = ("build", "test", "benchmark")
         commands = [f"{it} with `{text}`" for it in names if (text := getattr(repository, it))]
         how += _HIDDEN_MARKERS * bool(task.unmarked)
-        if task.checkout and task.scorer:
+        if task.checkout:
             how += _OPEN if task.checkout.manifest.open else _NEW_FILES
         super().__init__(
             task, how + _COMMANDS.format(commands="; ".join(commands)) * bool(commands)

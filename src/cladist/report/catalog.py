@@ -8,6 +8,7 @@ from cladist.core.attempts import Proposal
 from cladist.core.errors import InputError, WrongState
 from cladist.core.experiment import Entry, Experiment, Phase, State, Stop
 from cladist.core.home import function_tasks_folder, trees_folder
+from cladist.core.task import Task
 from cladist.report.constructions import rows_as_json
 from cladist.report.curve import Against, curve_of
 from cladist.report.export import export_rows
@@ -83,10 +84,17 @@ class Catalog:
         )
         return self.program(f"{records.id}-{number}")
 
+    def task(self, reference: str) -> Task | None:
+        return self._store.find(reference).task()
+
     def layout(self, reference: str) -> Json:
         """Return the files whose markers are ours, and the folder of the user's own, if known."""
         task = self._store.find(reference).task()
-        return {"unmarked": list(task.unmarked), "folder": task.scorer and str(task.folder)}
+        layout: Json = {"unmarked": list(task.unmarked), "folder": task.scorer and str(task.folder)}
+        if task.checkout:
+            parts = {"name", "files", "unmarked", "checkout"}
+            layout["repository"] = task.model_dump(mode="json", include=parts)
+        return layout
 
     def programs(self, reference: str, state: str | None = None, order_by: str = "") -> list[Json]:
         phases = PROGRAM_PHASES if state is None else PHASES.get(state.upper())

@@ -39,6 +39,7 @@ async def start(
         notice("The task's own models are not used: a server has those of its operator.")
     server.api("GET", f"{server.target.collection_name}/engines")  # fail before the evaluation
     with with_snapshot(task) as frozen:
+        earlier = earlier and earlier.fitted(frozen)
         async with open_evaluator(frozen, notice) as backend:
             frozen, first = await vet(frozen, backend, notice)
             frozen, isolates = await with_agents(frozen, backend, notice)

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 from cladist.client.bodies import files_of
 from cladist.core.attempts import Proposal
 from cladist.core.constructions import DOCUMENT
-from cladist.core.errors import InputError
+from cladist.core.errors import EditError, InputError
 from cladist.core.evaluation import Evaluation
 from cladist.core.task import Task
 from cladist.report.apply import merge
-from cladist.report.catalog import Catalog
 from cladist.runner.objects import OPTIONAL, Document, names_a_file, read_object, sized_like
 from cladist.source.blocks import bodies, with_bodies
+from cladist.source.editable import may_change, read_copy
 from cladist.source.working_copy import program_from
 from cladist.store.experiment_store import ExperimentStore
+from cladist.tasks.files import read_exact
 from cladist.tasks.program import read_start
 from cladist.wire.resources import Json
 
@@ -69,10 +70,8 @@ def earlier_best(task: Task, catalog: "AnyCatalog", reference: str) -> Earlier:
     if best is None:
         raise InputError(f"{reference} has no correct program to start from.")
     found = files_of(catalog.program(best))
-    if task.checkout and found.keys() != task.files.keys() and isinstance(catalog, Catalog):
+    if task.checkout and found.keys() != task.files.keys():
         return Earlier(catalog.files(best)[0], replaced=catalog.originals(best))
-    if not task.files:
-        raise InputError("On a server, --start-from needs --evolve.")
     files = _transplanted(task.files, found, f"The best program of {reference}")
     artifacts = catalog.files(best)[1] if task.settings.evaluation.carry else {}
     objects = _objects(catalog, reference, best) if task.constructs else []
@@ -116,8 +115,30 @@ def add_program(catalog: "AnyCatalog", reference: str, path: Path) -> Json:
     if "initialAlphaEvolveProgram" not in experiment:
         raise InputError(f"{experiment['nickname']} has not started yet.")
     initial, path = files_of(catalog.program(f"{experiment['id']}-0")), path.resolve()
-    files = read_start(path.parent, path.name, initial, bool(catalog.layout(reference)["unmarked"]))
+    task = catalog.task(reference)
+    if task and task.checkout:
+        files = _from_repository(task, initial, path)
+    else:
+        bare = bool(catalog.layout(reference)["unmarked"])
+        files = read_start(path.parent, path.name, initial, bare)
     return catalog.add(reference, files, f"Added by the user, from {path.name}")
+
+
+def _from_repository(task: Task, initial: Mapping[str, str], path: Path) -> dict[str, str]:
+    """Take a copy's changed source files, or one file in the place of that of its name."""
+    assert task.checkout
+    saved = task.as_saved(initial)
+    if path.is_dir():
+        saved |= read_copy(task, path, [name for name in initial if (path / name).is_file()])
+    else:
+        known = [*initial, *(it for it in task.checkout.manifest.sources if may_change(task, it))]
+        named = [it for it in known if path.as_posix().endswith(f"/{it}")]
+        named = named or [it for it in known if Path(it).name == path.name] or list(initial)
+        saved[named[0]] = read_exact(path.parent, path)
+    try:
+        return program_from(initial, saved, task)
+    except EditError as error:
+        raise InputError(str(error)) from None
 
 
 def _transplanted(into: Mapping[str, str], source: Mapping[str, str], what: str) -> dict[str, str]:

@@ -1,13 +1,16 @@
 """Which files of a repository may change or be added, and what may not be put in them."""
 
 import ast
+import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from warnings import catch_warnings
 
+from cladist.core.errors import InputError
+from cladist.core.manifest import Manifest
 from cladist.core.task import Task
 from cladist.source.blocks import BOM
 
@@ -55,21 +58,49 @@ def is_source(path: str) -> bool:
 
 def may_change(task: Task, path: str) -> bool:
     """Tell whether a program may hold this file, which the initial one does not."""
-    if task.checkout is None or task.scorer is None:
+    if task.checkout is None:
         return False
-    manifest, place = task.checkout.manifest, task.scorer.root / path
-    if place.exists() or place.is_symlink():
-        return manifest.open and path in manifest.sources
-    if not is_source(path) or path.startswith(tuple(f"{it}/" for it in manifest.in_place)):
+    manifest = task.checkout.manifest
+    if path in manifest.sources:
+        return manifest.open and task.original(path) is not None
+    exists = path in manifest.frozen or (task.scorer and os.path.lexists(task.scorer.root / path))
+    installed = tuple(f"{it}/" for it in manifest.in_place)
+    if exists or not is_source(path) or path.startswith(installed):
         return False
-    # A module at the top of the import path would take the place of a library of its name.
+    return not (path.endswith(".py") and _hides_a_library(path, manifest))
+
+
+def _hides_a_library(path: str, manifest: Manifest) -> bool:
+    """A new module outside any package would take the place of a library of its name."""
     taken = {*sys.stdlib_module_names, *_RUNNERS, *manifest.libraries}
-    parts = PurePosixPath(path).with_suffix("").parts
-    for at, part in enumerate(parts if path.endswith(".py") else ()):
-        above = task.scorer.root.joinpath(*parts[:at])
-        if not (above / part).is_dir():
-            return part not in taken or (above / "__init__.py").exists()
-    return not path.endswith(".py") or len(parts) < 2 or parts[-2] not in taken
+    folders = {folder for it in manifest.sources for folder in PurePosixPath(it).parents}
+    place = PurePosixPath()
+    for part in PurePosixPath(path).with_suffix("").parts:
+        if place / part not in folders:
+            return part in taken and str(place / "__init__.py") not in manifest.sources
+        place /= part
+    return False
+
+
+def read_copy(task: Task, folder: Path, paths: Iterable[str]) -> dict[str, str]:
+    """Return these files from a copy of the task, and in a repository its other changed code."""
+    try:
+        files = {path: (folder / path).read_bytes().decode() for path in paths}
+        found = {}
+        for top, folders, names in os.walk(folder) if task.checkout else ():
+            installed = (it for it in folders if Path(top, it, "pyvenv.cfg").exists())
+            left_out = {*installed, "node_modules", "target", "__pycache__"}
+            folders[:] = [it for it in folders if it not in left_out and not it.startswith(".")]
+            for path in (Path(top, name).relative_to(folder).as_posix() for name in names):
+                if path not in files and is_source(path) and may_change(task, path):
+                    found[path] = (folder / path).read_bytes().decode(errors="replace")
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"The program's files cannot be read in {folder}: {error}") from None
+    files |= {path: it for path, it in found.items() if task.original(path) not in (None, it)}
+    new = {path: it for path, it in found.items() if task.original(path) is None}
+    while needed := {path: new.pop(path) for path in list(new) if is_needed(path, files)}:
+        files |= needed
+    return files
 
 
 def is_needed(path: str, others: Mapping[str, str]) -> bool:

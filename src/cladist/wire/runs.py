@@ -38,13 +38,32 @@ def shared(changes: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
+_MOST_SOURCE_CHARS = 4_000_000
+
+
 def for_server(task: Task) -> Task:
     """Return the task without its evaluator, and without all that is about this machine."""
     settings = Settings.model_validate(shared(task.settings.model_dump(exclude_unset=True)))
-    checkout = task.checkout and task.checkout.model_copy(update={"root": Path()})
+    checkout = task.checkout and task.checkout.model_copy(
+        update={"root": Path(), "texts": _sources(task)}
+    )
     return task.model_copy(
         update={"scorer": None, "checkout": checkout, "settings": settings, "notices": ()}
     )
+
+
+def _sources(task: Task) -> dict[str, str]:
+    """Return as much of the code that may change as fits, first what the benchmark runs."""
+    assert task.checkout
+    manifest, texts, room = task.checkout.manifest, {}, _MOST_SOURCE_CHARS
+    for path in dict.fromkeys([*manifest.timed, *manifest.sources] if manifest.open else ()):
+        if (
+            path not in task.files
+            and (text := task.original(path)) is not None
+            and len(text) <= room
+        ):
+            texts[path], room = text, room - len(text)
+    return texts
 
 
 class NewProgram(Body):
