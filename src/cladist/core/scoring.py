@@ -96,10 +96,14 @@ def derive(first: Evaluation, repeats: Sequence[Evaluation]) -> tuple[Evaluation
 
 def rank(evaluation: Evaluation) -> Rank | None:
     """Return a judged evaluation's place in the order, or None if it may not breed."""
-    if evaluation.gate is Gate.VERIFICATION and evaluation.passed > 0:
-        return Rank(False, 0, evaluation.passed)
-    if evaluation.gate is None and evaluation.score is not None:
-        return Rank(True, -evaluation.stages_left, evaluation.score)
+    return rank_of(evaluation.gate, evaluation.passed, evaluation.stages_left, evaluation.score)
+
+
+def rank_of(gate: Gate | None, passed: float, stages_left: int, score: float | None) -> Rank | None:
+    if gate is Gate.VERIFICATION and passed > 0:
+        return Rank(False, 0, passed)
+    if gate is None and score is not None:
+        return Rank(True, -stages_left, score)
     return None
 
 

@@ -14,22 +14,23 @@ from cladist.core.experiment import Experiment, Phase, State
 from cladist.core.scoring import judge
 from cladist.source.fingerprint import fingerprint
 from cladist.source.traits import traits
-from cladist.store import blobs, measurements, results, rows, schema
+from cladist.store import blobs, measurements, prepared, results, rows, schema
 from cladist.store.schema import attempts, jobs
-from cladist.store.scope import EXPERIMENT, READ_ATTEMPT, READ_EXPERIMENT, Change, Scope
+from cladist.store.scope import EXPERIMENT, NUMBER, READ_ATTEMPT, READ_EXPERIMENT, Change, Scope
 
 _BATCH = 2000
 _INSTANT_S = 0.001
 _MINE = attempts.c.experiment == EXPERIMENT
-_NOT_IN_OUTCOMES = ("files", "insights", "content", "description", "fingerprint", "spent", "inputs")
-_LIGHT = [column for column in attempts.c if column.name not in _NOT_IN_OUTCOMES]
 _FINISHED = (
-    sa.select(*_LIGHT)
+    sa.select(*(attempts.c[name] for name in rows.OUTCOME_COLUMNS))
     .where(_MINE, attempts.c.sequence.between(sa.bindparam("first"), sa.bindparam("last")))
     .order_by(attempts.c.sequence)
 )
 _UNFINISHED = sa.select(attempts.c.number, attempts.c.phase, attempts.c.trial).where(
     _MINE, attempts.c.sequence.is_(None)
+)
+_DROP_COMMAND = jobs.delete().where(
+    jobs.c.experiment == EXPERIMENT, jobs.c.program == NUMBER, jobs.c.purpose == Purpose.COMMAND
 )
 _TWIN = sa.select(attempts.c.number).where(_MINE, attempts.c.fingerprint == sa.bindparam("f"))
 
@@ -121,12 +122,10 @@ class Attempts:
             digest["fingerprint"] = number.to_bytes(16)
         with self._scope.change(durable=False, as_owner=True) as change:
             if change["agents"]:
-                its = {"experiment": self._scope.id, "program": number, "purpose": Purpose.COMMAND}
-                change.connection.execute(jobs.delete().filter_by(**its))
+                drop_command(change, number)
             if isinstance(result, Proposal):
                 columns = _with_inputs(digest, _best_artifacts(change) if carry else None)
-                key = {"e": self._scope.id, "f": columns["fingerprint"]}
-                twin = change.connection.scalar(_TWIN, key)
+                twin = _twin(change, columns["fingerprint"])
                 if twin == number:  # a commit went through as its connection broke
                     return result
                 if twin is None:
@@ -154,12 +153,11 @@ class Attempts:
         assert plan.made_in is not None
         digest = _digest(proposal, loose)
         with self._scope.change(durable=False, as_owner=True) as change:
-            connection, mine = change.connection, {"e": self._scope.id}
             columns = _with_inputs(digest, _best_artifacts(change) if carry else None)
-            twin = connection.scalar(_TWIN, mine | {"f": columns["fingerprint"]})
+            twin = _twin(change, columns["fingerprint"])
             if twin is not None:
                 return twin, False, not change.attempt(plan.made_in).trial
-            under_way = sum(not row.trial for row in connection.execute(_UNFINISHED, mine))
+            under_way = sum(not row.trial for row in change.run(_UNFINISHED, e=change["id"]))
             has_room = most is None or change["programs"] + under_way < most
             if not has_room:
                 change.update_attempt(plan.made_in, trial=True)
@@ -218,16 +216,16 @@ class Attempts:
         """Read what has happened since ``after`` outcomes, a bounded number of them at a time."""
         key = {"e": self._scope.id}
         with self._scope.database.snapshot() as connection:
-            row = connection.execute(READ_EXPERIMENT, key).first()
+            row = prepared.first(connection, READ_EXPERIMENT, key)
             if row is None:
                 raise self._scope.gone()
             span = key | {"first": after + 1, "last": after + _BATCH}
-            finished = connection.execute(_FINISHED, span).all() if row.sequence > after else ()
+            finished = prepared.run(connection, _FINISHED, span) if row.sequence > after else ()
             outcomes = [(rows.plan(each), rows.outcome(each)) for each in finished]
             self._unfinished = unfinished = {
                 number: self._in_phase(connection, number, phase, trial)
                 for number, phase, trial in sorted(
-                    map(tuple, connection.execute(_UNFINISHED, key).all())
+                    map(tuple, prepared.run(connection, _UNFINISHED, key))
                 )
             }
         upto = min(after + _BATCH, row.sequence)
@@ -268,6 +266,10 @@ def reject(change: Change, number: int, why: Rejected, *, trial: bool) -> None:
     )
 
 
+def drop_command(change: Change, attempt: int) -> None:
+    change.run(_DROP_COMMAND, e=change["id"], n=attempt)
+
+
 def _insert(change: Change, plan: Plan, trial: bool) -> None:
     change.add(agents=plan.proposer == AGENT and plan.made_in is None)
     # What an agent wrote may still be at work in the programs that descend from it.
@@ -282,6 +284,10 @@ def _insert(change: Change, plan: Plan, trial: bool) -> None:
         **rows.plan_columns(plan),
     )
     change.add(attempts=1)
+
+
+def _twin(change: Change, fingerprint: bytes) -> int | None:
+    return next((row.number for row in change.run(_TWIN, e=change["id"], f=fingerprint)), None)
 
 
 def _best_artifacts(change: Change) -> blobs.Digests | None:

@@ -14,6 +14,7 @@ Digests = Mapping[str, str]
 
 _THIS = (blobs.c.experiment == EXPERIMENT) & (blobs.c.digest == sa.bindparam("d"))
 _COUNT = blobs.update().where(_THIS).values(uses=blobs.c.uses + sa.bindparam("more"))
+_READ = sa.select(blobs.c.packed).where(_THIS)
 _FAST = 1
 
 
@@ -52,9 +53,8 @@ def size(change: Change, files: Digests) -> int:
 
 
 def read(connection: sa.Connection, experiment: str, files: Digests | None) -> dict[str, bytes]:
-    query = sa.select(blobs.c.packed).where(_THIS)
     return {
-        name: zlib.decompress(connection.scalars(query, {"e": experiment, "d": digest}).one())
+        name: zlib.decompress(connection.scalars(_READ, {"e": experiment, "d": digest}).one())
         for name, digest in (files or {}).items()
     }
 

@@ -23,7 +23,7 @@ from cladist.core.constructions import (
 )
 from cladist.core.evaluation import FIRST_FRESH_SEED, Purpose
 from cladist.core.policy import POLICIES
-from cladist.store import blobs, rows
+from cladist.store import blobs, prepared, rows
 from cladist.store.schema import constructions, measurements
 from cladist.store.scope import EXPERIMENT, Change, Scope
 
@@ -31,6 +31,7 @@ _C = constructions.c
 _MINE = sa.select(constructions).where(_C.experiment == EXPERIMENT)
 _RANKED = _MINE.where(~_C.doubted).order_by(_C.score.desc(), _C.number)
 _OF_SIZE = _RANKED.where(_C.size == sa.bindparam("size"))
+_GIVEN, _DOUBTED = _RANKED.where(_C.given), _MINE.where(_C.doubted)
 _HOME = key_of({})
 _KEPT = 6
 _DIFFERENT = 1e-4
@@ -50,10 +51,10 @@ class Constructions:
 
     def given(self) -> list[Standing]:
         """Return the object to beat, for each size that has one."""
-        return [_standing(row) for row in _bests(self._rows(_RANKED.where(_C.given)))]
+        return [_standing(row) for row in _bests(self._rows(_GIVEN))]
 
     def doubted(self) -> list[Standing]:
-        return [_standing(row) for row in self._rows(_MINE.where(_C.doubted))]
+        return [_standing(row) for row in self._rows(_DOUBTED)]
 
     def files(self, number: int) -> dict[str, bytes]:
         with self._scope.database.snapshot() as connection:
@@ -98,7 +99,7 @@ class Constructions:
 
     def _rows(self, query: sa.Select[*tuple[Any, ...]]) -> Sequence[rows.Row]:
         with self._scope.database.read() as connection:
-            return connection.execute(query, {"e": self._scope.id}).all()
+            return prepared.run(connection, query, {"e": self._scope.id})
 
 
 def take(change: Change, attempt: rows.Row, found: Sequence[Construction]) -> bool:

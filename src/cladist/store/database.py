@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from cladist.core.errors import InputError, StoreAway, StoreError
 from cladist.core.extras import missing_extra
+from cladist.store import prepared
 from cladist.store.locks import AdvisoryLocks, FileLocks, Locks
 
 P = ParamSpec("P")
@@ -48,10 +49,13 @@ class Database:
         )
         threads = 1 if self.sqlite else _POSTGRES_THREADS
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix="store")
+        self._kept: list[sa.Connection] = []
 
     def close(self) -> None:
         self._threads.shutdown()
         self.locks.close()
+        while self._kept:
+            self._kept.pop().close()
         self._engine.dispose()
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -67,7 +71,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         try:
-            with self._engine.connect() as connection:
+            with self._connect_to_sqlite() if self.sqlite else self._engine.connect() as connection:
                 yield connection
         except sa.exc.DBAPIError as error:
             ours = isinstance(error, sa.exc.IntegrityError | sa.exc.ProgrammingError)
@@ -79,11 +83,30 @@ class Database:
             ) from error
 
     @contextmanager
+    def _connect_to_sqlite(self) -> Iterator[sa.Connection]:
+        """Keep one connection at hand, since the pool's work would cost more than a query."""
+        try:
+            connection = self._kept.pop()
+        except IndexError:
+            connection = self._engine.connect()
+        try:
+            yield connection
+            if not connection.closed and prepared.driver(connection).in_transaction:
+                prepared.send(connection, "ROLLBACK")
+        except BaseException:
+            connection.close()
+            raise
+        if connection.closed or self._kept:
+            connection.close()
+        else:
+            self._kept.append(connection)
+
+    @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
         """Read several things as they were at one moment."""
         with self.read() as connection:
             if self.sqlite:
-                _command(connection, "BEGIN")
+                prepared.send(connection, "BEGIN")
             else:
                 connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
@@ -99,11 +122,14 @@ class Database:
             if self.sqlite:
                 if connection.info.get("durable") != durable:
                     level = "FULL" if durable else "NORMAL"
-                    _command(connection, f"PRAGMA synchronous = {level}")
+                    prepared.send(connection, f"PRAGMA synchronous = {level}")
                     connection.info["durable"] = durable
-                _command(connection, "BEGIN IMMEDIATE")
+                prepared.send(connection, "BEGIN IMMEDIATE")
             yield connection
-            connection.commit()
+            if self.sqlite:
+                prepared.send(connection, "COMMIT")
+            else:
+                connection.commit()
 
     def shrink(self) -> None:
         """Give the space of deleted rows back to the disk."""
@@ -123,12 +149,12 @@ class Database:
     @contextmanager
     def reshape(self) -> Iterator[sa.Connection]:
         """Run one transaction that changes tables."""
-        with self.read() as connection:
+        with self.read() as connection, connection:
             if self.sqlite:
                 # SQLite alters a table by dropping it, which would cascade to all that it owns.
                 connection.detach()
-                _command(connection, "PRAGMA foreign_keys = OFF")
-                _command(connection, "BEGIN IMMEDIATE")
+                connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
 
@@ -141,16 +167,6 @@ def _is_away(error: sa.exc.DBAPIError) -> bool:
     state = getattr(error.orig, "sqlstate", None)
     lost = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError) and state is None
     return lost or str(state).startswith(_POSTGRES_AWAY)
-
-
-def _command(connection: sa.Connection, sql: str) -> None:
-    """Tell SQLite directly. Through SQLAlchemy, a BEGIN costs as much as a query."""
-    if not connection.in_transaction():
-        connection.begin()
-    try:
-        connection.connection.cursor().execute(sql)
-    except sqlite3.Error as error:
-        raise sa.exc.OperationalError(sql, None, error) from error
 
 
 def insert_new(connection: sa.Connection, table: sa.Table, **values: object) -> bool:

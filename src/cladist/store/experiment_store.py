@@ -12,7 +12,7 @@ from cladist.core.errors import AlreadyExists, StoreAway, WrongState
 from cladist.core.evaluation import FIRST_FRESH_SEED, Purpose
 from cladist.core.experiment import Confirmation, Experiment, State, Stop
 from cladist.core.task import Task
-from cladist.store import measurements, rows, schema, unsaved
+from cladist.store import measurements, prepared, rows, schema, unsaved
 from cladist.store.attempts import Attempts
 from cladist.store.constructions import Constructions
 from cladist.store.history import History
@@ -68,7 +68,7 @@ class ExperimentStore:
 
     def _row(self) -> rows.Row:
         with self.scope.database.read() as connection:
-            row = connection.execute(READ_EXPERIMENT, {"e": self.id}).first()
+            row = prepared.first(connection, READ_EXPERIMENT, {"e": self.id})
         if row is None:
             raise self.scope.gone()
         return row

@@ -10,7 +10,7 @@ from cladist.core.attempts import Brief, Note, Plan, Program
 from cladist.core.errors import NotFound
 from cladist.core.evaluation import Evaluation
 from cladist.core.experiment import Entry, Experiment, Phase
-from cladist.store import blobs, constructions, measurements, rows
+from cladist.store import blobs, constructions, measurements, prepared, rows
 from cladist.store.measurements import Measurement
 from cladist.store.schema import attempts
 from cladist.store.scope import EXPERIMENT, NUMBER, READ_ATTEMPT, Scope
@@ -138,7 +138,7 @@ class History:
             if plan.model is None:
                 return Brief(plan, parent, experiment.objective, tuple(inspirations))
             key = {"e": self._scope.id, "n": parent.number}
-            children = tuple(_program(row, {}) for row in connection.execute(_CHILDREN, key))
+            children = tuple(_program(row, {}) for row in prepared.run(connection, _CHILDREN, key))
             hints = tuple(Note("hint", hint) for hint in experiment.hints)
             notes = tuple(rows.notes(self._row(connection, n))[index] for n, index in plan.notes)
             leader = None
@@ -194,7 +194,7 @@ class History:
         return program
 
     def _row(self, connection: sa.Connection, number: int) -> rows.Row:
-        row = connection.execute(READ_ATTEMPT, {"e": self._scope.id, "n": number}).first()
+        row = prepared.first(connection, READ_ATTEMPT, {"e": self._scope.id, "n": number})
         if row is None:
             raise NotFound(
                 f"There is no program {self._scope.id}-{number}. "

@@ -11,8 +11,8 @@ from cladist.core.constructions import POLISH, RERUN, Construction
 from cladist.core.errors import StaleLease, WrongState
 from cladist.core.evaluation import Command, CommandOutput, Evaluation, Job, Lease, Purpose
 from cladist.core.experiment import State
-from cladist.store import blobs, constructions, measurements, results, rows
-from cladist.store.attempts import reject
+from cladist.store import blobs, constructions, measurements, prepared, results, rows
+from cladist.store.attempts import drop_command, reject
 from cladist.store.packing import pack, unpack
 from cladist.store.schema import attempts, jobs
 from cladist.store.scope import EXPERIMENT, NUMBER, Change, Scope
@@ -60,7 +60,7 @@ class Jobs:
         """Tell, without taking a lock, whether a job is queued or expired."""
         wanted = {"e": self._scope.id, "now": self._scope.clock(), "count": 1}
         with self._scope.database.read() as connection:
-            return connection.execute(_PLAIN if plain else _OPEN, wanted).first() is not None
+            return bool(prepared.run(connection, _PLAIN if plain else _OPEN, wanted))
 
     def lack_workers(self) -> bool:
         """Tell whether jobs wait while none is under way."""
@@ -77,7 +77,7 @@ class Jobs:
             if not _is_active(change):
                 return []
             wanted = {"e": self._scope.id, "now": change.now, "count": count}
-            for job in change.connection.execute(_PLAIN if plain else _OPEN, wanted).all():
+            for job in change.run(_PLAIN if plain else _OPEN, **wanted):
                 expiries = job.expiries + (job.token is not None)
                 if expiries >= MAX_EXPIRIES and job.purpose == Purpose.FIRST:
                     _abandon(change, job)
@@ -85,7 +85,7 @@ class Jobs:
                 token = secrets.token_hex(16)
                 held = {"token": token, "holder": self._scope.owner if local else None}
                 terms = {"deadline": change.now + duration_s, "expiries": expiries}
-                change.connection.execute(_UPDATE, _key(job) | held | terms)
+                change.run(_UPDATE, **_key(job), **held, **terms)
                 leases.append(Lease(job.program, self._job(change, job), token, duration_s))
             if leases and not local:
                 change.set(workers=change.connection.scalar(_UNDER_WAY, wanted))
@@ -94,13 +94,13 @@ class Jobs:
     def renew(self, program: int, token: str, duration_s: float) -> None:
         with self._scope.change(durable=False) as change:
             job = _leased(change, program, token)
-            change.connection.execute(_UPDATE, _key(job) | {"deadline": change.now + duration_s})
+            change.run(_UPDATE, **_key(job), deadline=change.now + duration_s)
 
     def give_back(self, program: int, token: str) -> None:
         """Offer a job again at once, because its worker was lost through no fault of the job."""
         with self._scope.change(durable=False) as change:
             job = _leased(change, program, token)
-            change.connection.execute(_UPDATE, _key(job) | {"deadline": 0})
+            change.run(_UPDATE, **_key(job), deadline=0)
 
     def hand_in(self, program: int, token: str, found: Sequence[Construction]) -> None:
         """Keep what a job under way has verified, so that a kill of the run cannot lose it."""
@@ -118,10 +118,10 @@ class Jobs:
             if job.purpose == Purpose.COMMAND:
                 output = evaluation.output or CommandOutput(1, evaluation.error or "")
                 done = {"output": pack(asdict(output)), "token": None, "holder": None}
-                change.connection.execute(_UPDATE, _key(job) | done | {"deadline": _NEVER})
+                change.run(_UPDATE, **_key(job), **done, deadline=_NEVER)
                 change.set(evaluated_at=change.now)
                 return
-            change.connection.execute(_DELETE, _key(job))
+            change.run(_DELETE, **_key(job))
             if job.purpose == Purpose.FIRST:
                 results.accept(change, change.attempt(program), evaluation)
             else:
@@ -131,15 +131,14 @@ class Jobs:
 
     def request(self, program: int, purpose: Purpose, seed: int) -> Evaluation | None:
         """Return a further measurement, not yet judged. If there is none, see that it is queued."""
-        key = {"experiment": self._scope.id, "program": program, "purpose": purpose, "seed": seed}
         with self._scope.change(durable=False, as_owner=True) as change:
             if not _is_active(change):
                 raise WrongState(f"{change['nickname']} has been stopped.")
             connection = change.connection
             if found := measurements.find(connection, self._scope.id, program, purpose, seed):
                 return found
-            if connection.scalar(sa.select(jobs.c.program).filter_by(**key)) is None:
-                connection.execute(jobs.insert(), key)
+            if not change.run(_OUTPUT, e=self._scope.id, n=program, p=purpose, s=seed):
+                change.insert(jobs, program=program, purpose=purpose, seed=seed)
             return None
 
     def result(self, program: int, purpose: Purpose, seed: int) -> Evaluation | None:
@@ -149,19 +148,18 @@ class Jobs:
 
     def request_command(self, attempt: int, step: int, command: Command) -> None:
         """Queue an agent's command, in place of any earlier one of its attempt."""
-        key = {"experiment": self._scope.id, "program": attempt, "purpose": Purpose.COMMAND}
         with self._scope.change(durable=False, as_owner=True) as change:
             if not _is_active(change):
                 raise WrongState(f"{change['nickname']} has been stopped.")
-            change.connection.execute(jobs.delete().filter_by(**key))
-            values = {"seed": step, "command": pack(asdict(command))}
-            change.connection.execute(jobs.insert(), key | values)
+            drop_command(change, attempt)
+            packed = pack(asdict(command))
+            change.insert(jobs, program=attempt, purpose=Purpose.COMMAND, seed=step, command=packed)
 
     def output(self, attempt: int, step: int) -> CommandOutput | None:
         key = {"e": self._scope.id, "n": attempt, "p": Purpose.COMMAND, "s": step}
         with self._scope.database.read() as connection:
-            packed = connection.scalar(_OUTPUT, key)
-        return CommandOutput(**unpack(packed)) if packed else None
+            job = prepared.first(connection, _OUTPUT, key)
+        return CommandOutput(**unpack(job.output)) if job and job.output else None
 
     def _job(self, change: Change, job: rows.Row) -> Job:
         if job.command:
@@ -189,7 +187,7 @@ def _key(job: rows.Row) -> dict[str, object]:
 
 
 def _leased(change: Change, program: int, token: str) -> rows.Row:
-    for job in change.connection.execute(_LEASED, {"e": change["id"], "n": program}).all():
+    for job in change.run(_LEASED, e=change["id"], n=program):
         if secrets.compare_digest(job.token.encode(), token.encode(errors="replace")):
             return job
     raise StaleLease(f"The lease on program {program} has ended.")
@@ -197,7 +195,7 @@ def _leased(change: Change, program: int, token: str) -> rows.Row:
 
 def _abandon(change: Change, job: rows.Row) -> None:
     attempt = change.attempt(job.program)
-    change.connection.execute(_DELETE, _key(job))
+    change.run(_DELETE, **_key(job))
     change.add(candidates=-int(not attempt.trial))
     message = f"No worker returned a result in {MAX_EXPIRIES} leases."
     why = Rejected("abandoned", message, attempt.description)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from cladist.core.evaluation import Evaluation, Purpose
-from cladist.store import blobs, constructions, rows
+from cladist.store import blobs, constructions, prepared, rows
 from cladist.store.schema import measurements
 from cladist.store.scope import EXPERIMENT, NUMBER, Change
 
@@ -58,7 +58,7 @@ def find(
     connection: sa.Connection, experiment: str, program: int, purpose: Purpose, seed: int
 ) -> Evaluation | None:
     key = {"e": experiment, "n": program, "p": purpose, "s": seed}
-    row = connection.execute(_ONE, key).first()
+    row = prepared.first(connection, _ONE, key)
     return None if row is None else _measurement(row).evaluation
 
 

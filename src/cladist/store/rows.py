@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-import sqlalchemy as sa
-
 from cladist.core.attempts import Note, Outcome, Plan, Rejected
 from cladist.core.evaluation import Evaluation, Gate, Insight
 from cladist.core.experiment import Confirmation, Entry, Experiment, Gain, Phase, Spent, State
 from cladist.core.policy import POLICIES
-from cladist.core.scoring import rank
+from cladist.core.scoring import rank_of
 from cladist.store.packing import pack, unpack
+from cladist.store.prepared import Row as Row
 from cladist.store.schema import clean
 
-Row = sa.Row[*tuple[Any, ...]]
-
+OUTCOME_COLUMNS = (
+    *("number", "sequence", "origin", "parent", "model", "plan", "rejected", "traits", "notes"),
+    *("gate", "error", "score", "passed", "stages_left", "metrics", "instances", "timings_s"),
+    *("calls", "tokens", "cost_usd", "model_s"),
+)
+"""What ``plan`` and ``outcome`` read."""
 _EXPERIMENT_FIELDS = tuple(field.name for field in fields(Experiment))
 
 
@@ -65,10 +68,14 @@ def _numbers(values: Mapping[str, float | None]) -> dict[str, float | None]:
     }
 
 
-def evaluation(row: Row, *, insights: bool = True) -> Evaluation | None:
+def _known(values: Mapping[str, float | None] | None) -> dict[str, float]:
+    return {name: it for name, it in values.items() if it is not None} if values else {}
+
+
+def evaluation(row: Row) -> Evaluation | None:
     if row.metrics is None:
         return None
-    pairs = unpack(row.insights) if insights and row.insights else ()
+    pairs = unpack(row.insights) if row.insights else ()
     return Evaluation(
         metrics=row.metrics,
         gate=Gate(row.gate) if row.gate else None,
@@ -77,7 +84,7 @@ def evaluation(row: Row, *, insights: bool = True) -> Evaluation | None:
         stages_left=row.stages_left,
         insights=tuple(Insight(*pair) for pair in pairs),
         timings_s=row.timings_s,
-        instances={name: it for name, it in (row.instances or {}).items() if it is not None},
+        instances=_known(row.instances),
         score=row.score,
     )
 
@@ -112,20 +119,21 @@ def entry(row: Row, files: dict[str, str]) -> Entry:
 
 
 def outcome(row: Row) -> Outcome:
-    result = evaluation(row, insights=False) or Evaluation()
+    """A resume reads every outcome, so this builds nothing that an outcome has no use for."""
+    gate = Gate(row.gate) if row.gate else None
     return Outcome(
         number=row.number,
-        rank=rank(result),
+        rank=rank_of(gate, row.passed, row.stages_left, row.score),
         rejected=row.rejected,
         error=row.error,
-        metrics={name: value for name, value in result.metrics.items() if value is not None},
-        instances=result.instances,
+        metrics=_known(row.metrics),
+        instances=_known(row.instances),
         traits=row.traits or {},
         notes=tuple(kind for kind, _ in row.notes or ()),
         calls=row.calls,
         tokens=row.tokens,
         cost_usd=row.cost_usd,
         model_s=row.model_s,
-        evaluation_s=result.duration_s,
+        evaluation_s=sum((row.timings_s or {}).values()),
         sequence=row.sequence,
     )

@@ -1,7 +1,7 @@
 """One experiment's rows, and the transaction that every change to them goes through."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from cladist.core.errors import NotFound, WrongState
 from cladist.core.experiment import Phase
-from cladist.store import rows
+from cladist.store import prepared, rows
 from cladist.store.database import Database
 from cladist.store.packing import Packer
 from cladist.store.schema import attempts, experiments
@@ -39,7 +39,7 @@ class Scope:
     def change(self, *, durable: bool = True, as_owner: bool = False) -> Iterator["Change"]:
         """Lock the experiment for one transaction."""
         with self.database.write(durable=durable) as connection:
-            row = connection.execute(_LOCK_EXPERIMENT, {"e": self.id}).first()
+            row = prepared.first(connection, _LOCK_EXPERIMENT, {"e": self.id})
             if row is None:
                 raise self.gone()
             if as_owner and (self.owner is None or row.owner != self.owner):
@@ -47,7 +47,7 @@ class Scope:
             change = Change(connection, dict(zip(row._fields, row, strict=True)), self.clock())
             yield change
             if change.updates:
-                connection.execute(_UPDATE_EXPERIMENT, {"e": self.id, **change.updates})
+                change.run(_UPDATE_EXPERIMENT, e=self.id, **change.updates)
 
     def gone(self) -> NotFound:
         return NotFound(f"Experiment {self.id} has been deleted.")
@@ -92,17 +92,21 @@ class Change:
             self.add(elapsed_s=max(0.0, self.now - self["ticked_at"]))
             self.set(ticked_at=self.now)
 
+    def run(self, statement: prepared.Statement, /, **values: Any) -> Sequence[rows.Row]:
+        """Run a statement that was built once."""
+        return prepared.run(self.connection, statement, values)
+
     def insert(self, table: sa.Table, **values: Any) -> None:
-        self.connection.execute(_insert_into(table), {"experiment": self["id"], **values})
+        self.run(_insert_into(table), experiment=self["id"], **values)
 
     def attempt(self, number: int) -> rows.Row:
-        row = self.connection.execute(READ_ATTEMPT, {"e": self["id"], "n": number}).first()
+        row = prepared.first(self.connection, READ_ATTEMPT, {"e": self["id"], "n": number})
         if row is None:
             raise NotFound(f"{self['nickname']} has no program {number}.")
         return row
 
     def update_attempt(self, number: int, **values: Any) -> None:
-        self.connection.execute(_UPDATE_ATTEMPT, {"e": self["id"], "n": number, **values})
+        self.run(_UPDATE_ATTEMPT, e=self["id"], n=number, **values)
 
     def finish(self, number: int, phase: Phase, **values: Any) -> None:
         """Give an attempt its place in the order of outcomes."""

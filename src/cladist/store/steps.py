@@ -12,10 +12,13 @@ from cladist.core.models import Call, Prompt, Reply, Tool, ToolCall, ToolResult,
 from cladist.store import rows, spending
 from cladist.store.packing import pack, unpack
 from cladist.store.schema import steps, texts
-from cladist.store.scope import Change, Scope
+from cladist.store.scope import EXPERIMENT, NUMBER, Change, Scope
 
 TOOL = "tool"
 """The purpose of a step that is no call."""
+_STORED = sa.select(steps.c.step).where(
+    steps.c.experiment == EXPERIMENT, steps.c.attempt == NUMBER, steps.c.step == sa.bindparam("s")
+)
 
 
 class Steps:
@@ -73,8 +76,7 @@ class Steps:
 
     def save_tool(self, attempt: int, step: int, tool: ToolStep) -> None:
         with self._scope.change(durable=False, as_owner=True) as change:
-            key = {"experiment": self._scope.id, "attempt": attempt, "step": step}
-            if change.connection.scalar(sa.select(steps.c.step).filter_by(**key)) is None:
+            if not change.run(_STORED, e=self._scope.id, n=attempt, s=step):
                 content = [astuple(tool.result), dict(tool.files), tool.program]
                 self._insert(change, (attempt, step, TOOL), content)
 
