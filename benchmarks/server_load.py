@@ -22,6 +22,8 @@ from contextlib import ExitStack
 from http.client import HTTPConnection, HTTPException
 from itertools import pairwise
 
+from cladist.core.cores import usable_cores
+
 SEED = (
     "# EVOLVE-BLOCK-START\ndef f(x):\n    return 0.5 * x * x + 0.25 * x + 2.0\n# EVOLVE-BLOCK-END\n"
 )
@@ -178,7 +180,7 @@ def report(clients: list[Client], wall_s: float, tally: Tally) -> None:
         times = [each for client in clients for each in client.times_s[kind]]
         cuts = statistics.quantiles(times, n=100)
         print(f"{kind}:", ", ".join(f"p{p} {cuts[p - 1] * 1000:.0f} ms" for p in (50, 95, 99)))
-    print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
+    print(f"{usable_cores()} cores, load average {os.getloadavg()[0]:.1f}")
 
 
 def main() -> int:

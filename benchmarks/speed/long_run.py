@@ -9,10 +9,9 @@ the CPU milliseconds that a candidate took near the end.
 import asyncio
 import sys
 import time
-from contextlib import asynccontextmanager
 from itertools import count
-from unittest.mock import patch
 
+from in_process import MODEL, Model, opening, using
 from mock_model import edit
 
 import cladist
@@ -38,8 +37,7 @@ class InProcess:
         exec(next(iter(job.files.values())), names := {})
         return Evaluation({"combined_score": float(sum(names["contributions"]()))})
 
-    async def complete(self, prompt: Prompt) -> Reply:
-        await asyncio.sleep(0)
+    def answer(self, prompt: Prompt) -> Reply:
         return Reply(
             text := edit(next(self._numbers)), "stop", len(prompt.text) // 4, len(text) // 4
         )
@@ -47,22 +45,10 @@ class InProcess:
 
 def main(task: str, programs: int) -> None:
     both = InProcess()
-
-    def giving(value: object):
-        @asynccontextmanager
-        async def opened(*_, **__):
-            yield value
-
-        return opened
-
-    with (
-        patch(
-            "cladist.runner.initial.open_backend", giving(Backend(both, "none", False, _WORKERS))
-        ),
-        patch("cladist.engine.parts.open_models", giving({"openai:mock": both})),
-    ):
+    backend = Backend(both, "none", False, _WORKERS)
+    with opening("cladist.runner.initial.open_backend", backend), using(Model(both.answer)):
         options = {"name": NICKNAME, "seed": 1, "tune": False, "quiet": True}
-        result = cladist.evolve(task, model="openai:mock", max_programs=programs, **options)
+        result = cladist.evolve(task, model=MODEL, max_programs=programs, **options)
     window = min(WINDOW, result.programs // 2)
     print(result.programs, 1000 * (both.cpu_s[-1] - both.cpu_s[-1 - window]) / window)
 

@@ -10,7 +10,7 @@ from statistics import median
 
 from meter import Reading, measure
 from mock_model import mock_model
-from tools import AE, Result, Work, race, write_task
+from tools import AE, Result, Work, race, tune, write_task
 
 _PROGRAMS = {
     "OpenEvolve": "openevolve-run",
@@ -18,6 +18,7 @@ _PROGRAMS = {
     "ShinkaEvolve": "shinka_run",
 }
 _LONG_RUN = Path(__file__).resolve().with_name("long_run.py")
+_AGENT_RUN = _LONG_RUN.with_name("agent_run.py")
 _HELP_REPEATS = 11
 _CPUS_PER_NODE = 2
 
@@ -52,6 +53,7 @@ def _shown(value: float) -> str:
 @dataclass(frozen=True)
 class Bench:
     peers: Path | None
+    release: Path | None
     scale: float
 
     def count(self, full: int) -> int:
@@ -75,12 +77,12 @@ def isolated(bench: Bench) -> Iterator[Line]:
     yield Line(what, "ms", ours_ms, "ShinkaEvolve", theirs_ms, 1 / 30)
 
 
-def throughput(bench: Bench) -> Iterator[Line]:
-    work = Work(bench.count(3000))
+def candidate(bench: Bench) -> Iterator[Line]:
+    work = Work(bench.count(3000), "with_scipy")
     ours, forking = race(AE, work), bench.race("OpenEvolve", work)
     serial = bench.race("SkyDiscover", work)
     what = f"{work.candidates:,} candidates, CPU per candidate"
-    yield Line(what, "ms", ours.cpu_ms, "OpenEvolve", forking and forking.cpu_ms, 1)
+    yield Line(what, "ms", ours.cpu_ms, "OpenEvolve", forking and forking.cpu_ms, 1 / 2)
     what = "The same, the engine's process alone"
     yield Line(what, "ms", ours.own_cpu_ms, "SkyDiscover", serial and serial.cpu_ms, 1)
     what = "The same, disk per candidate"
@@ -100,9 +102,28 @@ def in_flight(bench: Bench) -> Iterator[Line]:
     ours = race(AE, work).reading
     theirs = bench.race("OpenEvolve", replace(work, candidates=max(300, bench.count(500))))
     rate, ideal = ours.steady(work.in_flight).per_s, work.in_flight / work.latency_s
-    yield Line("128 calls in flight, 2 s each", "a second", rate, "Ideal", ideal, 0.9, floor=True)
+    yield Line("128 calls in flight, 2 s each", "a second", rate, "Ideal", ideal, 0.95, floor=True)
     memory = theirs and theirs.reading.pss_mb
     yield Line("The same, peak memory (PSS)", "MB", ours.pss_mb, "OpenEvolve", memory, 1 / 10)
+
+
+def tuning(bench: Bench) -> Iterator[Line]:
+    def per_s(program: Path) -> float:
+        """A short run's time is taken off, which leaves out the start and the verdict."""
+        (few, short), (many, long) = tune(program, 30), tune(program, 30 + bench.count(3000))
+        return (many - few) / (long.wall_s - short.wall_s)
+
+    ours, theirs = per_s(AE), bench.release and per_s(bench.release)
+    yield Line("Tuning trials", "a second", ours, "The release", theirs, 5, floor=True)
+
+
+def agent(bench: Bench) -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        command = [sys.executable, _AGENT_RUN, write_task(folder, "trivial"), bench.count(1000)]
+        measure(command, folder, {"CLADIST_HOME": str(folder / "out")})
+        ours, bare = map(float, (folder / "stdout.log").read_text().split())
+    yield Line("An agent's `run` of `true`", "ms", ours, "A bare subprocess", bare, 3)
 
 
 def start_up(bench: Bench) -> Iterator[Line]:
@@ -139,8 +160,8 @@ def long_run(bench: Bench) -> Iterator[Line]:
     what = f"The engine at {programs:,} programs, CPU per candidate"
     yield Line(what, "ms", late_ms, "At 1,000", early_ms, 1.2)
     yield Line("The same, peak memory (PSS)", "MB", whole.pss_mb, "Limit", 500, 1)
-    for what, reading in (("Resuming that run", resumed), ("Listing its best", listed)):
-        yield Line(f"{what}, CPU", "s", reading.cpu_s, "The run", whole.cpu_s, 0.01)
+    yield Line("Resuming that run, CPU", "s", resumed.cpu_s, "The run", whole.cpu_s, 0.005)
+    yield Line("Listing its best, CPU", "s", listed.cpu_s, "The run", whole.cpu_s, 0.01)
 
 
 def ray_nodes(bench: Bench) -> Iterator[Line]:
@@ -164,11 +185,13 @@ def ray_nodes(bench: Bench) -> Iterator[Line]:
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
-    "isolated": isolated,
-    "throughput": throughput,
-    "prompts": prompts,
+    "candidate": candidate,
     "in-flight": in_flight,
-    "start-up": start_up,
+    "tuning": tuning,
     "long-run": long_run,
+    "agent": agent,
+    "isolated": isolated,
+    "prompts": prompts,
+    "start-up": start_up,
     "ray": ray_nodes,
 }

@@ -1,6 +1,6 @@
 """Cladist beside whichever peers are installed, back to back, as ratios (Linux only).
 
-    python benchmarks/speed/run.py [ROW...] [--peers FOLDER] [--scale SHARE]
+    python benchmarks/speed/run.py [ROW...] [--peers FOLDER] [--release AE] [--scale SHARE]
 
 It runs in a network namespace that holds nothing but loopback, so no tool can reach a provider.
 """
@@ -30,6 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}")
     parser.add_argument("--peers", type=Path, help="a folder of virtual environments")
+    parser.add_argument("--release", type=Path, help="the `ae` of an earlier release")
     parser.add_argument("--scale", type=float, default=1.0, help="of each run's length")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -45,7 +46,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(HOME=home, RAY_TMPDIR=home)
         Path(home, "ray_bootstrap_config.yaml").touch()  # or Ray asks cloud metadata addresses
-        bench = Bench(args.peers and args.peers.resolve(), args.scale)
+        bench = Bench(
+            args.peers and args.peers.resolve(),
+            args.release and args.release.absolute(),
+            args.scale,
+        )
         for name in args.rows or ROWS:
             for line in ROWS[name](bench):
                 print(f"| {line} | {os.getloadavg()[0]:.1f} |", flush=True)

@@ -88,6 +88,16 @@ def race(program: Path, work: Work) -> Result:
     return Result(reading, candidates, size, model.requests)
 
 
+def tune(program: Path, trials: int) -> tuple[int, Reading]:
+    """Run Cladist, or a release of it, with no model, and count the trials that it evaluated."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        task = shutil.copytree(TASK.with_name("tuning"), folder / "task")
+        command = [program, "run", task, "--json", f"--max-programs={trials + 1}", "--seed=1"]
+        reading = measure(command, folder, {"CLADIST_HOME": str(folder / "out")})
+        return _evaluated(folder), reading
+
+
 def _evaluated(folder: Path) -> int:
     summary = json.loads((folder / "stdout.log").read_text())
     if summary["failed"] or summary["sandbox"] == "none":

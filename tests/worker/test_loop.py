@@ -1,6 +1,7 @@
 import asyncio
 from types import SimpleNamespace
 
+from cladist.core.cores import cores_within
 from cladist.core.errors import MachineLost, StaleLease
 from cladist.core.evaluation import Evaluation, Job, Lease
 from cladist.worker.canary import Canary
@@ -78,7 +79,8 @@ def test_the_default_workers_respect_a_containers_limits(tmp_path):
     def workers(cpu, memory):
         (tmp_path / "cpu.max").write_text(cpu)
         (tmp_path / "memory.max").write_text(memory)
-        return workers_within(64, 256 * 2**30, [tmp_path / "absent", tmp_path], 4096)
+        cgroups = [tmp_path / "absent", tmp_path]
+        return workers_within(cores_within(64, cgroups), 256 * 2**30, cgroups, 4096)
 
     assert workers("max 100000", "max") == 64
     assert workers("250000 100000", "max") == 3

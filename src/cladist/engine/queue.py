@@ -65,7 +65,10 @@ class LocalQueue:
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
         complete = self._records.jobs.complete
         await self._records.run(complete, lease.program, lease.token, evaluation, local=True)
-        self._control.wake()
+        if lease.job.command:  # it concerns only the agent that waits for it
+            self.changed.fire()
+        else:
+            self._control.wake()
 
     async def void(self, programs: Collection[int]) -> None:
         await self._records.run(self._records.attempts.void, programs)

@@ -78,6 +78,16 @@ class RemoteWorkspace:
     async def run(self, command: str, timeout_s: float, *, traced: bool = False) -> CommandResult:
         """Run a command in ``/bin/sh``. No process that it starts outlives it."""
         ending = await self.call("run", command=command, timeout_s=timeout_s, traced=traced)
+        return self._result(ending)
+
+    async def shell(
+        self, files: Files, command: str, timeout_s: float
+    ) -> tuple[CommandResult, list[str]]:
+        """Write files and run a command, in one exchange. Also name the files that it changed."""
+        ending = await self.call("shell", files=dict(files), command=command, timeout_s=timeout_s)
+        return self._result(ending), ending["changed"]
+
+    def _result(self, ending: Any) -> CommandResult:
         lines = [self._sanitizer.clean(ending["output"].decode(errors="replace")), ending["limit"]]
         if ending["code"]:
             confined = self._parent.tier != "none"
@@ -151,13 +161,13 @@ class Workspaces:
         self, key: str, files: Files, command: str, timeout_s: float
     ) -> tuple[int, str, dict[str, str | None]]:
         async with self._lasting(key, files) as workspace:
-            await workspace.call("mark")
-            done = await workspace.run(command, timeout_s)
-            changed = await _texts(workspace, await workspace.changes(), files)
+            done, names = await workspace.shell(files, command, timeout_s)
+            changed = await _texts(workspace, names, files)
         return done.exit_code, done.output, changed
 
     async def read(self, key: str, files: Files, path: str) -> str:
         async with self._lasting(key, files) as workspace:
+            await workspace.write(files)
             try:
                 return (await workspace.read(path))[:_LONGEST_CHANGED_FILE].decode(errors="replace")
             except InputError as error:
@@ -174,7 +184,6 @@ class Workspaces:
         try:
             if had.keys() - files.keys():
                 await workspace.reset(files)
-            await workspace.write(files)
             yield workspace
         except BaseException:
             await workspace.close()

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from cladist.core.cores import usable_cores
 from cladist.core.task import Task
 from cladist.propose.prompt_parts import bullet, one_line
 
@@ -65,7 +66,7 @@ def _processor() -> str:
     info = _read(Path("/proc/cpuinfo"))
     name = re.search(r"^model name\s*: (.*)", info, re.MULTILINE)
     units = [unit for unit in _VECTOR_UNITS if re.search(rf" {unit}\b", info)]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = usable_cores()
     details = ", ".join([platform.machine(), *units])
     return (
         f"CPU: {one_line(name[1], 80) if name else platform.system()} ({details}), with {cores} "

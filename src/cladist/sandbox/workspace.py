@@ -35,6 +35,7 @@ class Workspace:
         self.folder = str(sandbox.project or sandbox.programs / name)
         self._copy: tree.Tree | None = None
         self._began: dict[str, object] = {}
+        self._is_as_marked = False
         if self._policy.origin:
             if not sandbox.project:
                 self._copy = tree.Tree(
@@ -48,6 +49,7 @@ class Workspace:
 
     def reset(self, *, held_out: bool = False, thorough: bool = True) -> None:
         """Undo every change. Without ``thorough``, trust the kernel's list of them."""
+        self._is_as_marked = False
         self._sandbox.clear()
         if self._copy:
             self._copy.reset(thorough=thorough)
@@ -85,6 +87,7 @@ class Workspace:
         for name, text in files.items():
             path = self._inside(name)
             if text is None:
+                self._is_as_marked &= not os.path.lexists(path)
                 folders.remove_file(path)
                 continue
             data = text.encode(errors="surrogatepass")
@@ -95,6 +98,7 @@ class Workspace:
             else:
                 folders.remove_file(path)
                 os.makedirs(os.path.dirname(path), exist_ok=True)
+            self._is_as_marked = False
             Path(path).write_bytes(data)
 
     def read(self, name: str) -> bytes:
@@ -116,11 +120,19 @@ class Workspace:
 
     def mark(self) -> None:
         """Make ``changes`` count from now."""
-        self._began = self._stamps()
+        if not self._is_as_marked:
+            self._began, self._is_as_marked = self._stamps(), True
 
     def changes(self) -> list[str]:
-        now, began = self._stamps(), self._began
-        return sorted(name for name in {*now, *began} if now.get(name) != began.get(name))
+        return _differing(self._began, self._stamps())
+
+    def shell(self, files: Mapping[str, str | None], command: str, timeout_s: float) -> Any:
+        """Write the files and run the command. ``changed`` names what the command changed."""
+        self.write(files)
+        self.mark()
+        began, ending = self._began, self.run(command, timeout_s)
+        self.mark()
+        return {**ending, "changed": _differing(began, self._began)}
 
     def _stamps(self) -> dict[str, object]:
         stamps: dict[str, object] = {}
@@ -141,7 +153,7 @@ class Workspace:
         """Run a shell command, and end all that it has started. ``limit`` says what stopped it."""
         sandbox, output, clock = self._sandbox, Recording(KEPT_OUTPUT), AwakeClock()
         start = partial(processes.execute, self.folder, ["/bin/sh", "-c", command], {})
-        sandbox.tracing = traced
+        sandbox.tracing, self._is_as_marked = traced, False
         pid = sandbox.spawn(start, (0, output.writer, output.writer))
         code, limit = None, None
         while code is None and not limit:
@@ -164,3 +176,7 @@ class Workspace:
             text = text[:KEPT_OUTPUT] + gap + text[KEPT_OUTPUT:]
         ending = {"code": -9 if code is None else code, "output": text, "limit": limit}
         return {**ending, "trace": sandbox.take_trace(), "folder": self.folder}
+
+
+def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    return sorted(name for name in {*old, *new} if old.get(name) != new.get(name))

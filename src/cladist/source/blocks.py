@@ -16,6 +16,7 @@ MAX_PROGRAM_CHARS = 4_000_000
 
 # str.splitlines also breaks at form feeds and Unicode separators, which no compiler does.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_OTHER_BREAKS = "\v\f\x1c\x1d\x1e"
 _OPENERS = ("#", "//", "/*", "* ", "--", "!", ";", "%", "(*", "<!--", "<#", "{-", "{#", "::", "'")
 _CLOSERS = ("*/", "*)", "-->")
 _PUNCTUATION = re.compile(r"""[\s#/*!;%<>(){}\[\]=|~:'"+-]*""")
@@ -38,6 +39,8 @@ class MarkerError(InputError):
 
 def split_lines(text: str) -> list[str]:
     """Split at LF, CRLF and CR, and keep the endings."""
+    if text.isascii() and not any(map(text.__contains__, _OTHER_BREAKS)):
+        return text.splitlines(keepends=True)  # ten times as fast
     return _LINE.findall(text)
 
 

@@ -15,8 +15,9 @@ from cladist.core.scoring import judge
 from cladist.source.fingerprint import fingerprint
 from cladist.source.traits import traits
 from cladist.store import blobs, measurements, prepared, results, rows, schema
-from cladist.store.schema import attempts, jobs
+from cladist.store.schema import attempts, jobs, steps
 from cladist.store.scope import EXPERIMENT, NUMBER, READ_ATTEMPT, READ_EXPERIMENT, Change, Scope
+from cladist.store.steps import TOOL
 
 _BATCH = 2000
 _INSTANT_S = 0.001
@@ -31,6 +32,9 @@ _UNFINISHED = sa.select(attempts.c.number, attempts.c.phase, attempts.c.trial).w
 )
 _DROP_COMMAND = jobs.delete().where(
     jobs.c.experiment == EXPERIMENT, jobs.c.program == NUMBER, jobs.c.purpose == Purpose.COMMAND
+)
+_USED_TOOLS = sa.select(steps.c.step).where(
+    steps.c.experiment == EXPERIMENT, steps.c.attempt == NUMBER, steps.c.purpose == TOOL
 )
 _TWIN = sa.select(attempts.c.number).where(_MINE, attempts.c.fingerprint == sa.bindparam("f"))
 
@@ -130,6 +134,8 @@ class Attempts:
                     return result
                 if twin is None:
                     blobs.share(change, columns["inputs"])
+                    if change["agents"] and _is_one_shot(change, attempt := change.attempt(number)):
+                        columns["isolated"] = _inherits(change, attempt.parent)
                     self._save_program(change, number, trial, result, **columns)
                     change.insert(jobs, program=number, purpose=Purpose.FIRST, seed=0)
                     return result
@@ -272,11 +278,9 @@ def drop_command(change: Change, attempt: int) -> None:
 
 def _insert(change: Change, plan: Plan, trial: bool) -> None:
     change.add(agents=plan.proposer == AGENT and plan.made_in is None)
-    # What an agent wrote may still be at work in the programs that descend from it.
-    inherits = change["agents"] and plan.parent is not None and change.attempt(plan.parent).isolated
     change.insert(
         attempts,
-        isolated=bool(plan.proposer == AGENT or inherits),
+        isolated=plan.proposer == AGENT or _inherits(change, plan.parent),
         number=change["attempts"],
         phase=Phase.GENERATING,
         trial=trial,
@@ -284,6 +288,17 @@ def _insert(change: Change, plan: Plan, trial: bool) -> None:
         **rows.plan_columns(plan),
     )
     change.add(attempts=1)
+
+
+def _inherits(change: Change, parent: int | None) -> bool:
+    """What an agent wrote may still be at work in the programs that descend from it."""
+    return bool(change["agents"] and parent is not None and change.attempt(parent).isolated)
+
+
+def _is_one_shot(change: Change, attempt: rows.Row) -> bool:
+    """Tell whether a model that was offered tools just replied with an edit, as any model may."""
+    is_agent = attempt.origin == AGENT
+    return is_agent and not change.run(_USED_TOOLS, e=change["id"], n=attempt.number)
 
 
 def _twin(change: Change, fingerprint: bytes) -> int | None:

@@ -1,7 +1,6 @@
 """OpenEvolve's tasks, and SkyDiscover's, which follow the same contract."""
 
 import ast
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,6 +26,7 @@ from cladist.compat.formats.reading import (
     recognised,
 )
 from cladist.compat.formats.script import Script, named_file
+from cladist.core.cores import usable_cores
 from cladist.core.errors import InputError
 from cladist.tasks.discover import main_file
 from cladist.tasks.files import find, matching, read_files, read_text, relative
@@ -193,7 +193,7 @@ def _settings(config: Config, thresholds: list[float]) -> dict[str, Any]:
     diffs = get("diff_based_evolution", get("diff_based_generation"))
     return {
         "seed": get("random_seed"),
-        "workers": min(workers, os.cpu_count() or 1) if isinstance(workers, int) else workers,
+        "workers": min(workers, usable_cores()) if isinstance(workers, int) else workers,
         "prompt": {"edit_format": None if diffs is None else "diff" if diffs else "rewrite"},
         "search": {"islands": get("database.num_islands"), "features": features},
         "evaluation": {
