@@ -24,6 +24,7 @@ def audit(
                 if reply.input_tokens in stored or reply.text != sent[reply.input_tokens - 1].text:
                     yield f"Reply {reply.input_tokens} is stored twice, or is not what was sent."
                 stored.add(reply.input_tokens)
+            counts["trials"] += entry.plan.passed_over
             if entry.phase is not Phase.COMPLETED or entry.evaluation is None:
                 continue
             counts["trials" if entry.trial else "programs"] += 1

@@ -102,7 +102,7 @@ def _evaluated(folder: Path) -> int:
     summary = json.loads((folder / "stdout.log").read_text())
     if summary["failed"] or summary["sandbox"] == "none":
         raise SystemExit(f"This run does not count: {summary}")
-    return summary["programs"] - 1
+    return summary["programs"] + summary["trials"] - 1
 
 
 def _cladist(work: Work, task: Path, url: str) -> list[object]:

@@ -40,3 +40,16 @@ async def test_a_fault_harms_only_its_own_command(tmp_path, tier, monkeypatch): 
             await run("os.system('cat /proc/*/environ')")
             assert (await run(f"{targets.mischief()['child']}\ntime.sleep(100)", 1))[0]
         targets.assert_untouched()
+
+
+async def test_only_what_a_command_changed_comes_back(tmp_path):
+    async with open_backend(make_task(tmp_path, SUMMING["score"])) as backend:
+
+        async def changed(files, command):
+            return (await backend.workspaces.shell("a", files, command, 30))[2]
+
+        assert await changed({"a": "1"}, "echo 2 > b") == {"b": "2\n"}
+        assert await changed({"a": "1"}, "true") == {}
+        assert await backend.workspaces.read("a", {"a": "1", "c": "3"}, "c") == "3"
+        assert await changed({"a": "1", "c": "3"}, "rm c; echo 4 > a") == {"a": "4\n", "c": None}
+        assert await changed({"a": "1", "c": "3"}, "rm c") == {"c": None}

@@ -41,6 +41,11 @@ class Plan:
         """The attempt of the agent that had this program evaluated, if one did."""
         return self.detail.get("attempt") if self.proposer == AGENT else None
 
+    @property
+    def passed_over(self) -> int:
+        """How many tuning trials were scored in its batch, beside the one that it kept."""
+        return max(self.detail.get("tried", 0) - 1, 0) if self.proposer == "tune" else 0
+
 
 @dataclass(frozen=True, slots=True)
 class Capacity:
@@ -77,6 +82,8 @@ class Note:
 class Proposal:
     files: Mapping[str, str]
     description: str
+    batch: Mapping[str, Any] | None = None
+    """For the best of a batch of tuning trials: the plan's ``detail``, as it turned out."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """What is asked of an evaluator, and what comes back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -25,12 +25,12 @@ class Purpose(StrEnum):
     AUDIT = "audit"
     """A finalist is examined for a score that it did not earn. It fails if it cheats."""
     COMMAND = "command"
-    """No measurement: a step of an agent, in its workspace."""
+    """No measurement: a step of an agent, in its workspace, or a batch of tuning trials."""
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    """What an agent asks of its workspace, which a worker keeps."""
+    """What an agent asks of its workspace, which a worker keeps, or else a batch of trials."""
 
     workspace: str
     files: Mapping[str, str | None]
@@ -38,6 +38,8 @@ class Command:
     text: str
     """A shell command, or the path of a file to read."""
     reads: bool = False
+    variants: Sequence[Mapping[str, str]] = ()
+    """Tuning trials of the program in ``files``, each as the files that hold its numbers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,8 @@ class CommandOutput:
     text: str
     files: Mapping[str, str | None] = field(default_factory=dict)
     """The text files that the command changed."""
+    scores: Sequence[float | None] = ()
+    """Of as many variants as were tried. They shared a process, so these only guide a choice."""
 
 
 @dataclass(frozen=True, slots=True)

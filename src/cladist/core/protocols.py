@@ -66,6 +66,11 @@ class Attempt(Ask, Protocol):
     ) -> CommandOutput:
         """Have a worker run a command, or read a file, in this attempt's workspace."""
 
+    async def try_batch(
+        self, files: Mapping[str, str], variants: Sequence[Mapping[str, str]]
+    ) -> Sequence[float | None]:
+        """Have a worker score these changes to a program, as many as it can do cheaply."""
+
     async def evaluate(self, proposal: Proposal, parent: int) -> tuple[Program, bool]:
         """Store a program, and return it with its result and whether it was new."""
 

@@ -7,6 +7,7 @@ from cladist.core.attempts import AGENT, Plan, Program, Proposal, Step, ToolStep
 from cladist.core.errors import ModelRefused
 from cladist.core.evaluation import Command, CommandOutput
 from cladist.core.models import Call, CallPurpose, Prompt, Reply, Turn
+from cladist.core.policy import RunPolicy
 from cladist.core.protocols import Model
 from cladist.core.settings import Settings
 from cladist.core.watcher import Watcher
@@ -71,6 +72,7 @@ class Surroundings:
     budget: CallBudget
     models: Mapping[str, Model]
     watcher: Watcher
+    policy: RunPolicy
 
 
 class RunningAttempt(AttemptLog):
@@ -108,6 +110,14 @@ class RunningAttempt(AttemptLog):
     ) -> CommandOutput:
         command = Command(f"{self._around.records.id}-{self._number}", files, text, reads)
         return await self._around.queue.run(self._number, self._step, command)
+
+    async def try_batch(
+        self, files: Mapping[str, str], variants: Sequence[Mapping[str, str]]
+    ) -> Sequence[float | None]:
+        if not self._around.policy.remeasures:  # another client's workers take no such job
+            return ()
+        command = Command("", files, "", variants=variants)
+        return (await self._around.queue.run(self._number, self._step, command)).scores
 
     async def evaluate(self, proposal: Proposal, parent: int) -> tuple[Program, bool]:
         records, settings, own = self._around.records, self._around.settings, self._plan

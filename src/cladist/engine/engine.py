@@ -64,7 +64,7 @@ class Engine:
         self._reviewer = Reviewer(settings, records, self.queue, self._budget)
         watcher = control.watcher
         self._around = Surroundings(
-            settings, records, self.queue, self._budget, parts.models, watcher
+            settings, records, self.queue, self._budget, parts.models, watcher, experiment.policy
         )
         self._tools = ToolSupport(settings.search, parts.models, watcher.notice)
         self._streak, self._delays = Streak(), CallDelays()

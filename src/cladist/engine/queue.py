@@ -65,7 +65,7 @@ class LocalQueue:
     async def submit(self, lease: Lease, evaluation: Evaluation) -> None:
         complete = self._records.jobs.complete
         await self._records.run(complete, lease.program, lease.token, evaluation, local=True)
-        if lease.job.command:  # it concerns only the agent that waits for it
+        if lease.job.command:  # it concerns only the attempt that waits for it
             self.changed.fire()
         else:
             self._control.wake()
@@ -89,7 +89,7 @@ class LocalQueue:
         return found
 
     async def run(self, attempt: int, step: int, command: Command) -> CommandOutput:
-        """Have a worker run an agent's command."""
+        """Have a worker run an agent's command, or a batch of trials."""
         records, changed = self._records, self.changed.next
         try:
             await records.run(records.jobs.request_command, attempt, step, command)

@@ -11,13 +11,13 @@ from typing import Any
 
 from cladist.core.constructions import on_found
 from cladist.core.errors import EvaluatorFault, InputError
-from cladist.core.evaluation import Evaluation, Gate, Job, Purpose
+from cladist.core.evaluation import Command, CommandOutput, Evaluation, Gate, Job, Purpose
 from cladist.core.scoring import failure
 from cladist.core.task import Task
 from cladist.evaluate.audit import Auditor
 from cladist.evaluate.child.messages import Order
 from cladist.evaluate.launch import plan_launch
-from cladist.evaluate.report import constructions_in, read_report
+from cladist.evaluate.report import batch_scores, constructions_in, read_report
 from cladist.evaluate.repository import RepositoryJudge
 from cladist.evaluate.sanitizer import Sanitizer
 from cladist.evaluate.task_files import TaskFiles, opened, refusals
@@ -92,6 +92,8 @@ class Harness:
 
         Raise EvaluatorFault if the task has changed, or if the machine or the harness is at fault.
         """
+        if job.command:
+            return await self._try_batch(job, job.command)
         if self._judge:
             return await self._judge.evaluate(job)
         if not self._takes_path:
@@ -99,6 +101,20 @@ class Harness:
         if job.files != self._task.files:
             await self.held_out_files()
         return await self._auditor.evaluate(job)
+
+    async def _try_batch(self, job: Job, batch: Command) -> Evaluation:
+        """Score tuning trials in one process. Try none where each would need its own."""
+        none = Evaluation(output=CommandOutput(0, ""))
+        has_suites = self._launches[False].setup.has_suites
+        if self._judge or job.isolated or has_suites or not self._takes_path:
+            return none
+        await self.held_out_files()
+        files = {path: text for path, text in batch.files.items() if text is not None}
+        variants = [self._task.as_saved(each) for each in batch.variants]
+        with suppress(InputError, Lost):  # the trial that is then measured alone will say why
+            order = replace(self._order(replace(job, files=files)), variants=variants)
+            return (await self._attempt(order))[0]
+        return none
 
     async def can_isolate(self) -> bool:
         """Tell whether an isolated job keeps the candidate from the evaluator and its data."""
@@ -223,6 +239,8 @@ class Harness:
             except Lost:
                 await self._rule_out_full_disk(parent, who)
                 raise
+            if order.variants:
+                return Evaluation(output=CommandOutput(0, "", scores=batch_scores(ending))), []
             evaluation = read_report(ending, self._sanitizer, confined=self.sandbox != "none")
             if evaluation.error is not None:
                 await self._rule_out_full_disk(parent, who)

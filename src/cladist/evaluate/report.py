@@ -52,6 +52,8 @@ class ReportMessage(Section):
     note: tuple[str, str] | None = None
     artifact: tuple[str, bytes] | None = None
     construction: _Found | None = None
+    tried: tuple[FiniteFloat | None, ...] = ()
+    """The scores of a batch's next variants."""
     error: str | None = None
     done: bool = False
 
@@ -101,6 +103,7 @@ class _Report:
     check: str | None = None
     findings: Findings = Findings()
     found: _Found | None = None
+    tried: list[float | None] = field(default_factory=list)
 
     def add(self, message: ReportMessage) -> None:
         self.first = self.first or message
@@ -127,6 +130,7 @@ class _Report:
         self.error = self.error if message.error is None else message.error or "It failed."
         self.invalid |= message.invalid
         self.done |= message.done
+        self.tried += message.tried
 
     def timings_s(self, wall_s: float) -> dict[str, float]:
         marks = [
@@ -164,6 +168,11 @@ def read_report(ending: Mapping[str, Any], sanitizer: Sanitizer, *, confined: bo
         return evaluation
     findings = Findings(tuple(map(sanitizer.line, report.findings.signs)), report.findings.events)
     return _WithFindings(**_values(evaluation), findings=findings)
+
+
+def batch_scores(ending: Mapping[str, Any]) -> list[float | None]:
+    """Return the scores of the variants that were tried before the scorer ended, in any way."""
+    return _gather(ending).tried
 
 
 def constructions_in(start: bytes, sanitizer: Sanitizer) -> tuple[Construction, ...]:

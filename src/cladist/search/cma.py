@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _TARGET_SUCCESS = 2 / 11
+_BATCH_TARGET = 1 / 8
 _SMOOTHING = 1 / 12
 _LONGEST_STEP = 3.0
 
@@ -48,6 +49,12 @@ class Cma:
         self._success += _SMOOTHING * (success - self._success)
         excess = (self._success - _TARGET_SUCCESS) / (1 - _TARGET_SUCCESS)
         self.sigma = min(self.sigma * math.exp(excess / (1 + len(self.mean) / 4)), _LONGEST_STEP)
+
+    def adapt_to_batch(self, share: float, sigma: float) -> None:
+        """Do the same by the share of a batch that succeeded, which needs no smoothing."""
+        excess = (share - _BATCH_TARGET) / (1 - _BATCH_TARGET)
+        if not (sigma < self.sigma / 1.5 if excess > 0 else sigma > self.sigma * 1.5):
+            self.sigma = min(self.sigma * math.exp(excess), _LONGEST_STEP)
 
     def move(self, point: Sequence[float]) -> None:
         """Go to a better point, and favour that direction from now on."""

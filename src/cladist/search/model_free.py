@@ -37,12 +37,12 @@ class ModelFree:
         if not (capacity.can_mutate and self.population.members) or self._repeats >= _MOST_REPEATS:
             return None
         if self._scout and rng.random() < _SCOUT_SHARE / self._scouts:
-            return self._scout.trial(rng)
+            return self._scout.trial(rng, may_batch=True)
         pick = self._lean(self.population.pick(rng))
         least, most = _TUNING_SHARES
         share = least + (most - least) * self._returns.tuning_share
         if self._tuner.sessions and (not pick.parent.python or rng.random() < share):
-            return self._tuner.trial(rng)
+            return self._tuner.trial(rng, may_batch=True)
         if not pick.parent.python:
             pick = pick._replace(parent=self.population.first)
         if not pick.parent.python:

@@ -1,6 +1,8 @@
 """Tuning a program's numbers with no model: reals jointly, whole numbers one at a time.
 
-A trial is a set of offsets from the program that its session began with.
+A trial is a set of offsets from the program that its session began with. Where evaluations are
+quick, a plan can list ``others`` too. The proposer has them scored in one batch, and the plan that
+is stored has the best one's offsets, with how many were ``tried`` and how many were ``better``.
 """
 
 import math
@@ -10,6 +12,7 @@ from typing import Any
 
 from cladist.core.attempts import Outcome, Plan
 from cladist.core.scoring import Rank
+from cladist.core.statistics import same
 from cladist.search.cma import Cma
 from cladist.search.members import Member, distance
 from cladist.search.population import Pick, Population
@@ -21,6 +24,8 @@ _SINGLE_SHARE = 0.4
 _CATCH_UP_ROUNDS = 4
 _IDLE_ROUNDS = 2
 _NEGLIGIBLE = 0.003
+_BATCH, _SMALLEST_BATCH = 32, 4
+_QUICK_S = 0.05
 
 
 class TuningSession:
@@ -37,8 +42,9 @@ class TuningSession:
         self._round_length = 8 + min(2 * (origin.floats + origin.integers), 24)
         self._round_start = origin.rank
         self._trials = self._idle_rounds = 0
+        self._is_quick, self._batches_work = False, True
 
-    def trial(self, rng: Random) -> Plan:
+    def trial(self, rng: Random, *, may_batch: bool = False) -> Plan:
         origin, cma = self.start.parent, self._cma
         floats, integers = list(cma.mean), dict(self._integers)
         whole_share = origin.integers / (origin.integers + origin.floats)
@@ -53,6 +59,10 @@ class TuningSession:
         else:
             floats = cma.sample(rng)
         digits = 3 - math.floor(math.log10(cma.sigma))
+        can_batch = may_batch and self._is_quick and self._batches_work and self.best.is_measured
+        if can_batch and "move" not in detail:
+            others = [[round(it, digits) for it in cma.sample(rng)] for _ in range(_BATCH - 1)]
+            detail |= {"others": others, "bar": self.best.rank.score}
         detail |= {
             "session": self.key,
             "line": self.start.line,
@@ -74,7 +84,12 @@ class TuningSession:
         self._trials += 1
         success = result is not None and result.rank > base.rank
         move = detail.get("move")
-        if move is None:
+        self._is_quick |= 0 < outcome.evaluation_s < _QUICK_S
+        if "tried" in detail:
+            self._batches_work &= _is_sound_batch(detail, outcome)
+        if "tried" in detail and self._batches_work:
+            self._cma.adapt_to_batch(detail["better"] / detail["tried"], detail["step"])
+        elif move is None:
             self._cma.adapt(success, detail["step"])
         elif move != "whole":
             # A number that breaks the program must not spoil the joint steps.
@@ -96,6 +111,15 @@ class TuningSession:
         self._idle_rounds = 0 if useful else self._idle_rounds + 1
         behind = distance(self.best.rank, target) > _CATCH_UP_ROUNDS * gain
         return behind or self._idle_rounds > _IDLE_ROUNDS or self._cma.is_degenerate
+
+
+def _is_sound_batch(detail: Mapping[str, Any], outcome: Outcome) -> bool:
+    """Was it worth its cost, and did its best trial score the same in a process of its own?"""
+    if detail["tried"] < _SMALLEST_BATCH:
+        return False
+    if outcome.rejected or detail["score"] is None:
+        return True
+    return bool(outcome.rank and outcome.rank.correct and same(outcome.rank.score, detail["score"]))
 
 
 class Tuner:
@@ -122,10 +146,10 @@ class Tuner:
         self.sessions.append(TuningSession(self._opened, start, step, _NEGLIGIBLE))
         self._opened += 1
 
-    def trial(self, rng: Random) -> Plan:
+    def trial(self, rng: Random, *, may_batch: bool = False) -> Plan:
         ranked = sorted(self.sessions, key=lambda session: session.best.rank, reverse=True)
         [session] = rng.choices(ranked, [1 / place**2 for place in range(1, len(ranked) + 1)])
-        return session.trial(rng)
+        return session.trial(rng, may_batch=may_batch)
 
     def observe(self, plan: Plan, outcome: Outcome) -> None:
         """Take in a trial that the population has already seen."""

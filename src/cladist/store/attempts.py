@@ -125,8 +125,13 @@ class Attempts:
         if again:
             digest["fingerprint"] = number.to_bytes(16)
         with self._scope.change(durable=False, as_owner=True) as change:
-            if change["agents"]:
+            batch = result.batch if isinstance(result, Proposal) else None
+            if change["agents"] or batch:
                 drop_command(change, number)
+            if batch and (planned := change.attempt(number)).phase == Phase.GENERATING:
+                plan = replace(rows.plan(planned), detail=batch)
+                change.update_attempt(number, **rows.plan_columns(plan))
+                change.add(trials=plan.passed_over)
             if isinstance(result, Proposal):
                 columns = _with_inputs(digest, _best_artifacts(change) if carry else None)
                 twin = _twin(change, columns["fingerprint"])

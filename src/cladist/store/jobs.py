@@ -163,7 +163,12 @@ class Jobs:
 
     def _job(self, change: Change, job: rows.Row) -> Job:
         if job.command:
-            return Job({}, Purpose.COMMAND, command=Command(**unpack(job.command)))
+            command = Command(**unpack(job.command))
+            if not command.variants:
+                return Job({}, Purpose.COMMAND, command=command)
+            isolated = change.attempt(job.program).isolated and change["isolates"]
+            objective = change["objective"]
+            return Job({}, Purpose.COMMAND, 0, objective, isolated=isolated, command=command)
         connection, attempt = change.connection, change.attempt(job.program)
         files = self._scope.files(connection, attempt)
         return Job(

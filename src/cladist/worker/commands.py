@@ -15,7 +15,7 @@ class WithCommands:
     timeout_s: float
 
     async def evaluate(self, job: Job) -> Evaluation:
-        if job.command is None:
+        if job.command is None or job.command.variants:
             return await self.evaluator.evaluate(job)
         try:
             return Evaluation(output=await self._run(job.command))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import inspect
 import math
+import os
 import time
+from contextlib import suppress
 from importlib import import_module
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
-from cladist.evaluate.child import faults
+from cladist.evaluate.child import batches, faults
 from cladist.evaluate.child.candidate import Candidate, is_refusal
 from cladist.evaluate.child.constructing import VERIFIER, Constructing
 from cladist.evaluate.child.evaluator import Hook, Hooks, LoadedEvaluator
@@ -32,6 +34,12 @@ _APART = "It ran in a process apart from the evaluator's, and only values came b
 def run(
     evaluator: LoadedEvaluator, order: Order, folder: Path, reporter: Reporter, launcher: int
 ) -> None:
+    if order.variants:
+        unheard = Reporter(*[os.open(os.devnull, os.O_RDWR)] * 2)
+        gates = _Gates(evaluator, order, folder, unheard, launcher)
+        gates.validate()
+        batches.score_each(order.variants, folder, gates.score_again, reporter)
+        return
     gates = _Gates(evaluator, order, folder, reporter, launcher)
     try:
         gates.run()
@@ -81,6 +89,16 @@ class _Gates:
             self.evaluate()
             if self._tampering and (signs := self._tampering.signs()):
                 self._reporter.tell(signs=signs[:_MOST_SIGNS])
+
+    def score_again(self) -> float | None:
+        """Score the files as they are now, if they pass every gate and stage."""
+        with suppress(BaseException):
+            validate = self._hooks.validate
+            if not (validate and is_refusal(self._call(validate))) and self.verify():
+                metrics, left = self._cascade(self._hooks.stages)
+                score = stage_score(metrics, self._order.objective)
+                return score if math.isfinite(score) and not left else None
+        return None
 
     def _call(self, hook: Hook) -> Any:
         result = hook(self._program)

@@ -56,3 +56,5 @@ class Order:
     """The fields of ``core.constructions.Assignment``."""
     allowance_s: float = 0.0
     may_improve: bool = True
+    variants: list[dict[str, str]] = field(default_factory=list)
+    """Tuning trials to score in place of the program, each as the files to write over its own."""
