@@ -42,8 +42,8 @@ def test_a_resume_raises_one_limit_keeps_the_others_and_says_so(place, task):
 
 def test_tuning_trials_use_up_no_programs(place, task):
     summary = place.run(task, counting(), "--max-programs=3", "--seed=1", *SERIAL, tune=True)
-    assert (summary["programs"], summary["model_calls"] - summary["rejected"]) == (3, 2)
-    assert summary["trials"] > 0
+    assert (summary["programs"], summary["stop_reason"]) == (3, "max_programs")
+    assert summary["trials"] > 3
 
 
 def test_the_settings_of_the_search_and_the_prompt_apply(place, task):

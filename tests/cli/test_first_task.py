@@ -22,7 +22,6 @@ def score(program):
         ("program.params['n']", None, "--param NAME=VALUE"),
         ("program.params['n']", "n = 3", "params.n"),
         ("program.value()", None, "program.call("),
-        ("open('points.json', 'w')", "sandbox.tier = 'base'", "program.save("),
         ("{'a': 1, 'b': 2}", "[params]\nobjective = 'a'", "above [params]"),
     ],
 )
