@@ -41,7 +41,7 @@ class Line:
         if self.theirs is None:
             return f"{start} | {self.other} is not installed | | {target}"
         ratio = self.ours / self.theirs
-        met = ratio >= self.target if self.floor else ratio <= self.target
+        met = ratio >= self.target if self.floor else 0 < ratio <= self.target
         compared = f"{self.other}: {_shown(self.theirs)} {self.unit}"
         return f"{start} | {compared} | {ratio:.3g} | {target}: {'met' if met else 'missed'}"
 
@@ -152,15 +152,19 @@ def long_run(bench: Bench) -> Iterator[Line]:
 
         whole = run("long", sys.executable, _LONG_RUN, task, programs)
         programs, late_ms = printed()
-        run("short", sys.executable, _LONG_RUN, task, 2000)
-        _, early_ms = printed()
-        more = [f"--max-programs={programs + 1}", f"--base-url={model.url}"]
-        resumed = run("long", AE, "experiment", "resume", "long", *more)
+        run("short", sys.executable, _LONG_RUN, task, min(2000, programs // 4))
+        few, early_ms = printed()
+        resume = [AE, "experiment", "resume", "long", f"--base-url={model.url}"]
+        resumed = run("long", *resume, f"--max-programs={programs + 1}")
+        started = run("short", *resume, f"--max-programs={few + 1}")
         listed = run("long", AE, "results", "best", "long", "--json")
     what = f"The engine at {programs:,} programs, CPU per candidate"
-    yield Line(what, "ms", late_ms, "At 1,000", early_ms, 1.2)
+    yield Line(what, "ms", late_ms, f"At {few:,}", early_ms, 1.2)
     yield Line("The same, peak memory (PSS)", "MB", whole.pss_mb, "Limit", 500, 1)
     yield Line("Resuming that run, CPU", "s", resumed.cpu_s, "The run", whole.cpu_s, 0.005)
+    replay_ms = 1000 * (resumed.cpu_s - started.cpu_s) / (programs - few)
+    what = "The same for each program, without the start"
+    yield Line(what, "ms", replay_ms, "The run", 1000 * whole.cpu_s / programs, 0.005)
     yield Line("Listing its best, CPU", "s", listed.cpu_s, "The run", whole.cpu_s, 0.01)
 
 

@@ -8,14 +8,14 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from cladist.core.attempts import Plan, Proposal, Rejected
+from cladist.core.attempts import Plan, Proposal, Rejected, ToolStep
 from cladist.core.errors import AlreadyExists, InputError, NotFound, StaleLease, WrongState
 from cladist.core.evaluation import Evaluation, Gate, Insight
 from cladist.core.experiment import Confirmation, Phase, State, Stop
-from cladist.core.models import Call, Prompt, Reply
+from cladist.core.models import Call, Prompt, Reply, ToolResult
 from cladist.core.scoring import failure
 from cladist.core.task import Task
-from cladist.store import schema
+from cladist.store import prepared, schema
 from cladist.store.jobs import MAX_EXPIRIES
 from cladist.store.store import Store
 from tests.store.conftest import evaluate, program, propose, scoring
@@ -198,3 +198,36 @@ def test_deleting_an_experiment_leaves_no_rows(store, records):
     with store.database.read() as connection:
         for table in schema.metadata.tables.values():
             assert connection.execute(sa.select(table)).all() == []
+
+
+def test_a_prepared_statement_reads_what_sqlalchemy_reads(store, records):
+    evaluate(records, 1, scoring(0.5, insights=(Insight("\0", "\ud800"),), instances={"é": 1.0}))
+    with store.database.read() as connection:
+        for table in (schema.experiments, schema.attempts, schema.measurements):
+            query = sa.select(table).order_by(*table.primary_key)
+            ours, theirs = prepared.run(connection, query, {}), connection.execute(query).all()
+            assert ours
+            assert [repr(tuple(row)) for row in ours] == [repr(tuple(row)) for row in theirs]
+
+
+def test_a_change_that_fails_leaves_nothing_for_the_next_to_commit(records):
+    def fail():
+        with records.scope.change() as change:
+            change.update_attempt(0, description="lost")
+            change.insert(schema.texts, name="task", packed=b"")
+
+    with pytest.raises(sa.exc.IntegrityError):
+        fail()
+    records.add_hint("kept")
+    assert records.history.entry(0).description == "initial"
+
+
+def test_an_agents_program_is_isolated_only_if_it_used_a_tool(records):
+    records.save_evaluator("full", has_holdout=False, isolates=True)
+    for number, uses_tool in ((1, False), (2, True)):
+        assert records.attempts.reserve(number, Plan("agent", 0, model="m"), trial=False)
+        if uses_tool:
+            records.steps.save_tool(number, 1, ToolStep(ToolResult("1", "run", "")))
+        records.attempts.record(number, Proposal(program(number), ""))
+        [lease] = records.jobs.lease(1, 60)
+        assert lease.job.isolated == uses_tool

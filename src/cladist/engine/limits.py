@@ -16,6 +16,8 @@ MAX_REFUSED_REPLIES = 20
 SLOW_CALL_S = 5.0
 _WAIT_SHARE = 0.5
 _MAX_FRUITLESS_MUTATIONS = 1000
+_CALLS_PER_WAITING_JOB = 8
+"""Many calls' replies come in bursts, which must not hold the next calls back."""
 
 EXHAUSTED = Stop(
     State.COMPLETED,
@@ -64,7 +66,8 @@ class Limits:
             call_room = mutation_room = len(unfinished) < settings.concurrency
         else:  # each worker has one job waiting, and a slow evaluator holds the models back
             backlog = 2 * max(self.workers, experiment.workers)
-            call_room = len(unfinished) < settings.concurrency + backlog
+            burst = settings.concurrency // _CALLS_PER_WAITING_JOB
+            call_room = len(unfinished) < settings.concurrency + max(backlog, burst)
             call_room &= calling + delayed < settings.concurrency
             mutation_room = len(unfinished) - calling < backlog
         editors = settings.editors

@@ -4,6 +4,7 @@ On SQLite, SQLAlchemy's work around a statement costs several times the statemen
 compiles the statement and supplies the types' conversions, and the driver is called directly.
 """
 
+import json
 import sqlite3
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +19,7 @@ Row = sa.Row[*tuple[Any, ...]]
 _Conversions = list[tuple[int, Callable[[Any], Any]]]
 
 _DIALECT = sqlite.dialect(dbapi=sqlite3)
+_DECODER = json.JSONDecoder()
 
 
 def run(
@@ -57,7 +59,7 @@ class _Compiled:
         self._fixed |= {column.key: column.default.arg for column in compiled.insert_prefetch}
         self._to_store = _listed([_type(it).bind_processor(_DIALECT) for it in binds])
         columns = statement.selected_columns if isinstance(statement, sa.Select) else ()
-        self._from_store = _listed([_type(it).result_processor(_DIALECT, None) for it in columns])
+        self._from_store = _listed([_reader(_type(it)) for it in columns])
         self._row: Any = namedtuple("_row", [it.name for it in columns])  # type: ignore[misc]
 
     def parameters(self, values: Mapping[str, Any]) -> list[Any]:
@@ -73,6 +75,15 @@ _compile = lru_cache(maxsize=512)(_Compiled)
 
 def _type(expression: Any) -> Any:
     return expression.type.dialect_impl(_DIALECT)
+
+
+def _reader(kind: Any) -> Any:
+    return _from_json if isinstance(kind, sa.JSON) else kind.result_processor(_DIALECT, None)
+
+
+def _from_json(text: str) -> Any:
+    """Our JSON columns hold lists and objects as we wrote them, with no space around."""
+    return _DECODER.raw_decode(text)[0]
 
 
 def _listed(conversions: list[Callable[[Any], Any] | None]) -> _Conversions:
