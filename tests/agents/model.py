@@ -50,7 +50,7 @@ def tool_model(script):
             return Response(404, {})
         read, write = dialect
         results, tools = read(request.body)
-        turn = Turn([_text(it) for it in results], tools, json.dumps(request.body))
+        turn = Turn([*map(_without_remarks, results)], tools, json.dumps(request.body))
         server.turns.append(turn)
         answer = script(turn)
         if isinstance(answer, Response):
@@ -74,6 +74,10 @@ def _is_ours(offered, name):
 
 def _text(result):
     return result if isinstance(result, str) else json.dumps(result)
+
+
+def _without_remarks(result):
+    return _text(result).partition("\n\n[This attempt is")[0]
 
 
 def _events(events):

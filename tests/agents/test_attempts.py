@@ -137,6 +137,7 @@ def test_an_attempts_own_limits_end_it_and_the_next_starts_from_its_best(run, li
     _, turns = run(lambda _: tried(next(values)), ALWAYS, f"--set=agent.{limit}", "--max-calls=4")
     assert [len(turn.results) for turn in turns] == [0, 2, 4, 0]
     assert "VALUE = 4" in turns[3].text
+    assert "nearly over" in turns[2].text
 
 
 def test_a_last_reply_with_an_edit_is_a_program(run):

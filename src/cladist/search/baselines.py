@@ -29,7 +29,7 @@ class Baseline:
         if self._kind == "random" and self._working:
             count = min(1 + self._inspirations, len(self._working))
             parent, *others = rng.sample(self._working, count)
-        if not (self._has_editors or capacity.can_call):
+        if not (self._has_editors or capacity.models):
             return Plan("mutate", parent) if capacity.can_mutate and self._python else None
         if not capacity.can_call:
             return None
