@@ -5,7 +5,12 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parents[2]
 DOCS = PROJECT / "docs"
-PAGES = [*PROJECT.glob("*.md"), *PROJECT.glob("benchmarks/*.md"), *sorted(DOCS.glob("**/*.md"))]
+PAGES = [
+    *PROJECT.glob("*.md"),
+    *PROJECT.glob("benchmarks/*.md"),
+    PROJECT / "src/cladist/problems/README.md",
+    *sorted(DOCS.glob("**/*.md")),
+]
 _FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 
