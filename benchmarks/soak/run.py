@@ -168,7 +168,19 @@ class Soak:
             os.kill(self._rng.choice(lasting()), signal.SIGKILL)
 
     def _fill(self, disk: Disk) -> None:
-        self._wait("a pause on a full disk", lambda: disk.fill() or self._has_ended())
+        def is_stuck() -> bool:
+            disk.fill()
+            return self._has_ended() or "A paid reply waits" in self._last_words()
+
+        self._wait("a pause on a full disk", is_stuck)
+        if not self._has_ended():  # it holds a reply that it cannot even put aside
+            disk.free()
+            before = self._model.programs + 2 * CONCURRENCY
+            self._wait(
+                "room to be used", lambda: self._has_ended() or self._model.programs > before
+            )
+            if not self._has_ended() or self._code == 0:
+                return
         self._expect_exit("a full disk", 1, "ae experiment resume soak")
         if disk is self._home:  # with a full TMPDIR, Python would turn to the real /tmp
             disk.fill()

@@ -147,6 +147,7 @@ class CallBudget:
     ) -> None:
         """A store that is away is waited for. One that has a fault gets the reply on resuming."""
         records = self._records
+        waited = False
         while True:
             try:
                 return await records.run(
@@ -161,7 +162,9 @@ class CallBudget:
                 try:
                     unsaved.put_aside(records.id, call, step, reserved_usd)
                 except OSError:
-                    self._control.watcher.notice(f"A paid reply waits to be stored. {error}")
+                    if not waited:
+                        self._control.watcher.notice(f"A paid reply waits to be stored. {error}")
+                    waited = True
                     await asyncio.sleep(_POLL_S)
                 else:
                     raise
