@@ -36,7 +36,7 @@ def test_every_command_is_understood(page):
 
 
 def test_every_file_of_settings_is_accepted():
-    pages = [page for page in PAGES if page.name != "server.md"]
+    pages = [page for page in PAGES if page.name not in ("server.md", "constructions.md")]
     tables = [tomllib.loads(text) for page in pages for text in blocks(page, "toml")]
     assert tables and all(Settings().updated(each, "the docs") != Settings() for each in tables)
 

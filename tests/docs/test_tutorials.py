@@ -11,6 +11,8 @@ from tests.docs.pages import DOCS, PROJECT, blocks
 from tests.llm.server import model_server
 
 SMALLER = {
+    "git init -q": "sed -i s/250/100/ bench.py && git init -q",
+    "--template object": "--template object && sed -i s/1500/400/ my-cache/evaluator.py",
     "--max-duration 1m": "--max-duration 4s",
     "--max-programs 60": "--max-programs 25",
     "--max-cost 1": "--max-calls 1 --no-tune",

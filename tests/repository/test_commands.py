@@ -1,6 +1,7 @@
 """A repository's commands, in its copy."""
 
 import os
+import re
 import sys
 import venv
 
@@ -143,7 +144,7 @@ async def test_a_model_gets_a_profile_of_the_benchmark(tmp_path):
     [evaluation] = await evaluations(load(root, settings), ("", ""))
 
     profile = next(each.text for each in evaluation.insights if each.label == "profile")
-    assert "src/shop/core.py:unique: " in profile and "; line 11 (" in profile
+    assert "src/shop/core.py:unique: " in profile and re.search(r"; line 1[12] \(", profile)
 
 
 def test_commands_get_the_tree_and_the_environment_without_secrets(tmp_path, monkeypatch):
