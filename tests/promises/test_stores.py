@@ -70,7 +70,7 @@ def test_an_old_store_opens_whole_and_resumes(format, home, tmp_path, monkeypatc
 def write_fixture(folder):
     os.environ["CLADIST_HOME"] = str(folder)
     edits = [rewrite(f"VALUE = {value}") for value in ("1 / 0", 0.5, 1.5)]
-    with pytest.warns(UserWarning, match="FAILED"):
+    with pytest.warns(UserWarning, match="401"):
         script = in_turn("No.", "No.", *edits, 401)
         evolve(write_task(folder / "task", EVALUATOR), script, name="old", seed=1, **SERIAL)
     ae("experiment", "hint", "old", "Stay positive.")

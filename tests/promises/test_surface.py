@@ -1,4 +1,4 @@
-"""Whatever a release offers, every later one offers too.
+"""What a release's manual shows, every later release offers too.
 
 ``surface.txt`` only grows. With CLADIST_RECORD=1, this test adds what is new to it.
 """
@@ -20,6 +20,8 @@ from tests.runs import SERIAL, ae, evolve, in_turn, rewrite, write_task
 from tests.server.servers import server
 
 RECORD = Path(__file__).with_name("surface.txt")
+DOCUMENTED_ROUTES = ("/v1alpha/", "/healthz", "/metrics", "/openapi.json")
+DOCUMENTED_ROUTES += ("/catalog/{view}", "/catalog/report", "/catalog/experiment")
 FREE_KEYS = ("timings_s", "initial_metrics", "best_metrics", "instances")
 
 
@@ -60,7 +62,7 @@ def routes(folder):
     with server(f"sqlite:///{folder}/served.db") as running:
         for route in build_app(running.service).routes:
             verbs = getattr(route, "methods", None) or ["*"]
-            if not route.path.startswith("/static/"):
+            if route.path.startswith(DOCUMENTED_ROUTES):
                 yield from (f"{verb} {route.path}" for verb in verbs if verb != "HEAD")
     yield from (f"rpc {method.name}" for method in METHODS)
 

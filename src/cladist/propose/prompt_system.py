@@ -133,6 +133,8 @@ def _harness_rules(task: Task) -> list[str]:
         rules.append(f"New code may not use: {', '.join(names)}.{allowed * ('compile' in names)}")
     if python and not task.checkout:
         rules.append(words.PLAIN_VALUES)
+    if task.checkout:
+        rules.append("New code must pass the repository's own linter, and may add no dependency.")
     if build := task.settings.repository.build:
         rules.append(f"Each version is built with `{build}`.")
     return rules
