@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import json
+import logging
 import os
 import pickle
 import random
@@ -153,7 +154,10 @@ def _refuse_loose_answer(data: bytes, expected: Any, answer: Any) -> None:
     if old.shape == new.shape and np.allclose(old, new, 0, margin, equal_nan=True):
         return
     spoiled = _spoiled(expected)
-    if not np.array_equal(_numbers(spoiled), old, equal_nan=True) and _passes(data, spoiled):
+    logging.disable()  # or the model would be shown complaints about an answer that is not its own
+    is_loose = not np.array_equal(_numbers(spoiled), old, equal_nan=True) and _passes(data, spoiled)
+    logging.disable(logging.NOTSET)
+    if is_loose:
         raise Invalid(
             "The answer is far from the reference's, and the task's check would not tell."
         )
