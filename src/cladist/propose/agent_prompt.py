@@ -18,7 +18,8 @@ _HOW = """\
 
 You have tools, and a private copy of the {what}. Change its files, try things in the shell, and \
 call `evaluate` to have the files scored as they are. Each evaluated version is kept, so a worse \
-one loses nothing. A command may take {timeout:g} s. The shell has no network, and the evaluator and its inputs are out of reach.
+one loses nothing. A command may take {timeout:g} s. The shell has no network, and the evaluator \
+and its inputs are out of reach.
 
 Every turn is paid for, so make several tool calls in one turn where you can, such as an edit and \
 then `evaluate`. The code below is what the files hold now, so you need not read it again. You \
