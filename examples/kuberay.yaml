@@ -1,3 +1,7 @@
+# Once the cluster is up:
+#   head=$(kubectl get pod -l ray.io/cluster=cladist,ray.io/node-type=head -o jsonpath='{.items[0].metadata.name}')
+#   kubectl cp my-task "$head":/data/my-task
+#   kubectl exec -it "$head" -- ae run /data/my-task --ray auto --workers 160
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata: { name: cladist }

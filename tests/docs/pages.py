@@ -8,7 +8,7 @@ DOCS = PROJECT / "docs"
 PAGES = [
     *PROJECT.glob("*.md"),
     *PROJECT.glob("benchmarks/*.md"),
-    PROJECT / "src/cladist/problems/README.md",
+    *PROJECT.glob("src/cladist/*/README.md"),
     *sorted(DOCS.glob("**/*.md")),
 ]
 _FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
