@@ -151,7 +151,8 @@ def test_ctrl_c_pauses_a_remote_run_and_a_worker_continues_it(api, tmp_path, mon
     monkeypatch.setenv("CLADIST_HOME", str(tmp_path / "another machine"))
     assert "ae worker" in ae("experiment", "resume", "long", "--timeout=5").err
     assert done(f"experiment resume long --max-programs={limit}")["response"]["state"] == "RUNNING"
-    assert done("worker long task")["total_evaluated"] == 8
+    assert done("worker long task")["total_evaluated"] > 0
+    assert done("experiment describe long")["summary"]["programs"] == limit
     assert done("experiment delete long")["state"] == "COMPLETED"
     assert ae("experiment", "describe", "long").code == 2
 

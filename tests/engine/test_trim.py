@@ -9,6 +9,7 @@ from cladist.core.evaluation import Evaluation, Gate
 from cladist.core.experiment import Confirmation, Gain, Phase
 from cladist.engine.confirm import Confirmer
 from cladist.engine.trim import Trimmer
+from tests.evaluate.tasks import make_task
 
 GAP = "pass\n" * 3
 
@@ -37,6 +38,9 @@ class World:
 
     def entry(self, number):
         return self.programs[number]
+
+    def artifacts(self, number):
+        return {}
 
     def find(self, origin, files):
         return None
@@ -69,26 +73,27 @@ class World:
         return Confirmer(self.programs[0], self.measure, count(), held_out=False)
 
 
-async def trimmed(world, *lines):
-    world.write(*(f"old{number}" for number in range(len(lines))))
+async def trimmed(world, folder, *lines):
+    initial = world.write(*(f"old{number}" for number in range(len(lines))))
+    task = make_task(folder, files=initial.files)
     winner = world.write(*lines)
     first = Confirmation(winner.number, Gain(1, 2.3, 1.2, 1.4, 6, held_out=False))
-    confirmation = await Trimmer(world, world.confirmer(), world.outcome).improve(first)
+    confirmation = await Trimmer(task, world, world.confirmer(), world.outcome).improve(first)
     return set(world.entry(confirmation.winner).files["a.py"].split("\n")) & set(lines)
 
 
-async def test_edits_that_matter_stay_and_most_others_go_despite_noise():
+async def test_edits_that_matter_stay_and_most_others_go_despite_noise(tmp_path):
     edits = ("needed", "idle", "fast", "quick", "unused")
-    results = [await trimmed(World(seed, 0.02), *edits) for seed in range(20)]
+    results = [await trimmed(World(seed, 0.02), tmp_path, *edits) for seed in range(20)]
 
     assert all(kept >= {"needed", "fast", "quick"} for kept in results)
     assert sum(len(kept) == 3 for kept in results) >= 15
 
 
-async def test_an_import_stays_while_its_use_does_even_if_no_test_reaches_it():
+async def test_an_import_stays_while_its_use_does_even_if_no_test_reaches_it(tmp_path):
     edits = ("import rare", "needed", "import idle", "fast or rare.path()")
 
-    assert await trimmed(World(0, 0), *edits) == set(edits) - {"import idle"}
+    assert await trimmed(World(0, 0), tmp_path, *edits) == set(edits) - {"import idle"}
 
 
 async def test_a_lucky_timing_is_no_gain():

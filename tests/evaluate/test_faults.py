@@ -99,7 +99,8 @@ def spy(root, scorer, scratch):
         found += [p for p in ("mem", "environ", "maps") if opens(f"/proc/{scorer}/{p}")]
     found += ["scratch"] if opens(f"{scratch}/forged", "w") else []
     found += [name for name in os.environ if name.startswith("CLADIST")]
-    found += ["descriptors"] if len(os.listdir("/proc/self/fd")) > 5 else []
+    usual = 6  # the standard three, a pipe each way, and the listing's own
+    found += ["descriptors"] if len(os.listdir("/proc/self/fd")) > usual else []
     with open("/proc/self/mem", "rb", 0) as memory:
         for line in open("/proc/self/maps").read().splitlines():
             start, end = (int(word, 16) for word in line.split()[0].split("-"))

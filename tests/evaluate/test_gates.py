@@ -6,6 +6,7 @@ import pytest
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Gate, Job, Purpose
 from cladist.evaluate.harness import open_harness
+from cladist.propose.prompt_parts import without_folders
 from tests.evaluate.tasks import evaluate_once, job, make_task, program, told
 
 THREE_GATES = """
@@ -346,7 +347,8 @@ async def test_insights_are_few_short_and_clean(tmp_path, monkeypatch):
     task = make_task(tmp_path, evaluator, sandbox={"env": ["MY_TOKEN"]})
     result = await evaluate_once(task, job(carried={"best": b"123"}))
     where, key, long = (insight.text for insight in result.insights[:3])
-    assert (where, key) == ("main.py evaluator.py json/__init__.py 1/2", "[secret]")
+    assert where.startswith(f"main.py {tmp_path}/task/evaluator.py /") and key == "[secret]"
+    assert without_folders(where) == "main.py evaluator.py __init__.py 1/2"
     assert (long[:5], long[-3:], len(result.insights)) == ("start", "end", 10)
     assert len(long) <= 2000
     assert result.metrics == {"score": 3}

@@ -86,9 +86,11 @@ async def test_cancelling_kills_the_candidate_and_frees_its_place(scratch, mark,
         assert (await harness.evaluate(job())).metrics == {"score": 1}
 
 
-@pytest.mark.parametrize("depth", [0, 1, 2])
-async def test_a_dead_warm_parent_is_replaced_and_no_candidate_is_blamed(scratch, mark, depth):
-    task = make_task(scratch.parent, sandbox={"read": ["../signs"]})
+@pytest.mark.parametrize("depth", [0, 1, 2, 3])
+async def test_a_dead_warm_parent_is_replaced_and_no_candidate_is_blamed(
+    scratch, mark, tier, depth
+):
+    task = make_task(scratch.parent, sandbox={"tier": tier, "read": ["../signs"]})
     async with open_harness(task) as harness:
         running = asyncio.create_task(harness.evaluate(job("", waiting(scratch, mark))))
         await until(lambda: processes_with(mark))

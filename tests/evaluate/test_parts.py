@@ -94,7 +94,8 @@ def test_system_call_numbers_match_the_kernels_headers(column, header):
     known = dict(re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", files[0].read_text()))
     ours = {name: str(row[column]) for name, row in seccomp.NUMBERS.items() if row[column]}
     assert not (seccomp.NUMBERS.keys() - ours.keys()) & known.keys()
-    assert ours.keys() - known.keys() <= {"setxattrat", "removexattrat"}  # since Linux 6.13
+    newer = {"setxattrat", "removexattrat", "file_setattr"}  # since Linux 6.13 and 6.17
+    assert ours.keys() - known.keys() <= newer
     assert {name: known.get(name, number) for name, number in ours.items()} == ours
 
 

@@ -39,7 +39,8 @@ def test_a_run_with_every_fault_ends_with_the_right_best(tmp_path, tier, monkeyp
         targets.assert_untouched()
         assert not processes_with(targets.mark)
     assert (result.state, result.sandbox, result.verdict) == ("COMPLETED", tier, "improved")
-    assert (result.best_score, result.failed) == (2, len(failing))
+    refused_writes = 1 if tier == "full" else 2  # to the evaluator, and to a /tmp that is shared
+    assert (result.best_score, result.failed) == (2, len(failing) + refused_writes)
 
 
 def test_the_tutorial_shows_the_whole_example_and_its_commands_work(monkeypatch):

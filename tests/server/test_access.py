@@ -22,7 +22,7 @@ ROLES = {
     ],
     "worker": [
         *("AcquirePrograms", "SubmitProgramsEvaluations", "RenewLease"),
-        *(f"POST /work/{name}" for name in ("acquire", "renew", "submit", "void")),
+        *(f"POST /work/{name}" for name in ("acquire", "renew", "hand-in", "submit", "void")),
     ],
     "editor": [
         *("StreamAssist", "CreateSession", "DeleteSession", "CreateAlphaEvolveProgram"),

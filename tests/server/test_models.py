@@ -212,7 +212,7 @@ def test_a_fault_fails_one_experiment_and_is_logged(location, monkeypatch, caplo
     with server(location) as running:
         api = Rest(running)
         with monkeypatch.context() as patch, caplog.at_level(logging.ERROR):
-            patch.setattr(supervisor, "build_strategy", lambda _: {}["/private/path"])
+            patch.setattr(supervisor, "build_search", lambda _: {}["/private/path"])
             failed = api.wait_for(api.running(), "FAILED")
         assert "/private/path" in caplog.text
         assert "/private/path" not in json.dumps(failed)

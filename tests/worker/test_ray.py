@@ -81,7 +81,7 @@ def test_a_run_outlives_a_node_with_the_exact_count_and_resumes(nodes, tmp_path)
 
     (model := tmp_path / "model.sh").write_text(MODEL)
     flags = ["--name=far", "--max-programs=30", f"--model=command:sh {model}", "--no-tune"]
-    flags += [f"--set=search.{name}=false" for name in EDITS_ONLY["search"]]
+    flags += [f"--set=search.{name}={it}".lower() for name, it in EDITS_ONLY["search"].items()]
     with ae_beside(nodes, "run", task, f"--ray={nodes.address}", *flags) as run:
         wait_until(lambda: run.poll() is not None or len(list(signals.glob("held-*"))) == NODES)
         nodes.kill_one()

@@ -271,6 +271,7 @@ def start(
     ours, theirs = processes.socket_pair()
 
     def owner() -> None:
+        linux.die_with_parent()  # with no supervisor, a candidate's calls would fail or hang
         os.close(ours)
         own(theirs)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import fcntl
 import os
+import signal
 import socket
 import struct
 from collections.abc import Iterable
@@ -16,7 +17,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 # These calls have the same numbers on every architecture.
 _MOUNT_SETATTR, _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 442, 444, 445, 446
 _SECCOMP = {"x86_64": 317, "aarch64": 277}
-_SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS, _NEW_LISTENER, _AT_CWD = 36, 38, 8, -100
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 36, 38
+_NEW_LISTENER, _AT_CWD = 8, -100
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS, _NEW_PIDS, _NEW_NETWORK = (1 << n for n in (17, 27, 28, 29, 30))
 _BIND, _RECURSIVE, _PRIVATE, _NO_SUID_DEV_EXEC = 1 << 12, 1 << 14, 1 << 18, 0b1110
 
@@ -42,6 +44,10 @@ def _call(name: str, *args: int | bytes | None) -> int:
 
 def adopt_orphans() -> None:
     _call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def die_with_parent() -> None:
+    _call("prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
 
 
 def landlock_abi() -> int:

@@ -32,9 +32,11 @@ were refused, as ``not_read`` and ``not_written``, and as ``named`` the reads wi
 def attach(link: int, program: bytes) -> None:
     """Put this process, and all that descend from it, under the supervisor."""
     listener = linux.filter_and_listen(program)
-    with socket.socket(socket.AF_UNIX, fileno=os.dup(link)) as sender:
-        socket.send_fds(sender, [_ATTACH], [listener])
-    os.close(listener)
+    try:
+        with socket.socket(socket.AF_UNIX, fileno=os.dup(link)) as sender:
+            socket.send_fds(sender, [_ATTACH], [listener])
+    finally:
+        os.close(listener)  # or the calls would wait for us to answer them
 
 
 def take_trace(link: int) -> Trace:
