@@ -6,7 +6,7 @@ import pytest
 
 from cladist.report import results_folder
 from cladist.report.results_folder import MANIFEST, ResultsFolder
-from tests.runs import ae, counting, evolve, write_task
+from tests.runs import ae, evolve, in_turn, rewrite, write_task
 
 OLD = {"main.py": b"old", "gone.py": b"old", "artifacts/a": b"old"}
 NEW = {"main.py": b"new", "artifacts/a": b"new"}
@@ -79,9 +79,8 @@ def test_deleting_frees_the_disk_and_idle_trials_keep_no_large_artifacts(tmp_pat
             program.save("weights", os.urandom(300_000))
             return -abs(program.call("value") - 2)
     """
-    result, _ = evolve(
-        write_task(tmp_path, evaluator), counting(), max_programs=3, tune=True, name="x"
-    )
+    script = in_turn(rewrite("VALUE = 2.0"), rewrite("VALUE = 3.0"))
+    result, _ = evolve(write_task(tmp_path, evaluator), script, max_programs=3, tune=True, name="x")
 
     def size():
         return sum(path.stat().st_size for path in home.rglob("*") if path.is_file())

@@ -85,9 +85,9 @@ def test_a_run_outlives_a_node_with_the_exact_count_and_resumes(nodes, tmp_path)
     with ae_beside(nodes, "run", task, f"--ray={nodes.address}", *flags) as run:
         wait_until(lambda: run.poll() is not None or len(list(signals.glob("held-*"))) == NODES)
         nodes.kill_one()
+        assert any("A Ray worker was lost" in line for line in run.stderr)
         (signals / "go").touch()
-        summary, said = ending(run)
-    assert "A Ray worker was lost" in said
+        summary, _ = ending(run)
     assert (summary["programs"], summary["failed"], summary["state"]) == (30, 0, "COMPLETED")
     assert summary["sandbox"] != "none"
 
