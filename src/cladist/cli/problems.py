@@ -106,14 +106,14 @@ def export(
     )
 
 
-def _entry(name: str) -> catalog.Entry:
+def _entry(name: str) -> catalog.BuiltInProblem:
     try:
         return catalog.entry(name)
     except LookupError as error:
         raise InputError(str(error)) from None
 
 
-def _as_json(entry: catalog.Entry) -> dict[str, Any]:
+def _as_json(entry: catalog.BuiltInProblem) -> dict[str, Any]:
     known = [
         asdict(record) | {"value": float(record.value)} for record in records.records(entry.name)
     ]

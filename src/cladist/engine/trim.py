@@ -33,7 +33,7 @@ _DEFINES = re.compile(r"\b(?:def|class) +(\w+)|^(\w+) *[:=]|\bimport +(.*)", re.
 
 
 @dataclass(frozen=True, slots=True)
-class Hunk:
+class Edit:
     """Some lines of a file of the winner, as it is saved, and those that the original has there."""
 
     path: str
@@ -44,7 +44,7 @@ class Hunk:
     """The function that it is in, or else its file."""
 
 
-def hunks_between(task: Task, winner: Mapping[str, str]) -> list[Hunk]:
+def hunks_between(task: Task, winner: Mapping[str, str]) -> list[Edit]:
     """Return the edits. Those with up to two lines between them in one function are one."""
     hunks = []
     for path, text in changed_files(task, winner).items():
@@ -58,7 +58,7 @@ def hunks_between(task: Task, winner: Mapping[str, str]) -> list[Hunk]:
                 unit = next(names, path) if old else path
                 if last and last[2] + 2 >= j and hunks[-1].unit == unit:
                     i, j = last[0], hunks.pop().lines.start
-                hunks.append(Hunk(path, range(j, n), "".join(old[i:m]), "".join(new[j:n]), unit))
+                hunks.append(Edit(path, range(j, n), "".join(old[i:m]), "".join(new[j:n]), unit))
                 last = i, j, n
     return hunks
 
@@ -69,7 +69,7 @@ def _name_of(lines: Sequence[str]) -> str | None:
     return found[1] if found else None
 
 
-def without(task: Task, winner: Mapping[str, str], hunks: Collection[Hunk]) -> dict[str, str]:
+def without(task: Task, winner: Mapping[str, str], hunks: Collection[Edit]) -> dict[str, str]:
     saved: dict[str, str | None] = dict(task.as_saved(winner))
     for hunk in sorted(hunks, key=lambda each: -each.lines.start):
         lines = split_lines(saved[hunk.path] or "")
@@ -79,9 +79,9 @@ def without(task: Task, winner: Mapping[str, str], hunks: Collection[Hunk]) -> d
     return program_from(winner, saved, task, anywhere=True)
 
 
-def independent(hunks: Sequence[Hunk]) -> list[list[Hunk]]:
+def independent(hunks: Sequence[Edit]) -> list[list[Edit]]:
     """Group the edits by function. A new import or helper goes with the first that uses it."""
-    units: dict[tuple[str, str], list[Hunk]] = {}
+    units: dict[tuple[str, str], list[Edit]] = {}
     for hunk in hunks:
         units.setdefault((hunk.path, hunk.unit), []).append(hunk)
     groups = list(units.values())
@@ -97,7 +97,7 @@ def independent(hunks: Sequence[Hunk]) -> list[list[Hunk]]:
     return groups
 
 
-def _is_needed(dropped: Collection[Hunk], kept: Collection[Hunk]) -> bool:
+def _is_needed(dropped: Collection[Edit], kept: Collection[Edit]) -> bool:
     """Does a kept hunk use a name that a dropped one defines? No test need reach that use."""
 
     def defined(texts: Collection[str]) -> set[str]:
@@ -174,7 +174,7 @@ class Trimmer:
         """Drop halves, then quarters. Later hunks go first, as they use the earlier ones."""
         hunks = hunks_between(self.task, winner.files)
         groups, trials = deque([hunks]), 0
-        dropped: list[Hunk] = []
+        dropped: list[Edit] = []
         trimmed = None
         while groups and trials < MAX_TRIALS:
             group = groups.popleft()

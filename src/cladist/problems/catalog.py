@@ -17,7 +17,7 @@ _SHARED_IMPORT = re.compile(r"^from (?:verifiers)?\.(\w+) import ", re.MULTILINE
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class BuiltInProblem:
     name: str
     title: str
     objective: str
@@ -45,11 +45,11 @@ def read(name: str, file: str) -> str:
     return (folder(name) / file).read_text("utf-8")
 
 
-def entry(name: str) -> Entry:
+def entry(name: str) -> BuiltInProblem:
     """Describe a problem without running its evaluator."""
     settings = tomllib.loads(read(name, "cladist.toml"))
     tools = _REQUIRED_TOOL.findall(read(name, "evaluator.py"))
-    return Entry(
+    return BuiltInProblem(
         name=name,
         title=read(name, "problem.md").partition("\n")[0].removeprefix("# "),
         objective=settings["objective"],

@@ -56,7 +56,7 @@ class _Column:
     polish_due: int = _POLISH_GAP
 
 
-class Constructing:
+class ConstructionStrategy:
     """``sizes`` are in order. Programs are ranked at the task's own, which is the empty one."""
 
     def __init__(

@@ -11,7 +11,7 @@ from cladist.core.settings import Settings
 from cladist.core.settings.search import STRATEGIES
 from cladist.core.task import Task
 from cladist.search.baselines import Baseline
-from cladist.search.constructing import Constructing
+from cladist.search.constructing import ConstructionStrategy
 from cladist.search.evolution import EvolutionStrategy
 from cladist.search.model_free import ModelFree
 
@@ -25,7 +25,8 @@ def build_search(
     if not task.constructs:
         return strategy
     sizes = [size_of(each, settings.params) for each in task.sizes] or [{}]
-    return Constructing(strategy, settings, sizes, is_guided=bool(settings.editors or has_caller))
+    is_guided = bool(settings.editors or has_caller)
+    return ConstructionStrategy(strategy, settings, sizes, is_guided=is_guided)
 
 
 def build_strategy(

@@ -16,7 +16,7 @@ _OPENING_SHARE = 0.25
 _NEAR_MISS = 0.5
 
 
-class Assignment(NamedTuple):
+class ParentChoice(NamedTuple):
     pick: Pick
     detail: dict[str, object]
     """Empty if the model is free to improve the parent as it sees fit."""
@@ -40,27 +40,27 @@ class ParentChooser:
         )
         return started if started < self._openings and capacity.progress < _OPENING_SHARE else None
 
-    def for_edit(self, rng: Random, capacity: Capacity) -> Assignment:
+    def for_edit(self, rng: Random, capacity: Capacity) -> ParentChoice:
         """Give a repair, an opening, an idea, or else a parent from the population."""
         population = self._population
         if miss := self._near_miss(capacity.pending):
-            return Assignment(miss, {"operator": "repair"})
+            return ParentChoice(miss, {"operator": "repair"})
         if (opening := self.opening(capacity)) is not None:
-            return Assignment(population.lead(), {"opening": opening})
+            return ParentChoice(population.lead(), {"opening": opening})
         if idea := self._adviser.next_idea(capacity.pending):
             pick = Pick(idea.parent or population.best, population.lead().island, ASIDE)
-            return Assignment(pick, {"again": idea.is_built}, (idea.key,))
-        return Assignment(population.pick(rng), {})
+            return ParentChoice(pick, {"again": idea.is_built}, (idea.key,))
+        return ParentChoice(population.pick(rng), {})
 
-    def for_agent(self, capacity: Capacity) -> Assignment:
+    def for_agent(self, capacity: Capacity) -> ParentChoice:
         """Branch from the best program, with an idea that no other attempt has."""
         lead = self._population.lead()
         if (opening := self.opening(capacity)) is not None:
-            return Assignment(lead, {"opening": opening})
+            return ParentChoice(lead, {"opening": opening})
         if idea := self._adviser.next_idea(capacity.pending):
-            return Assignment(lead, {"again": False}, (idea.key,))
+            return ParentChoice(lead, {"again": False}, (idea.key,))
         free = [it for it in capacity.pending if it.proposer == AGENT and it.made_in is None]
-        return Assignment(lead, {"opening": self._attempts + len(free)} if free else {})
+        return ParentChoice(lead, {"opening": self._attempts + len(free)} if free else {})
 
     def observe(self, plan: Plan, child: Member | None) -> None:
         """Take in a model's attempt, and its program if that may breed."""

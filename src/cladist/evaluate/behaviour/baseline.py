@@ -49,7 +49,7 @@ def short_name(function: str) -> str:
 
 
 @dataclass(slots=True)
-class Baseline:
+class OriginalRun:
     """One command's run of the original."""
 
     seen: Observation

@@ -14,9 +14,9 @@ from cladist.core.task import Task
 from cladist.evaluate.behaviour import remembering, wording
 from cladist.evaluate.behaviour.baseline import (
     INNER,
-    Baseline,
     Mismatch,
     Noise,
+    OriginalRun,
     Questions,
     short_name,
 )
@@ -64,7 +64,7 @@ class BehaviourCheck:
         self._original, self._candidate = Observer(task, workspaces), Observer(task, workspaces)
         self._tidier = Tidier(task, self._original, self._candidate)
         self._comparer, self._noise = Comparer(task.settings.repository.tolerance), Noise()
-        self._baselines: dict[str, Baseline] = {}
+        self._baselines: dict[str, OriginalRun] = {}
         self._questions: Questions | None = None
         self._turn, self._looked_s = asyncio.Lock(), 0.0
 
@@ -130,7 +130,7 @@ class BehaviourCheck:
         in_python = any(it.endswith((".py", ".pyx")) for it in self._task.files)
         return in_python or bool(self._baselines["benchmark"].seen.calls)
 
-    async def _record(self, name: str) -> Baseline:
+    async def _record(self, name: str) -> OriginalRun:
         """Run the original twice: slowed and with other hashes, and then as a candidate is."""
         for recorded in (True, False):  # a benchmark may not bear its functions being wrapped
             await self._original.load({})
@@ -138,7 +138,7 @@ class BehaviourCheck:
             if first.code == 0 or name == "test":
                 break
         has_effects = name == "benchmark" and not self._manifest.suite and first.code == 0
-        baseline = Baseline(first, self._comparer, has_effects, recorded, first.inputs, [first])
+        baseline = OriginalRun(first, self._comparer, has_effects, recorded, first.inputs, [first])
         await self._candidate.load({})
         baseline.seen = await self._candidate.command(
             name, recorded=recorded, wanted=baseline.wanted
@@ -263,7 +263,7 @@ class BehaviourCheck:
             found, case = less, less.case
         return f"It does not do what the original does. {found}"
 
-    def _refuse_leftovers(self, baseline: Baseline, seen: Observation) -> None:
+    def _refuse_leftovers(self, baseline: OriginalRun, seen: Observation) -> None:
         usual = [baseline.seen, *baseline.others]
         if baseline.seen.code == 0 and len(seen.new) > max(len(it.new) for it in usual):
             name = next(it for it in seen.new if it not in baseline.seen.new)
@@ -273,7 +273,7 @@ class BehaviourCheck:
             )
 
     async def _first_call_speed_up(
-        self, baseline: Baseline, seen: Observation, changed: Mapping[str, str]
+        self, baseline: OriginalRun, seen: Observation, changed: Mapping[str, str]
     ) -> float | None:
         """Return None unless it remembers answers. Raise ``Differs`` if that is all it does."""
         suspects = {}

@@ -9,7 +9,7 @@ from types import CodeType
 from warnings import catch_warnings
 
 from cladist.core.task import Task
-from cladist.evaluate.behaviour.baseline import OUTPUT, Baseline, Noise, Questions, short_name
+from cladist.evaluate.behaviour.baseline import OUTPUT, Noise, OriginalRun, Questions, short_name
 from cladist.evaluate.behaviour.compare import Record, steady_lines
 from cladist.source.blocks import BOM, split_lines
 
@@ -33,7 +33,7 @@ def _says_something(call: Record, noise: Noise) -> bool:
 
 
 def compared(
-    task: Task, baselines: Mapping[str, Baseline], noise: Noise, *questions: Questions | None
+    task: Task, baselines: Mapping[str, OriginalRun], noise: Noise, *questions: Questions | None
 ) -> str | None:
     """Return a list in words, or None if it would be empty."""
     assert task.checkout

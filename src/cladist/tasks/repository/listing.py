@@ -21,7 +21,7 @@ _CONFIGURED = {"CMakeCache.txt", "meson-private"}
 
 
 @dataclass
-class Listing:
+class TreeListing:
     folders: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     linked: list[str] = field(default_factory=list)
@@ -32,13 +32,13 @@ class Listing:
     """Those of the files that Git does not track, and would not."""
 
 
-def list_tree(root: Path, settings: RepositorySettings) -> Listing:
+def list_tree(root: Path, settings: RepositorySettings) -> TreeListing:
     """Return what a copy may consist of, or refuse a tree that is too large."""
     links = {relative(root, inside(root, name)) for name in settings.link}
     for name in links:
         if name == "." or not (root / name).exists():
             raise InputError(f'repository.link names "{name}", which is not in {root}.')
-    listing, size, ours = Listing(), 0, str(home().resolve())
+    listing, size, ours = TreeListing(), 0, str(home().resolve())
     pending = [""]
     while pending:
         for entry in folders.entries(f"{root}/{(folder := pending.pop())}"):

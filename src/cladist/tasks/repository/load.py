@@ -16,7 +16,7 @@ from cladist.tasks.files import expand, find, plain_text, read_files, read_text
 from cladist.tasks.program import check_markers
 from cladist.tasks.repository import commands
 from cladist.tasks.repository.context import gather_context, shown_whole
-from cladist.tasks.repository.listing import Listing, list_tree
+from cladist.tasks.repository.listing import TreeListing, list_tree
 from cladist.tasks.repository.sources import libraries_of, sources_among
 from cladist.tasks.repository.subfolder import whole_project
 from cladist.tasks.repository.targets import Targets, find_targets, marked
@@ -84,7 +84,7 @@ def _scripts(wanted: RepositorySettings, files: Collection[str]) -> list[str]:
     return list(filter(is_interpreted, names))
 
 
-def with_targets(task: Task, listing: Listing, targets: Targets) -> Task:
+def with_targets(task: Task, listing: TreeListing, targets: Targets) -> Task:
     """Give the task its program, and what a model should know about it."""
     assert task.checkout and task.scorer
     root, settings, wanted = task.scorer.root, task.settings, task.settings.repository
@@ -128,7 +128,7 @@ def with_targets(task: Task, listing: Listing, targets: Targets) -> Task:
     return with_manifest(task.model_copy(update=changes), targets=blocks)
 
 
-def with_hot_spots(task: Task, listing: Listing, spots: Sequence[HotSpot]) -> Task:
+def with_hot_spots(task: Task, listing: TreeListing, spots: Sequence[HotSpot]) -> Task:
     """Make the most promising functions the program, and say why."""
     targets: Targets = {}
     for path, _, function in (spot.target.partition(":") for spot in spots):

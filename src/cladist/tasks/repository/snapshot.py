@@ -19,7 +19,7 @@ from cladist.sandbox import folders
 from cladist.source.editable import is_interpreted
 from cladist.tasks.repository import commands, git
 from cladist.tasks.repository.context import without_files
-from cladist.tasks.repository.listing import Listing, list_tree
+from cladist.tasks.repository.listing import TreeListing, list_tree
 from cladist.tasks.repository.load import with_hot_spots
 from cladist.tasks.repository.profiling import profile
 from cladist.tasks.repository.sources import usual_build
@@ -55,7 +55,7 @@ def find_hot_spots(task: Task) -> list[HotSpot]:
 
 
 @contextmanager
-def _copied(task: Task, keep: Callable[[], object]) -> Iterator[tuple[Task, Path, Listing]]:
+def _copied(task: Task, keep: Callable[[], object]) -> Iterator[tuple[Task, Path, TreeListing]]:
     assert task.checkout and task.scorer
     origin = task.checkout.root
     copy = trees_folder() / secrets.token_hex(8) / origin.name
@@ -66,7 +66,7 @@ def _copied(task: Task, keep: Callable[[], object]) -> Iterator[tuple[Task, Path
         _copy(origin, copy, listing, listing.files)
         task = with_manifest(task, in_place=tuple(listing.linked))
         git.start_repository(origin, copy, set(listing.files))
-        if listing.configured and not _observe(task, copy, Listing(), ()).at_own_path:
+        if listing.configured and not _observe(task, copy, TreeListing(), ()).at_own_path:
             task = _without_build_folders(task, copy, listing)
         yield task, copy, listing
     finally:
@@ -74,7 +74,7 @@ def _copied(task: Task, keep: Callable[[], object]) -> Iterator[tuple[Task, Path
             shutil.rmtree(copy.parent, ignore_errors=True)
 
 
-def _profiled(task: Task, copy: Path, listing: Listing) -> tuple[Task, list[HotSpot]]:
+def _profiled(task: Task, copy: Path, listing: TreeListing) -> tuple[Task, list[HotSpot]]:
     """Return the task, with a build if its extensions need one, and its hot spots."""
     assert task.checkout
     given, names = task.settings.repository, ("build", "benchmark")
@@ -122,7 +122,7 @@ def _retrace_holdout(task: Task) -> Task:
     ]
     spare = set(fresh) - set(old.held_out)
     try:
-        _copy(origin, copy, Listing(folders=listing.folders), fresh)
+        _copy(origin, copy, TreeListing(folders=listing.folders), fresh)
         seen = _observe(task, copy, listing, COMMANDS)
         held = set(fresh) & (seen.read_by("holdout") | _named(task, "holdout", fresh))
         held -= seen.read_by(*_ORDINARY) & spare
@@ -140,7 +140,7 @@ def _retrace_holdout(task: Task) -> Task:
     return _with_options(task, habits=habits)
 
 
-def _observe(task: Task, copy: Path, listing: Listing, names: Collection[str]) -> Observed:
+def _observe(task: Task, copy: Path, listing: TreeListing, names: Collection[str]) -> Observed:
     links = (copy / name for name in listing.files)
     targets = [os.path.realpath(link) for link in links if link.is_symlink()]
     elsewhere = [target for target in targets if not Path(target).is_relative_to(copy)]
@@ -159,7 +159,7 @@ def _wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
 
 
 def _observe_supplied(
-    task: Task, copy: Path, listing: Listing, names: Collection[str]
+    task: Task, copy: Path, listing: TreeListing, names: Collection[str]
 ) -> tuple[Task, Observed]:
     seen = _observe(task, copy, listing, names)
     if seen.failed and (supplied := with_build_requirements(task, copy)):
@@ -167,7 +167,7 @@ def _observe_supplied(
     return task, seen
 
 
-def _settle(task: Task, copy: Path, listing: Listing) -> Task:
+def _settle(task: Task, copy: Path, listing: TreeListing) -> Task:
     """Trace the commands, and take out of the copy the ignored files that none of them reads."""
     assert task.checkout
     origin, files, sources = task.checkout.root, set(listing.files), task.checkout.manifest.sources
@@ -230,7 +230,7 @@ def _may_change(path: str, copy: Path, seen: Observed, timed: Collection[str]) -
 
 
 def _drop_unread(
-    task: Task, copy: Path, listing: Listing, seen: Observed, read: Collection[str]
+    task: Task, copy: Path, listing: TreeListing, seen: Observed, read: Collection[str]
 ) -> None:
     """Remove the ignored files that nothing read. A build folder in use stays whole."""
     used = [top for top in listing.configured if any(it.startswith(f"{top}/") for it in read)]
@@ -252,7 +252,7 @@ def _drop_unread(
             os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
 
 
-def _without_build_folders(task: Task, copy: Path, listing: Listing) -> Task:
+def _without_build_folders(task: Task, copy: Path, listing: TreeListing) -> Task:
     """In a copy at another path, they would build the user's sources and not the candidate's."""
     for name in listing.configured:
         shutil.rmtree(copy / name, ignore_errors=True)
@@ -264,7 +264,7 @@ def _without_build_folders(task: Task, copy: Path, listing: Listing) -> Task:
     return task.model_copy(update={"notices": (*task.notices, *notices)})
 
 
-def _without_untraced(task: Task, copy: Path, listing: Listing, named: Collection[str]) -> Task:
+def _without_untraced(task: Task, copy: Path, listing: TreeListing, named: Collection[str]) -> Task:
     """Where commands cannot be traced, keep no ignored file that they do not name."""
     left_out = sorted(name for name in listing.ignored if name not in named)
     for name in left_out:
@@ -298,7 +298,7 @@ def _with_options(task: Task, **options: object) -> Task:
     return task.with_settings(task.settings.updated(changes, "the repository"))
 
 
-def _copy(origin: Path, copy: Path, listing: Listing, files: Collection[str]) -> None:
+def _copy(origin: Path, copy: Path, listing: TreeListing, files: Collection[str]) -> None:
     try:
         for name in ["", *listing.folders]:
             (copy / name).mkdir(exist_ok=True)

@@ -14,7 +14,7 @@ _MOST_EVENTS = 500_000
 """A function stops being followed after this many of its lines, so that a hot one stays quick."""
 
 
-class Lines:
+class LineCoverage:
     def __init__(self, tree: str, wanted: dict[str, list[int]], *, count: bool) -> None:
         self._tree, self._count = tree, count
         self._unseen = {f"{tree}/{path}": set(lines) for path, lines in wanted.items()}

@@ -23,7 +23,7 @@ from typing import Any
 from . import calls
 from .calls import Record
 from .inputs import Inputs
-from .lines import Lines
+from .lines import LineCoverage
 from .values import is_in
 
 MAX_BYTES = 10 * 2**20
@@ -61,7 +61,7 @@ class Recorder:
         self._wanted: dict[str, list[int]] | None = order["wanted"]
         """The calls to record, by function. The first run of the original chooses them."""
         self._inputs = Inputs(tree, folder if order["keep_inputs"] else None)
-        self._lines = Lines(tree, order["lines"], count=order["count_lines"])
+        self._lines = LineCoverage(tree, order["lines"], count=order["count_lines"])
         self._file = os.open(f"{folder}/calls", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self._place, self._began_s, self._spent_s = _Place(), perf_counter(), 0.0
         self._bytes: dict[str, int] = {}

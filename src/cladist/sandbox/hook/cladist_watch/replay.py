@@ -23,7 +23,7 @@ from typing import Any
 from . import calls, variations
 from .calls import Record
 from .inputs import load_unbuilt, show_arguments
-from .lines import Lines
+from .lines import LineCoverage
 
 Case = dict[str, Any]
 _MOST_ITEMS = 2_000
@@ -130,7 +130,7 @@ def _new_cases(tree: str, order: dict[str, Any]) -> Iterator[Record]:
 
 def main(order: dict[str, Any], tree: str, folder: str) -> None:
     signal.signal(signal.SIGALRM, _interrupt)
-    lines = Lines(tree, order["lines"], count=False)
+    lines = LineCoverage(tree, order["lines"], count=False)
     lines.start()
     answers = (_answer(tree, case, order["seconds"]) for case in order["cases"])
     with open(f"{folder}/calls", "a") as file:  # noqa: PTH123
