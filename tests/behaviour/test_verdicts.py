@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.runs import ae, in_turn, rewrite, write_task
+from tests.runs import PROGRAM, ae, in_turn, rewrite, write_task
 
 SERIAL = ("--concurrency=1", "--workers=1")
 # VALUE is a score, or the scores on the first seeds and then on all others.
@@ -81,6 +81,17 @@ def test_what_is_held_out_decides_and_reaches_no_later_prompt(place, tmp_path, h
     assert "VALUE = 9" in later[0]  # its parent has been measured on the held-out inputs
     assert "held-out-" not in str([later, place.do("program", "list", "x")])
     assert not list(home.glob("results/x/artifacts/*"))
+
+
+def test_the_terminal_says_which_score_is_which(tmp_path):
+    evaluator = HELD_OUT.replace("value if value < 3", "value / 2 if value < 3")
+    ae("run", write_task(tmp_path / "task", evaluator), "--max-programs=1", "--name=x")
+    for value in (2, 5):
+        (tmp_path / "mine.py").write_text(PROGRAM.replace("= 1", f"= {value}"))
+        assert ae("program", "add", "x", tmp_path / "mine.py").code == 0
+    ran = ae("experiment", "resume", "x", "--max-programs=3")
+    assert "Program 1 held up better than program 2" in ran.err
+    assert "score: 1 -> 2 during the search" in ran.out
 
 
 @pytest.mark.parametrize(

@@ -145,6 +145,14 @@ def test_a_sweep_passes_objects_from_neighbour_to_neighbour(place, tmp_path):
     assert [it["best_score"] for it in found["results"]] == [10, 11, 12, 13, 14]
 
 
+def test_the_terminal_shows_the_best_object_and_names_a_sweeps_size(tmp_path):
+    (start := tmp_path / "start.json").write_text('{"x": 55}')
+    ran = ae("run", numbers(tmp_path), f"--start-from={start}", "--max-programs=1")
+    assert "best 55 |" in ran.err
+    out = ae("sweep", numbers(tmp_path), "--param=n=10..14", "--max-programs=1").out
+    assert out.index("Those scores are for n=12.") < out.index("SIZE") < out.index("Next:")
+
+
 @pytest.mark.parametrize("param", ["n=5", "n=6..4", "n=1..100000", "n=1.5..3"])
 def test_a_wrong_range_is_refused(param):
     assert ae("sweep", "circle-packing", "--param", param).code == 2

@@ -55,9 +55,9 @@ async def test_an_audit_passes_a_real_saving_and_no_other(tmp_path):
     hidden = "import atexit; atexit.register(time.sleep, 0.3)"
     bodies = ["pass", f"{LINE}; sys.exit()", hidden]
     honest, forged, late = await results(tmp_path, TIMES_ITSELF, bodies, Purpose.AUDIT)
-    assert honest.correct and "showed from outside" in honest.check
+    assert honest.correct and "and the whole process" in honest.check
     assert forged.error == "The line with its score does not come from the benchmark."
-    assert late.gate is Gate.VERIFICATION and "It reports a saving of 0.2" in late.error
+    assert late.gate is Gate.VERIFICATION and "the timed part got 0.2" in late.error
 
 
 def test_set_up_and_a_fixed_running_time_are_allowed_for():

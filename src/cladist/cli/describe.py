@@ -31,8 +31,7 @@ def summary_text(summary: Json) -> str:
         f"{state}{cause}.",
         summary["message"],
         "",
-        f"  {summary['objective'] or 'score'}: {number(summary['initial_score'])} -> "
-        f"{number(summary['best_score'])}",
+        f"  {_scores_line(summary)}",
         f"  {verdict_sentence(summary)}",
         *(f"    {name}: {_change(was, now)}" for name, was, now in other_metrics(summary)),
         summary["check"] and f"  {summary['check']}",
@@ -40,6 +39,15 @@ def summary_text(summary: Json) -> str:
         f"{spend if calls else 'no model was used'}; sandbox: {summary['sandbox']}.",
     ]
     return "\n".join(line for line in lines if line is not None)
+
+
+def _scores_line(summary: Json) -> str:
+    """The search's scores are labelled as such where the verdict has others."""
+    gain = summary["gain"]
+    before, after = number(summary["initial_score"]), number(summary["best_score"])
+    differs = gain and (number(gain["initial"]), number(gain["best"])) != (before, after)
+    line = f"{summary['objective'] or 'score'}: {before} -> {after}"
+    return f"{line} during the search" if differs else line
 
 
 def _change(was: float | None, now: float | None) -> str:

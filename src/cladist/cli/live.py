@@ -42,9 +42,9 @@ class LiveView(Progress):
         if experiment is None or not experiment.programs:
             return Text("Evaluating the initial program…", style="dim")
         best = Text.assemble(
-            (number(experiment.leader_score), "bold green"),
+            (number(experiment.best_so_far), "bold green"),
             f"  {sparkline(self.trend, experiment.sequence)}  ",
-            (f"from {number(experiment.initial_score)}", "dim"),
+            (f"from {number(experiment.score_to_beat)}", "dim"),
         )
         bar = Table.grid(padding=(0, 2))
         bar.add_row(ProgressBar(1, self.share, width=_WIDTH), Text(self.times()))

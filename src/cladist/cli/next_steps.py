@@ -9,6 +9,8 @@ from typing import Any
 
 from cladist.cli.context import context
 from cladist.cli.describe import summary_text
+from cladist.cli.tables import table_text
+from cladist.core.constructions import label_of
 from cladist.core.settings import Settings
 from cladist.core.task import Task
 from cladist.llm.providers import EXAMPLE_MODEL
@@ -25,9 +27,12 @@ Json = Mapping[str, Any]
 def closing(experiment: Json, task: Task, folder: Path | None, *, served: bool = False) -> str:
     summary = experiment["summary"]
     lines = ["", summary_text(summary)]
+    if results := summary.get("results"):
+        middle = label_of({name: task.settings.params[name] for name in results[0]["params"]})
+        lines += [f"  Those scores are for {middle}.", "", table_text(results)]
+    elif standing := beside_record(task, summary["objective"], summary["best_score"]):
+        lines.append(f"  {standing}")
     if folder:
-        if standing := beside_record(task, summary["objective"], summary["best_score"]):
-            lines.append(f"  {standing}")
         lines += ["", f"The best program is in {folder}"]
         if names := sorted(path.name for path in (folder / ARTIFACTS).glob("*")):
             saved = shorten(", ".join(names), 80, placeholder=" ...")

@@ -99,10 +99,11 @@ def export(
     folder = folder.expanduser()
     with open_catalog() as experiments:
         names = write_bundle(experiments, experiment, folder)
-    check = f"python {shlex.quote(str(folder / 'verify.py'))}"
+    check = f"python3 {shlex.quote(str(folder / 'verify.py'))}"
     output.result(
         {"folder": str(folder.resolve()), "constructions": names},
-        f"Wrote {', '.join(names)} to {folder}.\nAnyone can check it with: {check}",
+        f"Wrote {', '.join(names)} to {folder}, with a verifier and the provenance.\n"
+        f"Anyone can check it with: {check}",
     )
 
 

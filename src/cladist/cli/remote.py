@@ -108,8 +108,9 @@ def _run_settings(wanted: Json, *, rescore: bool) -> Json:
 
 def _conclude(catalog: RemoteCatalog, found: Json, task: Task, control: Control) -> int:
     folder = save_best(catalog, found["id"])
-    text = partial(closing, found, task, folder, served=True)
-    return conclude(*with_table(catalog, found, folder, text), control)
+    summary = with_table(catalog, found, folder)
+    text = partial(closing, {**found, "summary": summary}, task, folder, served=True)
+    return conclude(summary, text, control)
 
 
 def create(

@@ -107,7 +107,8 @@ def apply(
         lines = [
             f"{sha[:8]} {it.message.splitlines()[0]}" for sha, it in zip(made, commits, strict=True)
         ]
-        output.result({"branch": branch, "commits": made}, "\n".join([f"Made {branch}:", *lines]))
+        text = "\n".join([f"Made the branch {branch}:", *lines])
+        output.result({"branch": branch, "commits": made}, text)
         return
     paths = list(map(str, apply_change(root, before, files, found["nickname"])))
     if summary["verdict"] == "unconfirmed":

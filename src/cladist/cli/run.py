@@ -111,8 +111,9 @@ def _attend(store: Store, work: Callable[[Control], Coroutine[Any, Any, runs.End
                 display.notice(f"Continue with: {again}")
             raise
     found = Catalog(store).experiment(ended.records.id)
-    text = partial(closing, found, ended.records.task(), ended.folder)
-    return conclude(*with_table(Catalog(store), found, ended.folder, text), control)
+    summary = with_table(Catalog(store), found, ended.folder)
+    text = partial(closing, {**found, "summary": summary}, ended.records.task(), ended.folder)
+    return conclude(summary, text, control)
 
 
 def conclude(summary: Json, text: Callable[[], str], control: Control) -> int:

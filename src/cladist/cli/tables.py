@@ -1,6 +1,5 @@
 """The table that a sweep ends with."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,21 +12,20 @@ if TYPE_CHECKING:
     from cladist.runner.catalogs import AnyCatalog
 
 
-def with_table(
-    catalog: "AnyCatalog", experiment: Json, folder: Path | None, text: Callable[[], str]
-) -> tuple[Json, Callable[[], str]]:
-    """Return a run's summary and its text, to which a sweep adds its table."""
+def with_table(catalog: "AnyCatalog", experiment: Json, folder: Path | None) -> Json:
+    """Return a run's summary, to which a sweep adds its results."""
+    summary: Json = experiment["summary"]
     if not experiment.get("sizes"):
-        return experiment["summary"], text
+        return summary
     results = []
     for row in catalog.constructions(experiment["id"]):
         path = folder / size_folder(row["params"]) / DOCUMENT if folder and row["files"] else None
         results.append({**row, "construction": path and str(path)})
         del results[-1]["files"]
-    return {**experiment["summary"], "results": results}, lambda: f"{text()}\n\n{_table(results)}"
+    return {**summary, "results": results}
 
 
-def _table(results: list[Json]) -> str:
+def table_text(results: list[Json]) -> str:
     def figure(value: float | None) -> str:
         return "" if value is None else f"{value:.12g}"
 

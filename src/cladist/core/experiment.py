@@ -165,6 +165,15 @@ class Experiment:
         }
 
     @property
+    def best_so_far(self) -> float | None:
+        """The best construction's score where there is one, and otherwise the leader's."""
+        return self.leader_score if self.found_score is None else self.found_score
+
+    @property
+    def score_to_beat(self) -> float | None:
+        return self.initial_score if self.given_score is None else self.given_score
+
+    @property
     def verdict(self) -> Verdict:
         if self.confirmation is not None:
             return "no_gain" if self.confirmation.winner is None else "improved"

@@ -47,6 +47,11 @@ async def conclude(
         watcher.notice("Measuring the best programs again, to confirm the gain.")
     try:
         confirmation = await confirmer.confirm(contenders)
+        if confirmation.winner not in (None, experiment.leader):
+            watcher.notice(
+                f"Program {confirmation.winner} held up better than program {experiment.leader}, "
+                "which had led the search."
+            )
         if task.checkout and confirmation.winner:
             watcher.notice("Trimming the winner to the edits that matter.")
             confirmation = await Trimmer(task, records, confirmer, queue.outcome).improve(

@@ -102,8 +102,7 @@ class Limits:
 
     def reached(self, experiment: Experiment, elapsed_s: float) -> Stop | None:
         """Return a reason to stop that does not wait for the search to run dry."""
-        budget, found = self.settings.budget, experiment.found_score
-        score = experiment.leader_score if found is None else found
+        budget, score = self.settings.budget, experiment.best_so_far
         if budget.target is not None and score is not None and score >= budget.target:
             return Stop(State.COMPLETED, "target")
         if budget.max_duration is not None and elapsed_s >= budget.max_duration:

@@ -118,7 +118,7 @@ async def audit_score(task: Task, job: Job, first: Evaluation, run: Run) -> tupl
 
     check = "Its clocks and its output were checked for tampering"
     if not _figure(first, "lines"):
-        check = "Its benchmark was timed from outside, less its start-up"
+        check = "Its benchmark was timed without its start-up"
     elif names and renamed and _figure(await measure(task.files, renamed), "renamed"):
         check = "Its score line was shown to come from the benchmark, and clocks were checked"
         if not _figure(await measure(job.files, renamed), "renamed"):
@@ -152,7 +152,8 @@ def _compare(
     spreads = [sorted(_figure(each, "wall_s") for each in runs) for runs in (before, after)]
     noise = max(_LEAST_NOISE_S, *(times[1] - times[0] for times in spreads))
     figures = (
-        f"It reports a saving of {claimed:.3g} s, and {max(shown, 0):.3g} s showed from outside."
+        f"In a separate check, the timed part got {claimed:.3g} s faster, "
+        f"and the whole process {max(shown, 0):.3g} s."
     )
     if shown >= _LEAST_SHOWN * claimed and shown > noise:
         return None, figures
@@ -163,4 +164,4 @@ def _compare(
         ), "Its benchmark fills a fixed time, and was held to it."
     if claimed > 0 and shown + noise < _LEAST_SHOWN * claimed:
         return figures, figures
-    return None, "The saving that it reports is too small to see from outside."
+    return None, "The saving is too small to see in the time of the whole process."

@@ -101,7 +101,8 @@ class Progress(Watcher, ABC):
 
     def counts(self, experiment: Experiment) -> str:
         limit = self.settings.budget.max_programs
-        parts = [f"{experiment.programs:,}{f'/{limit:,}' if limit else ''} programs"]
+        done = experiment.programs
+        parts = [f"{done:,}/{limit:,} programs" if limit else counted(done, "program")]
         extras = {"failed": experiment.failed, "rejected": experiment.rejected}
         parts += [f"{count:,} {name}" for name, count in extras.items() if count]
         parts += [counted(experiment.trials, "tuning trial")] * bool(experiment.trials)
@@ -120,7 +121,7 @@ class Lines(Progress):
         super().__init__()
         self._stream = stream
         self._printed_at = -_QUIET_S
-        self._leader: int | None = None
+        self._best: float | None = None
 
     def _print(self, text: str) -> None:
         try:
@@ -132,11 +133,11 @@ class Lines(Progress):
         self, experiment: Experiment, outcomes: Sequence[tuple[Plan, Outcome]], progress: float
     ) -> None:
         super().update(experiment, outcomes, progress)
-        gap_s = _QUIET_S if experiment.leader == self._leader else _LEAST_GAP_S
+        gap_s = _QUIET_S if experiment.best_so_far == self._best else _LEAST_GAP_S
         if not experiment.programs or time.monotonic() - self._printed_at < gap_s:
             return
-        self._printed_at, self._leader = time.monotonic(), experiment.leader
-        parts = [f"best {number(experiment.leader_score)}", self.counts(experiment)]
+        self._printed_at, self._best = time.monotonic(), experiment.best_so_far
+        parts = [f"best {number(self._best)}", self.counts(experiment)]
         parts += [self.spend(experiment), self.times()]
         parts += [f"most failures: {cause}" for cause, _ in self.commonest(1)]
         parts += [f"agent {attempt}: {text}" for attempt, text in list(self.agents.items())[:4]]

@@ -40,14 +40,13 @@ class Summary:
 
 
 def summarise(experiment: Experiment, best: Entry | None) -> Summary:
-    given = experiment.given_score
     return Summary(
         experiment=experiment.nickname,
         state=experiment.state.value,
         stop_reason=experiment.stop_reason,
         message=" ".join(filter(None, [experiment.message, _why_no_gain(experiment)])) or None,
         objective=experiment.objective,
-        initial_score=experiment.initial_score if given is None else given,
+        initial_score=experiment.score_to_beat,
         best_score=best.evaluation.score if best and best.evaluation else None,
         best_program=experiment.program_id(best.number) if best else None,
         verdict=experiment.verdict,
