@@ -81,9 +81,9 @@ def older_than(age_s: float) -> list[int]:
 
 
 def usage(engine: int, temporary: Disk) -> Usage:
-    """Memory is anonymous memory. Candidates' is left out, as they come and go."""
-    pids = processes()
-    lasting = set(older_than(1)) - {engine}
+    """Memory is anonymous memory. Candidates' is left out, as is all that PostgreSQL uses."""
+    pids = [pid for pid in processes() if not is_postgres(pid)]
+    lasting = set(older_than(1)).intersection(pids) - {engine}
     return Usage(
         _memory_mb(engine),
         sum(map(_memory_mb, lasting)),
@@ -91,6 +91,12 @@ def usage(engine: int, temporary: Disk) -> Usage:
         len(pids),
         temporary.entries(),
     )
+
+
+def is_postgres(pid: int) -> bool:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/comm").read_text() == "postgres\n"
+    return False
 
 
 def _memory_mb(pid: int) -> float:

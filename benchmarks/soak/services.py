@@ -10,6 +10,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from machine import is_postgres
+
 _AS_ANOTHER_USER = ["unshare", "--map-user=1", "--map-group=1"]  # PostgreSQL refuses root
 
 
@@ -55,9 +57,7 @@ class Services:
         self.start_server()
 
     def owns(self, pid: int) -> bool:
-        with suppress(OSError):
-            return pid == self.server.pid or Path(f"/proc/{pid}/comm").read_text() == "postgres\n"
-        return False
+        return pid == self.server.pid or is_postgres(pid)
 
     def _postgres(self, tool: str, *arguments: object) -> None:
         command = [*_AS_ANOTHER_USER, self._tools / tool, "-D", self._folder / "data", *arguments]
