@@ -26,7 +26,7 @@ def looks_secret(name: str, value: str) -> bool:
 
 
 class Sanitizer:
-    def __init__(self, settings: Settings, root: str = "") -> None:
+    def __init__(self, settings: Settings) -> None:
         named = {getattr(model, "key_env", None) for model in settings.models}
         found = [v for k, v in os.environ.items() if k in named or _SECRET_NAME.search(k)]
         self._secrets = sorted((value for value in found if len(value) >= 8), key=len, reverse=True)
