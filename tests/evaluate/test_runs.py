@@ -7,7 +7,7 @@ from pathlib import Path
 from cladist.core.settings.evaluation import FORBIDDEN_NAMES
 from tests.evaluate.faults import KEY, LIMITS, SANDBOX, SUMMING, Targets, frozen
 from tests.evaluate.tasks import make_task, processes_with, program
-from tests.runs import EDITS_ONLY, ae, evolve, in_turn, rewrite
+from tests.runs import EDITS_ONLY, ae, evolve, in_turn, rewrite, write_task
 
 PROJECT = Path(__file__).parents[2]
 PAGE = (PROJECT / "docs/tasks.md").read_text()
@@ -58,3 +58,13 @@ def test_the_tutorial_shows_the_whole_example_and_its_commands_work(monkeypatch)
 
 def test_the_page_names_every_forbidden_name():
     assert [name for name in FORBIDDEN_NAMES if f"`{name}`" not in PAGE] == []
+
+
+def test_overwriting_a_file_of_the_task_works_or_is_refused_with_its_cure(tmp_path, tier):
+    evaluator = "def evaluate(path):\n    return open('latest.png', 'w').write('new')\n"
+    (plot := write_task(tmp_path, evaluator) / "latest.png").write_text("old")
+    ran = ae("run", tmp_path, "--max-programs=1", f"--set=sandbox.tier={tier}")
+    assert (ran.code, "delete that file" in ran.err) == (
+        (0, False) if tier == "full" else (2, True)
+    )
+    assert plot.read_text() == "old"

@@ -70,6 +70,10 @@ def _cure(task: Task, evaluation: Evaluation) -> str:
         r'evaluator\.py", line .*(\n.*)*Read-only file system': (
             'To keep a result with its program, use program.save("NAME", data).'
         ),
+        r"Permission denied: '[^/']": (
+            "If the evaluator overwrites a file that is in the task's folder, delete that file. "
+            "Only the full tier allows that, and `ae check` says how to get it."
+        ),
         r'evaluator\.py", line .*\nKeyError: ': (
             "If that is a parameter, give it with --param NAME=VALUE, "
             "or under [params] in cladist.toml."
