@@ -6,13 +6,17 @@ import subprocess
 import sys
 import uuid
 import venv
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
 
 from cladist.core.errors import EvaluatorFault, InputError
+from cladist.core.evaluation import Command, Job, Purpose
 from cladist.evaluate.harness import open_harness
 from cladist.sandbox.processes import children
+from cladist.worker.backend import open_backend
+from cladist.worker.commands import WithCommands
 from tests.evaluate.faults import frozen
 from tests.evaluate.tasks import evaluate_once, job, make_task, processes_with, told, until
 
@@ -137,6 +141,40 @@ async def test_a_candidate_that_fills_the_disk_fails_and_the_run_goes_on(scratch
         full_while(monkeypatch, lambda: any(scratch.iterdir()))
         result = await harness.evaluate(job("", frozen("raise OSError(28, 'No space')")))
     assert "The disk was full" in result.error
+
+
+@asynccontextmanager
+async def agents_shell(task):
+    async with open_backend(task, [], print) as backend:
+
+        async def run(text):
+            command = Job({}, Purpose.COMMAND, command=Command("x", task.files, text))
+            return (await WithCommands(backend, backend, 60).evaluate(command)).output
+
+        yield run
+
+
+async def test_an_agents_command_outlives_the_processes_of_its_workspace(scratch, mark):
+    async with agents_shell(make_task(scratch.parent)) as run:
+        others = set(children(os.getpid()))
+        running = asyncio.create_task(run(f"sleep {mark}; echo woken"))
+        await until(lambda: processes_with(f"sleep\0{mark}"))
+        (reaper,) = set(children(os.getpid())) - others
+        first = processes_with(f"sleep\0{mark}")
+        os.kill(children(reaper)[0], signal.SIGKILL)
+        await until(lambda: running.done() or set(processes_with(f"sleep\0{mark}")) - set(first))
+        for pid in set(processes_with(f"sleep\0{mark}")) - set(first):
+            os.kill(pid, signal.SIGKILL)
+        assert "woken" in (await running).text
+
+
+async def test_an_agent_is_blamed_only_for_a_disk_that_it_has_filled(scratch, monkeypatch):
+    async with agents_shell(make_task(scratch.parent)) as run:
+        full_while(monkeypatch, lambda: any(scratch.glob("*/*/shell")))
+        assert (await run("exit 28")).exit_code == 28
+        full_while(monkeypatch, lambda: True)
+        with pytest.raises(EvaluatorFault, match="No space is left"):
+            await run("exit 28")
 
 
 async def test_candidates_run_in_the_users_environment_without_cladist(tmp_path, tier, monkeypatch):

@@ -255,11 +255,7 @@ class Harness:
             return
         await self.timing_lock.hold(who)
         await parent.close()
-        if folder := parent.full_disk():
-            raise EvaluatorFault(
-                f"No space is left in {folder}, where candidates run. "
-                "Free some, or set TMPDIR to a folder on another disk."
-            )
+        parent.require_room()
         raise Lost("The disk was full until the candidates' files were removed.")
 
     async def _converse(self, parent: WarmParent, slot: int, order: Order, who: object) -> Any:

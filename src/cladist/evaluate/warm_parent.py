@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cladist.core.errors import CladistError, InputError
+from cladist.core.errors import CladistError, EvaluatorFault, InputError
 from cladist.evaluate.launch import Launch
 from cladist.sandbox import folders, frames
 
@@ -113,6 +113,13 @@ class WarmParent:
         """Return the folder that holds the candidates' files, if its disk is full."""
         folder = self._work.parent if self._work else None
         return folder if folder and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES else None
+
+    def require_room(self) -> None:
+        if folder := self.full_disk():
+            raise EvaluatorFault(
+                f"No space is left in {folder}, where candidates run. "
+                "Free some, or set TMPDIR to a folder on another disk."
+            )
 
     def send(self, slot: int, message: object) -> None:
         if not self.lost:

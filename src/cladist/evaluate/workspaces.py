@@ -121,6 +121,7 @@ class Workspaces:
         self._task, self._private, self._timing_lock = task, private, timing_lock
         self._trusted = trusted
         self._idle: dict[str, tuple[RemoteWorkspace, Files]] = {}
+        self._latest: WarmParent | None = None
 
     def _launch(self) -> Launch:
         launch = plan_launch(self._task, self._private).with_setup(shell=True)
@@ -136,7 +137,7 @@ class Workspaces:
         return launch.with_setup(read=read, write=[], network=False)
 
     async def _start(self, files: Files, *, built: bool = True) -> RemoteWorkspace:
-        parent = await WarmParent.open(self._launch(), {})
+        parent = self._latest = await WarmParent.open(self._launch(), {})
         sanitizer, setup = Sanitizer(self._task.settings), parent.launch.setup
         workspace = RemoteWorkspace(parent, files, self._timing_lock, sanitizer)
         try:
@@ -193,6 +194,17 @@ class Workspaces:
         self._idle[key] = workspace, dict.fromkeys(files)
         while len(self._idle) > _KEPT_OPEN:
             await self._idle.pop(next(iter(self._idle)))[0].close()
+
+    async def rule_out_full_disk(self) -> None:
+        """Raise EvaluatorFault if the disk is full, even without the workspaces' files."""
+        if not (self._latest and self._latest.full_disk()):
+            return
+        try:
+            await self._timing_lock.hold(who := object())
+            await self.aclose()
+            self._latest.require_room()
+        finally:
+            self._timing_lock.leave(who)
 
     async def aclose(self) -> None:
         while self._idle:

@@ -1,10 +1,12 @@
 """Runs agents' commands beside the evaluations, in the same slots."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cladist.core.errors import EvaluatorFault, InputError
 from cladist.core.evaluation import Command, CommandOutput, Evaluation, Job
 from cladist.core.protocols import Evaluator
+from cladist.evaluate.workspaces import Workspaces
 from cladist.worker.backend import Backend
 
 
@@ -17,14 +19,24 @@ class WithCommands:
     async def evaluate(self, job: Job) -> Evaluation:
         if job.command is None or job.command.variants:
             return await self.evaluator.evaluate(job)
+        workspaces = self.backend.workspaces
+        assert workspaces
         try:
-            return Evaluation(output=await self._run(job.command))
+            output = await self._persist(workspaces, job.command)
         except (InputError, EvaluatorFault) as error:  # a command can wreck its own workspace
-            return Evaluation(output=CommandOutput(1, str(error)))
+            output = CommandOutput(1, str(error))
+        if output.exit_code:
+            await workspaces.rule_out_full_disk()
+        return Evaluation(output=output)
 
-    async def _run(self, command: Command) -> CommandOutput:
-        assert self.backend.workspaces
+    async def _persist(self, workspaces: Workspaces, command: Command) -> CommandOutput:
+        """Run it, again in a new workspace if the processes of the first one die."""
+        with suppress(EvaluatorFault):
+            return await self._run(workspaces, command)
+        return await self._run(workspaces, command)
+
+    async def _run(self, workspaces: Workspaces, command: Command) -> CommandOutput:
         where = command.workspace, command.files, command.text
         if command.reads:
-            return CommandOutput(0, await self.backend.workspaces.read(*where))
-        return CommandOutput(*await self.backend.workspaces.shell(*where, self.timeout_s))
+            return CommandOutput(0, await workspaces.read(*where))
+        return CommandOutput(*await workspaces.shell(*where, self.timeout_s))
