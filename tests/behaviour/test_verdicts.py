@@ -54,6 +54,12 @@ def test_confirmation_goes_down_the_list_past_all_that_were_lucky_twice(place, t
     assert (summary["verdict"], summary["best_score"], summary["failed"]) == ("improved", 3, 1)
 
 
+def test_confirmation_reads_a_long_list_a_page_at_a_time(place, tmp_path, monkeypatch):
+    monkeypatch.setattr("cladist.store.history._PAGE", 2)
+    summary = run(place, tmp_path, HELD_OUT, 20, 19, 18, 17, 16, 15, 14, 2)
+    assert (summary["verdict"], summary["best_score"]) == ("improved", 2)
+
+
 @pytest.mark.parametrize(
     ("evaluator", "value", "words"),
     [

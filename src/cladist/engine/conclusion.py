@@ -1,6 +1,7 @@
 """The end of a run: the winner is confirmed and trimmed, and the verdict stored."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from cladist.core.evaluation import FIRST_FRESH_SEED, Evaluation, Purpose
@@ -46,7 +47,7 @@ async def conclude(
     if contenders := await records.run(history.contenders):
         watcher.notice("Measuring the best programs again, to confirm the gain.")
     try:
-        confirmation = await confirmer.confirm(contenders)
+        confirmation = await confirmer.confirm(contenders, partial(records.run, history.contenders))
         if confirmation.winner not in (None, experiment.leader):
             watcher.notice(
                 f"Program {confirmation.winner} held up better than program {experiment.leader}, "

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from cladist.core import statistics
 from cladist.core.errors import CladistError
@@ -12,6 +13,7 @@ from cladist.core.scoring import Rank, average, rank
 from cladist.engine.reasons import Losses
 
 Measure = Callable[[Entry, Purpose, int], Awaitable[Evaluation]]
+Pages = Callable[[int], Awaitable[Sequence[Entry]]]
 
 _TOP_FINALISTS = 2
 _EARLIER_FINALISTS = 2
@@ -42,17 +44,23 @@ class Confirmer:
     _seen: dict[int, dict[int, Evaluation]] = field(default_factory=dict)
     _errors: dict[int, str] = field(default_factory=dict)
 
-    async def confirm(self, contenders: Sequence[Entry]) -> Confirmation:
-        """Go down the list, which starts with the best, until a gain holds or none is left."""
+    async def confirm(self, contenders: Sequence[Entry], more: Pages | None = None) -> Confirmation:
+        """Go down the list, which starts with the best, until a gain holds or none is left.
+
+        ``more`` gives the further pages of a long list, from 1.
+        """
         waiting, losses = deque(self._in_order(contenders)), Losses(self.held_out)
         screened: list[_Screened] = []
         first_batch, first_decision, shown = True, True, None
+        pages = count(1)
         while waiting or screened:
             if waiting and (not screened or self._may_be_better(waiting[0], screened)):
                 size = 1 if self._is_steady(waiting[0]) and not self.held_out else _BATCH
                 batch = [waiting.popleft() for _ in range(min(size, len(waiting)))]
                 screened += await self._screen(batch, losses, strict=not first_batch)
                 first_batch = False
+                if more and not waiting:
+                    waiting += filter(self._stands_out, await more(next(pages)))
                 continue
             screened.remove(best := max(screened, key=lambda each: each.promise))
             found = await self._decide(best, first=first_decision)
@@ -71,10 +79,7 @@ class Confirmer:
         return Confirmation(None, shown, losses.reason())
 
     def _in_order(self, contenders: Sequence[Entry]) -> list[Entry]:
-        """Put earlier leaders near the top, in case the later ones overfit.
-
-        Further down, a program whose one score lies within the noise has shown nothing.
-        """
+        """Put earlier leaders near the top, in case the later ones overfit."""
         top, rest = contenders[:_TOP_FINALISTS], contenders[_TOP_FINALISTS:]
         earlier = [entry for entry in rest if entry.led]
         parts = _EARLIER_FINALISTS + 1
@@ -82,11 +87,15 @@ class Confirmer:
         if top and self._is_steady(top[0]) and not self.held_out:
             places = set()
         moved = [earlier[place] for place in sorted(places)]
+        numbers = {entry.number for entry in moved}
+        rest = [it for it in rest if it.number not in numbers and self._stands_out(it)]
+        return [*top, *moved, *rest]
+
+    def _stands_out(self, entry: Entry) -> bool:
+        """One that never led, and whose score lies within the noise, has shown nothing."""
         start = _correct_rank(self.initial.evaluation) or Rank(False, 0, 0)
         bar = start._replace(score=start.score + _NOISE_WIDTHS * (self.initial.noise or 0))
-        numbers = {entry.number for entry in moved}
-        rest = [it for it in rest if it.number not in numbers and (it.led or _stored(it) > bar)]
-        return [*top, *moved, *rest]
+        return entry.led or _stored(entry) > bar
 
     def _is_steady(self, entry: Entry) -> bool:
         """Tell whether neither it nor the initial program has been seen to vary."""

@@ -112,17 +112,24 @@ class History:
         with self._scope.database.read() as connection:
             return measurements.of(connection, self._scope.id, number)
 
-    def contenders(self) -> list[Entry]:
-        """Return those above the initial program, best first, but no trial that never led."""
+    def contenders(self, page: int = 0) -> list[Entry]:
+        """Return a page of those above the initial program, best first.
+
+        The first page has all that ever led, and none has a trial that never did.
+        """
         a = attempts.c
-        query = self.query().where(a.gate.is_(None), a.phase == Phase.COMPLETED, a.led | ~a.trial)
+        query = self.query().where(a.gate.is_(None), a.phase == Phase.COMPLETED)
         initial = self.entry(0).evaluation
         if initial and initial.correct:
             further = a.stages_left < initial.stages_left
             higher = (a.stages_left == initial.stages_left) & (a.score > initial.score)
             query = query.where(further | higher)
         light = query.with_only_columns(*(it for it in a if it.name != "files"))
-        return self.fetch(light.order_by(a.stages_left, a.score.desc(), a.number), files=False)
+        order = a.stages_left, a.score.desc(), a.number
+        others = query.with_only_columns(a.number).where(~a.led, ~a.trial).order_by(*order)
+        on_page = a.number.in_(others.limit(_PAGE).offset(page * _PAGE).correlate(None))
+        chosen = light.where(on_page if page else on_page | a.led)
+        return self.fetch(chosen.order_by(*order), files=False)
 
     def reviewed(self) -> list[Entry]:
         """Return the programs that were measured again, other than the initial one."""
