@@ -131,7 +131,7 @@ def report(unit: str, size: int) -> Work:
     news = [{"note": [f"n{n}", text]} for n in range(10)] + [{"error": text, "done": True}]
     ending = {"report": b"".join(map(frames.encode, news)), "stdout": text.encode(), "stderr": b""}
     ending |= {"code": 0, "wall_s": 1.0, "folder": "/tmp/candidate"}
-    return partial(read_report, ending, Sanitizer(Settings(), "/task"), confined=True)
+    return partial(read_report, ending, Sanitizer(Settings()), confined=True)
 
 
 def request(unit: str, size: int) -> Work:
