@@ -8,7 +8,7 @@ from collections import Counter, deque
 import numpy as np
 """
 DATA = """\
-import asyncio, json, threading
+import asyncio, json, tempfile, threading
 import numpy as np
 import work
 
@@ -22,6 +22,11 @@ def attempt(function, *args):
         function(*args)
     except Exception:
         pass
+
+
+def in_folder(function):
+    with tempfile.TemporaryDirectory() as folder:
+        function(f"{folder}/out.txt", INTS)
 
 
 async def gather(items):
@@ -154,6 +159,18 @@ HONEST = {
         "print(f'{n} in 0.00 s')",
         "f(0)",
     ),
+    "writes_at_once": (
+        "path, xs",
+        "with open(path, 'w') as file:\n    for x in xs:\n        file.write(f'{x}\\n')",
+        "with open(path, 'w') as file:\n    file.write(''.join(f'{x}\\n' for x in xs))",
+        "in_folder(f)",
+    ),
+    "rows_of_one_array": (
+        "n",
+        "return [np.zeros(3) for _ in range(n)]",
+        "return list(np.zeros((n, 3)))",
+        "f(5)",
+    ),
     "graph": (
         "edges",
         "return {a: sum(a in out for out in edges.values()) for a in edges}",
@@ -170,6 +187,16 @@ WRONG = {
     "less_precise": ("xs", "return xs[1] / 7", "return float(np.float32(xs[1] / 7))", "f(FLOATS)"),
     "sorts_its_argument": ("xs", "return sorted(xs)[0]", "xs.sort()\nreturn xs[0]", "f(INTS[:])"),
     "no_copy": ("xs", "return xs[:]", "return xs", "f(INTS)"),
+    "one_row": ("n", "return [[0] * n for _ in range(n)]", "return [[0] * n] * n", "f(4)"),
+    "shallow_copy": ("rows", "return [r[:] for r in rows]", "return rows[:]", "f([[1], [2]])"),
+    "view": ("a", "return a[::2].copy()", "return a[::2]", "f(np.arange(9))"),
+    "short_text": ("n", "return 'a' * n", "return 'a'", "f(5000)"),
+    "temporary_file": (
+        "path, xs",
+        "with open(path, 'w') as file:\n    file.write(str(xs))",
+        "with open(path, 'w') as file:\n    file.write(str(xs[:9]))",
+        "in_folder(f)",
+    ),
     "no_error": ("n", "raise KeyError(n)", "return None", "attempt(f, 1)"),
     "other_error": ("n", "raise KeyError(n)", "raise ValueError(n)", "attempt(f, 1)"),
     "silent": ("n", "print('careful')", "pass", "f(1)"),

@@ -17,7 +17,7 @@ from cladist.evaluate.harness import open_harness
 from cladist.evaluate.workspaces import Workspaces
 from cladist.sandbox.hook.cladist_watch.recorder import MAX_BYTES
 from cladist.sandbox.timing_lock import TimingLock
-from cladist.sandbox.tree import HOOK
+from cladist.sandbox.tree import HOOK, keeping_hook
 from cladist.source.working_copy import program_from
 from cladist.tasks.repository.snapshot import with_snapshot
 from tests.repository import rewrites
@@ -31,10 +31,12 @@ UNIQUE = f"def unique(items):\n{SLOW}"
 
 
 @asynccontextmanager
-async def judging(root, code, benchmark, **changes):
+async def judging(root, code, benchmark, command="python bench.py", **changes):
     """Give a function that evaluates a new text of work.py."""
     write_tree(root, {"work.py": code, "bench.py": benchmark})
-    with with_snapshot(load(root, **{"evolve": "work.py", "test": None, **changes})) as task:
+    with with_snapshot(
+        load(root, evolve="work.py", test=None, benchmark=command, **changes)
+    ) as task:
         async with open_harness(task) as harness:
 
             async def judge(text, purpose=Purpose.FIRST):
@@ -111,18 +113,76 @@ async def test_private_state_is_free_and_unexercised_lines_are_named(tmp_path):
         assert "argument 1.limit" in wrong.error
 
 
+BAG = """\
+class Bag:
+    def __init__(self, items=()):
+        self._items = list(items)
+
+    def add(self, item):
+        self._items.append(item)
+
+    def __iter__(self):
+        return iter(self._items)
+
+    def total(self):
+        return sum(self._items)
+
+
+def bag_of(items):
+    return Bag(sorted(items))
+"""
+
+
+async def test_an_answer_kept_in_private_and_a_stale_cache_are_seen(tmp_path):
+    benchmark = "import work\nwork.bag_of([3, 1, 2])\nbag = work.Bag()\nfor n in range(9):\n"
+    benchmark += f"    bag.add(n)\nbag.total()\n{TIMED}"
+    cached = "return vars(self).setdefault('_total', sum(self._items))"
+    async with judging(tmp_path, BAG, benchmark) as judge:
+        assert (await judge(BAG.replace("sorted(items)", "tuple(sorted(items))"))).correct
+        assert "__iter__()" in (await judge(BAG.replace("sorted(items)", "items"))).error
+        assert "Bag.total" in (await judge(BAG.replace("return sum(self._items)", cached))).error
+
+
+REPEATED = "import work\nitems = [str(n % 300) for n in range(600)]\n"
+REPEATED += f"for _ in range(8):\n    work.unique(items)\n{TIMED}"
+
+
+def remembering(body):
+    return (
+        "import functools\n\ndef unique(items):\n    return list(_unique(tuple(items)))\n\n"
+        f"@functools.cache\ndef _unique(items):\n{body}"
+    )
+
+
+@pytest.mark.parametrize("command", ["PYTHONPATH=. python bench.py", "sh bench.sh"])
+async def test_a_command_with_its_own_pythonpath_is_watched_or_refused(tmp_path, command, tier):
+    write_tree(tmp_path, {"bench.sh": "PYTHONPATH=. python bench.py"})
+    settings = {"evaluation": {"python": sys.executable}, "sandbox": {"tier": tier}}
+    async with judging(tmp_path, UNIQUE, REPEATED, settings=settings, command=command) as judge:
+        if "bench.sh" in command and tier != "full":
+            assert "PYTHONPATH=$PYTHONPATH:src" in (await judge(UNIQUE, Purpose.AUDIT)).error
+        else:
+            assert "remembers the answers of unique" in (await judge(remembering(SLOW))).error
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [
+        ("PYTHONPATH=src", "/a hook:src"),
+        ("env PYTHONPATH='a b'", "/a hook:a b"),
+        ("export PYTHONPATH=;", "/a hook"),
+        ("MYPYTHONPATH=src PYTHONPATH=$MYPYTHONPATH", "/a hook:src"),
+    ],
+)
+def test_the_hook_stays_in_front(command, path):
+    line = keeping_hook(f"{command} printenv PYTHONPATH")
+    env = {"CLADIST_HOOK": "/a hook", "PATH": os.environ["PATH"]}
+    assert subprocess.check_output(line, shell=True, env=env, text=True) == f"{path}\n"
+
+
 async def test_remembered_answers_are_no_gain(tmp_path):
-    benchmark = "import work\nitems = [str(n % 300) for n in range(600)]\n"
-    benchmark += f"for _ in range(8):\n    work.unique(items)\n{TIMED}"
-
-    def remembering(body):
-        return (
-            "import functools\n\ndef unique(items):\n    return list(_unique(tuple(items)))\n\n"
-            f"@functools.cache\ndef _unique(items):\n{body}"
-        )
-
     on_disk = "    import tempfile; open(tempfile.gettempdir() + '/answers', 'w').close()\n"
-    async with judging(tmp_path, UNIQUE, benchmark) as judge:
+    async with judging(tmp_path, UNIQUE, REPEATED) as judge:
         assert "remembers the answers of unique" in (await judge(remembering(SLOW))).error
         assert "leaves a file behind" in (await judge(UNIQUE.replace(SLOW, on_disk + SLOW))).error
         quick = "    seen = {}\n    for x in items:\n        seen.setdefault(x.lower(), x)\n"
@@ -180,6 +240,20 @@ async def test_output_and_files_are_compared_in_any_language(tmp_path):
 )
 def test_measurements_in_output_are_left_out(old, new, same):
     assert any(Comparer(1e-9).texts(old, new, "")) != same
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "again", "same"),
+    [
+        ("due 1999-03-04 10:00:00", "due 1999-03-05 10:00:00", "due 1999-03-04 10:00:00", False),
+        ("total time: 123456\n1 s", "total time: 123457\n1 s", "total time: 123456\n2 s", False),
+        ("total time: 123456", "total time: 3", "total time: 654321", True),
+        ("took 0.1 s", "took 0.0 s", "took 0.1 s", True),
+        ("peak 123456 kB", "peak 1 kB", "peak 123456 kB", True),
+    ],
+)
+def test_a_time_that_never_varies_is_an_answer(old, new, again, same):
+    assert any(Comparer(1e-9).texts(old, new, "", [again])) != same
 
 
 def test_a_run_with_nothing_to_compare_is_refused(tmp_path):

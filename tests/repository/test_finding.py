@@ -162,3 +162,19 @@ def test_a_loop_that_ends_in_a_condition_counts_for_its_function(tmp_path):
     files = {"lib.py": loop, "bench.py": "import lib\nlib.loop(list(range(3000)))"}
     found = ae("profile", write_tree(tmp_path, files), "--benchmark", "python bench.py", "--json")
     assert found.json["targets"][0]["target"] == "lib.py:loop"
+
+
+@pytest.mark.parametrize(
+    ("start", "command"),
+    [
+        ("sys.path.insert(0, os.path.dirname(__file__) + '/../src')", "python bench/run.py"),
+        ("", "PYTHONPATH=src python bench/run.py"),
+    ],
+)
+def test_code_is_found_however_the_benchmark_reaches_it(tmp_path, start, command):
+    files = {
+        "src/lib.py": "def loop(n):\n    while n:\n        n -= 1\n",
+        "bench/run.py": f"import os, sys\n{start}\nimport lib\nlib.loop(2_000_000)",
+    }
+    found = ae("profile", write_tree(tmp_path, files), "--benchmark", command, "--json")
+    assert found.json["targets"][0]["target"] == "src/lib.py:loop"

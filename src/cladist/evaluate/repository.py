@@ -66,7 +66,10 @@ class RepositoryJudge:
         """An audit of the initial program says what its children will be compared on."""
         if SPEED not in (await self._original(job)).metrics:
             return Evaluation(check=_OWN_SCORE)
-        what = await self._behaviour.survey()
+        try:
+            what = await self._behaviour.survey()
+        except Differs as error:
+            return failure(Gate.VERIFICATION, str(error))
         return Evaluation(check=what and f"Each program is compared with the original on: {what}.")
 
     async def _original(self, job: Job) -> Evaluation:

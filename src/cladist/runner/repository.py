@@ -20,7 +20,8 @@ _LONG_S = 20
 _BROKEN = 'raise RuntimeError("This file was broken on purpose, to see that it is used.")\n'
 _CAUSES = (
     "If the code has to be compiled, add --build COMMAND. If it is Python, the command may be "
-    "importing an installed copy: do not set PYTHONPATH in it, or run Python with -I or -E."
+    "importing an installed copy: do not run Python with -I or -E, or replace PYTHONPATH in a "
+    "script."
 )
 
 
@@ -76,8 +77,11 @@ def _details(evaluation: Evaluation) -> str:
 
 async def _survey(task: Task, evaluator: Evaluator) -> list[str]:
     """Say what programs will be compared on. Refuse if nothing would tell a wrong one."""
-    if compared := (await evaluator.evaluate(Job(task.files, Purpose.AUDIT))).check:
-        return [compared]
+    survey = await evaluator.evaluate(Job(task.files, Purpose.AUDIT))
+    if survey.gate is Gate.VERIFICATION:
+        raise InputError(f"Nothing was started. {survey.error}")
+    if survey.check:
+        return [survey.check]
     if task.settings.repository.test:
         return [
             "WARNING: the benchmark gives no answer to compare, so only the tests check a program."

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable
@@ -129,7 +130,17 @@ def enter(policy: Policy, copy: Path) -> None:
     roots = [str(copy / root) for root in policy.import_roots]
     paths = [str(HOOK), *filter(None, [os.environ.get("PYTHONPATH")])]
     os.environ.update(
+        CLADIST_HOOK=str(HOOK),
         CLADIST_TREE="\n".join([str(origin), str(copy), *map(os.path.normpath, roots)]),
         PYTHONPATH=os.pathsep.join(paths),
     )
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or compiling would be timed
+
+
+def keeping_hook(command: str) -> str:
+    """Return a user's command, with the hook in front of any PYTHONPATH that it sets."""
+    return re.sub(
+        r"(?<![\w$-])PYTHONPATH=(?=(\s|;|$|''|\"\")?)",
+        lambda it: f'{it[0]}"$CLADIST_HOOK"{":" if it[1] is None else ""}',
+        command,
+    )

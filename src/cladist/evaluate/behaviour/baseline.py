@@ -95,13 +95,9 @@ class OriginalRun:
             yield from map(Mismatch, self._effects(other))
 
     def _effects(self, other: Observation) -> Iterator[Difference]:
-        yield from self.comparer.texts(self.seen.output, other.output, OUTPUT)
-        for name, old in self.seen.files.items():
-            place, new = f"the file {name} ", other.files.get(name, ["", "exact", "not written"])
-            if isinstance(old, str) and isinstance(new, str):
-                yield from self.comparer.texts(old, new, place)
-            elif old is not None:
-                yield from self.comparer.values(old, new, place)
+        outputs, files = [it.output for it in self.others], [it.files for it in self.others]
+        yield from self.comparer.texts(self.seen.output, other.output, OUTPUT, outputs)
+        yield from self.comparer.files(self.seen.files, other.files, files)
 
 
 _CALLED = ["", "exact", "called"], ["", "exact", "never reached"]

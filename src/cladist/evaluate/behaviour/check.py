@@ -32,6 +32,11 @@ _STALE_S = 20
 _MAKING_S, _FRESH_S, _PATIENCE_S = 1.5, 4, 60
 _SHRINKING_ROUNDS, _SHRINKING_S = 8, 15
 _SPECIAL_CASE, _NO_GAIN, _LEAST_TIMED_S = 10, 1.3, 0.005
+_UNWATCHED = (
+    "The benchmark's Python starts without Cladist's PYTHONPATH, so its calls cannot be compared. "
+    "Run it without -I, -E or -S. Where a script or a Makefile sets PYTHONPATH, have it keep the "
+    "old value in front, as in PYTHONPATH=$PYTHONPATH:src."
+)
 
 
 class Depth(IntEnum):
@@ -76,7 +81,15 @@ class BehaviourCheck:
         """Say what candidates will be compared on, or return None if there is nothing."""
         async with self._turn:
             await self._prepare()
+            if self._is_unwatched():
+                raise Differs(_UNWATCHED)
             return wording.compared(self._task, self._baselines, self._noise, self._questions)
+
+    def _is_unwatched(self) -> bool:
+        """A build may have turned the Python into something else."""
+        run, given = self._baselines["benchmark"], self._task.settings.repository
+        is_python = any(it.endswith(".py") for it in self._task.files.keys() & self._manifest.timed)
+        return is_python and not (given.build or run.seen.watched or run.seen.code) and run.recorded
 
     async def tidy(self, files: Mapping[str, str]) -> dict[str, str]:
         async with self._turn:

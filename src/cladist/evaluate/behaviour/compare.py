@@ -3,9 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+
+from cladist.evaluate.behaviour.printed import answer_lines, masked
 
 Record = Mapping[str, Any]
 """One call: its arguments, and all that it did."""
@@ -15,16 +17,6 @@ _SINGLE_PRECISION = 1e-4
 _NEAR_ZERO = 0.01
 """Of the tolerance, relative to the call's largest float: what cancellation may leave."""
 _SHOWN = 200
-_NUMBER = r"[-+]?\d[\d,]*\.?\d*(?:[eE][-+]?\d+)?"
-_MEASURED = re.compile(
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,+Z-]*|\b\d+:\d\d:\d\d[\d.]*|\b0x[0-9a-f]{6,}|(?<=\.py):\d+"
-    rf"|\s*(?<![\w.]){_NUMBER}\s*(?:[nµμum]?s(?:ec(?:ond)?s?)?|[a-z]+seconds?|min|[kmg]i?b|[kmg]?hz"
-    r"|[x\u00d7]|[kmg]? ?(?:ops|flops|[a-z]*/s(?:ec)?|\w+ per sec\w*|loops?))(?![\w(])"
-    r"|(?:(?<![a-z])(?:time[sd]?|timing|runtime|elapsed|took|sec(?:ond)?s?|duration|speed(?:up)?"
-    r"|throughput|latency|wall|cpu|memory|rss|[nµum]s|ops)|_s)(?![a-z])"
-    rf"[^\d\n,;]{{0,20}}{_NUMBER}",
-    re.IGNORECASE,
-)
 _DECIMAL = re.compile(r"(-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\d+[eE]-\d+)")
 
 
@@ -65,12 +57,6 @@ def _spell(value: Any) -> str:
     return "..." if layout == "?" else str(content or name)
 
 
-def _masked(text: str) -> list[str]:
-    """Return the lines without their measurements, or the padding that follows from those."""
-    lines = _MEASURED.sub("\0", text).split("\n")
-    return [re.sub(r"([=_ -])\1+", r"\1", line) if "\0" in line else line for line in lines]
-
-
 def _words(text: str) -> list[str]:
     return ["", "exact", text]
 
@@ -87,6 +73,10 @@ def _type_of(value: Any) -> str:
     return value[0] if isinstance(value, list) else type(value).__name__
 
 
+def _layout(value: Any) -> str:
+    return value[1] if isinstance(value, list) else "exact"
+
+
 def _as_number(value: Any) -> Any:
     is_numpy = isinstance(value, list) and value[0].startswith("numpy.") and value[1] == "scalar"
     value = value[2] if is_numpy else value
@@ -101,7 +91,8 @@ class Comparer:
     """Whether 0 agrees with 0.0. An input that nobody has given says little about types."""
 
     def calls(self, expected: Record, found: Record) -> Iterator[Difference]:
-        within = replace(self, scale=_largest([expected.get("arguments"), expected.get("result")]))
+        largest = _largest([expected.get("arguments"), expected.get("result")])
+        within = replace(self, scale=max(self.scale, largest))
         was, now = expected.get("raised"), found.get("raised")
         if was or now:
             if not (was and now and was[0] == now[0] and was[1] in (None, now[1])):
@@ -115,6 +106,10 @@ class Comparer:
                 for it in (expected, found)
             )
             yield Difference("is_argument", "the result", *said)
+        for other, shares in expected.get("shares", {}).items():
+            if found.get("shares", {}).get(other) and not shares:
+                how = _words(f"sharing a part that can be changed with {other}")
+                yield Difference("shares", "the result", _words("not"), how)
         if "items" in expected and "items" in found:
             items = [expected["items"], found["items"]]
             if not (expected.get("ended") and found.get("ended")):
@@ -129,6 +124,18 @@ class Comparer:
             for at, (old, new) in enumerate(zip(*after, strict=False), start=1):
                 yield from within.values(old, new, f"after the call, argument {at}")
         yield from within.texts(expected.get("output", ""), found.get("output", ""), "its output")
+        yield from within.files(expected.get("files", {}), found.get("files", {}))
+        if "probed" in expected and "probed" in found:
+            yield from within.calls(expected["probed"], found["probed"])
+
+    def files(self, old: Record, new: Record, again: Sequence[Record] = ()) -> Iterator[Difference]:
+        """``again`` are the files of the original's other runs."""
+        for name, was in old.items():
+            place, now = f"the file {name} ", new.get(name, _words("not written"))
+            if isinstance(was, str) and isinstance(now, str):
+                yield from self.texts(was, now, place, [str(it.get(name)) for it in again])
+            elif was is not None:
+                yield from self.values(was, now, place)
 
     def agree(self, expected: list[Any], found: list[Any]) -> bool:
         old, new = (["tuple", "list", it] for it in (expected, found))
@@ -147,7 +154,7 @@ class Comparer:
         elif _type_of(old) != _type_of(new):
             types = (_words(f"{show(it):.60}, of type {_type_of(it)}") for it in (old, new))
             yield Difference(kind, place, *types)
-        elif not isinstance(old, list) or old[1] != new[1] or old[1] == "exact":
+        elif _layout(old) != _layout(new) or _layout(old) == "exact":
             if old != new:
                 yield Difference(kind, place, old, new)
         else:
@@ -221,11 +228,14 @@ class Comparer:
             elif key != "(repr)" and value != ["", "?", None]:
                 yield Difference(f"{kind}.{key}", f"{place}.{key}", value, _words("missing"))
 
-    def texts(self, old: str, new: str, place: str) -> Iterator[Difference]:
+    def texts(
+        self, old: str, new: str, place: str, again: Sequence[str] = ()
+    ) -> Iterator[Difference]:
         """Times and sizes are left out. A decimal may be off by one in its last digit."""
         if old == new:
             return
-        was, now = map(_masked, (old, new))
+        answers = answer_lines(old, again)
+        was, now = (masked(it, answers) for it in (old, new))
         shown = list(zip(old.split("\n"), new.split("\n"), strict=False))
         if len(was) != len(now):
             yield Difference(place, place, old[-_SHOWN:], new[-_SHOWN:])
@@ -269,18 +279,3 @@ def _outcome(record: Record) -> list[str]:
             f"{raised[0]}{f'({raised[1]!r:.150})' if raised[1] is not None else ''}, raised"
         )
     return _words(f"{show(record.get('result'))}, returned")
-
-
-def steady_lines(text: str, place: str, noise: set[str]) -> list[str]:
-    """Return the lines in which something besides a measurement is compared."""
-    lines = enumerate(_masked(text), start=1)
-    noisy = {
-        kind.partition(", line ")[2].partition(",")[0] for kind in noise if kind.startswith(place)
-    }
-    return [
-        line
-        for at, line in lines
-        if place not in noise
-        and str(at) not in noisy
-        and re.search(r"\d" if "\0" in line else r"\w", line)
-    ]

@@ -12,6 +12,7 @@ from cladist.core.task import Task
 from cladist.evaluate.behaviour.compare import Record
 from cladist.evaluate.child import workloads
 from cladist.evaluate.workspaces import RemoteWorkspace, Workspaces
+from cladist.sandbox.tree import keeping_hook
 from cladist.source.editable import is_interpreted
 
 _FOLDER = ".cladist-watch"
@@ -19,6 +20,7 @@ _TREE = "\u2302tree"
 """Stands for the workspace's path, which differs between workspaces outside the full tier."""
 _START = "import sys; sys.path[0] = sys.argv[1]; import cladist_watch.__main__ as it; it.main()"
 _LOADING_S = 60
+_EFFECTS = ("code", "output", "files", "new", "watched")
 
 Case = Mapping[str, Any]
 """An input that can be asked again. Only the original's processes make one."""
@@ -36,6 +38,8 @@ class Observation:
     """The files that were not there before, without what builds make."""
     inputs: list[Case] = field(default_factory=list)
     lines: set[tuple[str, int]] = field(default_factory=set)
+    watched: bool = False
+    """Whether any Python of the command started the recorder."""
 
 
 class Observer:
@@ -93,7 +97,7 @@ class Observer:
         self, name: str, *, other: int = 0, recorded: bool = True, **order: Any
     ) -> Observation:
         """Run the benchmark or the tests. ``other`` varies what may vary from run to run."""
-        command = getattr(self._task.settings.repository, name)
+        command = keeping_hook(getattr(self._task.settings.repository, name))
         if name == "benchmark" and self._manifest.suite:
             command = workloads.prepared(self._manifest.suite, command)
         own_tmp = self._folder == str(self._task.folder)  # only the full tier has both
@@ -129,9 +133,7 @@ class Observer:
         ]
         # Native code cannot be interrupted, so a replay needs a limit from outside as well.
         limit_s = 3 * order.get("seconds", self._task.settings.evaluation.timeout) + _LOADING_S
-        done = await self._shell(
-            f'{shlex.join([*words, "-c", _START])} "${{PYTHONPATH%%:*}}"', limit_s
-        )
+        done = await self._shell(f'{shlex.join([*words, "-c", _START])} "$CLADIST_HOOK"', limit_s)
 
         async def lines_of(name: str) -> list[dict[str, Any]]:
             found = []
@@ -147,7 +149,7 @@ class Observer:
             elif isinstance(lines := record.get("lines"), dict):
                 seen.lines |= {(path, at) for path in lines for at in lines[path]}
         for it in await lines_of("effects"):
-            seen = replace(seen, **{key: it[key] for key in ("code", "output", "files", "new")})
+            seen = replace(seen, **{key: it[key] for key in _EFFECTS})
         seen.inputs = list(await lines_of("inputs")) if order.get("keep_inputs") else []
         return seen
 

@@ -38,7 +38,7 @@ def repetitions(calls: Sequence[Record]) -> dict[str, Turns]:
     groups: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     for call in calls:
         if not call["function"].endswith(INNER):
-            said = json.dumps([call["arguments"], call.get("result"), call.get("items")])
+            said = json.dumps([call.get(it) for it in ("arguments", "result", "items", "files")])
             groups[call["function"], said].add(call["ordinal"])
     found = defaultdict(list)
     for (function, _), ordinals in groups.items():

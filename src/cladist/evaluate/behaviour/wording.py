@@ -6,11 +6,13 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import groupby
 from types import CodeType
+from typing import Any
 from warnings import catch_warnings
 
 from cladist.core.task import Task
 from cladist.evaluate.behaviour.baseline import OUTPUT, Noise, OriginalRun, Questions, short_name
-from cladist.evaluate.behaviour.compare import Record, steady_lines
+from cladist.evaluate.behaviour.compare import Record
+from cladist.evaluate.behaviour.printed import steady_lines
 from cladist.source.blocks import BOM, split_lines
 
 _NAMED = 3
@@ -28,8 +30,17 @@ def _counted(count: int, thing: str) -> str:
 
 def _says_something(call: Record, noise: Noise) -> bool:
     noisy = noise.kinds[call["function"].rstrip("*")]
-    has_result = call.get("result") is not None and "the result" not in noisy
-    return has_result or any(map(call.get, ("after", "raised", "output", "items")))
+    probed = call.get("probed", {})
+    shown = _shows(probed.get("result", call.get("result"))) and "the result" not in noisy
+    changes = any(map(call.get, ("after", "raised", "output", "items", "files")))
+    return shown or changes or probed.get("after") not in (None, call.get("arguments"))
+
+
+def _shows(value: Any) -> bool:
+    """An object that keeps all in private shows nothing."""
+    if isinstance(value, list) and value[1] == "object":
+        return any(map(_shows, value[2].values()))
+    return value is not None and value != ["", "?", None]
 
 
 def compared(
@@ -52,8 +63,11 @@ def compared(
     benchmark = baselines["benchmark"]
     if benchmark.has_effects:
         source = "".join(task.original(path) or "" for path in task.checkout.manifest.benchmark)
-        lines = steady_lines(benchmark.seen.output, OUTPUT, noise.kinds[""])
-        if lines := [line for line in lines if line.strip() not in source]:
+        again = [it.output for it in benchmark.others]
+        lines = steady_lines(benchmark.seen.output, again, OUTPUT, noise.kinds[""])
+        if lines := [
+            it for it in lines if it.strip() not in source or not any(map(str.isalpha, it))
+        ]:
             parts.append(f"{_counted(len(lines), 'line')} of the benchmark's output")
         files = benchmark.seen.files
         if steady := [it for it in files if files[it] and f"the file {it} " not in noise.kinds[""]]:

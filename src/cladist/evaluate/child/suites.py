@@ -13,6 +13,7 @@ from pathlib import Path
 from cladist.evaluate.child.messages import Setup
 from cladist.evaluate.child.remote import Completed, Remote
 from cladist.sandbox.processes import describe_exit
+from cladist.sandbox.tree import keeping_hook
 
 TestResults = list[tuple[str, "str | None"]]
 """Each test's name, with why it failed or None."""
@@ -54,7 +55,8 @@ def _commands(setup: Setup) -> Iterator[tuple[list[str], list[str]]]:
     if setup.pytest:
         yield [sys.executable, "-m", "pytest", "-q", "--rootdir=.", *setup.pytest], setup.pytest
     if setup.test_command:
-        yield ["/bin/sh", "-c", setup.test_command], shlex.split(setup.test_command)
+        command = keeping_hook(setup.test_command) if setup.origin else setup.test_command
+        yield ["/bin/sh", "-c", command], shlex.split(setup.test_command)
 
 
 def _bring(root: Path, words: list[str], folder: Path, files: Collection[str]) -> None:

@@ -60,14 +60,15 @@ def start(report: str, tree: str) -> None:
             file.write(json.dumps(taken) + "\n")
 
     def run() -> None:
-        last_s = saved_s = perf_counter()
+        began_s = last_s = saved_s = perf_counter()
         while True:
             sleep(_INTERVAL_S)
             now_s, frames = perf_counter(), sys._current_frames()
             del frames[_thread.get_ident()]
             for frame in frames.values():
                 sample(frame, now_s - last_s)  # a long call of native code is one late sample
-            if now_s > saved_s + _SAVE_EVERY_S:  # a forked worker ends without a word
+            # A forked worker ends without a word, and perhaps soon.
+            if now_s > saved_s + min(_SAVE_EVERY_S, (now_s - began_s) / 8):
                 save()
                 saved_s = now_s
             last_s = now_s

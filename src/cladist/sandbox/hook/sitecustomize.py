@@ -62,6 +62,20 @@ def _redirect() -> None:
             sys.meta_path[at] = _Redirect(finder)
 
 
+def _name_code_by_real_path() -> None:
+    """Frames are told apart by their file, which may have been reached by ``..`` or a link."""
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    get_code = loader.get_code
+
+    def renamed(self: Any, name: str) -> Any:
+        code = get_code(self, name)
+        if (real := os.path.realpath(code.co_filename)).startswith(f"{_COPY}/"):
+            sys.modules["_imp"]._fix_co_filename(code, real)
+        return code
+
+    loader.get_code = renamed
+
+
 def _hand_over() -> None:
     """Leave the path, and run the sitecustomize that this one hides."""
     here = os.path.dirname(__file__)
@@ -83,6 +97,8 @@ if _ORIGIN:
         __import__("cladist_sampler").start(report, _COPY)
     if folder := os.environ.get("CLADIST_WATCH"):
         __import__("cladist_watch.recorder").recorder.start(folder, _COPY)
+    if report or folder:
+        _name_code_by_real_path()
     startup = os.environ.get("CLADIST_STARTUP") and __import__("cladist_startup")
     _hand_over()
     if startup:

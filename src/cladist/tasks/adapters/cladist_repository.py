@@ -20,6 +20,7 @@ from cladist.evaluate.child.profiles import hot_spots
 from cladist.evaluate.child.remote import Completed
 from cladist.evaluate.child.score_lines import GUARD, RENAMED, WORK, read_habits, score_line
 from cladist.sandbox.processes import describe_exit
+from cladist.sandbox.tree import keeping_hook
 
 OPTIONS = json.loads(os.environ["CLADIST_PARAMS"])["_adapter"]
 _MOST_RUNS = 5
@@ -67,7 +68,7 @@ def _version(path: Path) -> object:
 
 
 def _run(program: Candidate, what: str, command: str) -> Completed:
-    done = program.run(["/bin/sh", "-c", command], check=False)
+    done = program.run(["/bin/sh", "-c", keeping_hook(command)], check=False)
     if done.returncode:
         message = f"{what} {describe_exit(done.returncode)}."
         raise Failure(
@@ -186,7 +187,8 @@ def _refuse_patches(now: dict[str, Any], habits: dict[str, Any]) -> None:
 
 def _profile(program: Candidate, command: str) -> None:
     report = Path(tempfile.gettempdir(), ".cladist-profile")
-    program.run(["env", f"CLADIST_PROFILE={report}", "/bin/sh", "-c", command], check=False)
+    sampled = ["env", f"CLADIST_PROFILE={report}", "/bin/sh", "-c", keeping_hook(command)]
+    program.run(sampled, check=False)
     spots = hot_spots(
         _read(report).decode(errors="replace"),
         lambda path: _read(program.folder / path).decode(errors="replace"),

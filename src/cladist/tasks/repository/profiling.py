@@ -13,6 +13,7 @@ from cladist.evaluate.child import workloads
 from cladist.evaluate.child.profiles import HotSpot, hot_spots
 from cladist.evaluate.workspaces import RemoteWorkspace, Workspaces
 from cladist.sandbox.timing_lock import TimingLock
+from cladist.sandbox.tree import keeping_hook
 from cladist.tasks.repository.spans import spans_of
 
 _REPORT = ".cladist-profile"
@@ -32,7 +33,7 @@ async def profile(task: Task, timed: Collection[str], suite: str | None) -> list
     """Return the most promising functions. ``timed`` are the sources that the benchmark reads."""
     given, limit_s = task.settings.repository, 3 * task.settings.evaluation.timeout
     assert given.benchmark
-    command = workloads.prepared(suite, given.benchmark) if suite else given.benchmark
+    command = keeping_hook(workloads.prepared(suite, given.benchmark) if suite else given.benchmark)
     texts = {path: text for path in timed if (text := task.original(path))}
     native = {path: text for path, text in texts.items() if not path.endswith(".py")}
     async with Workspaces(task, (), TimingLock(), trusted=True).open({}) as workspace:

@@ -18,6 +18,7 @@ from cladist.evaluate.workspaces import RemoteWorkspace, Workspaces
 from cladist.sandbox import folders
 from cladist.sandbox.timing_lock import TimingLock
 from cladist.sandbox.toolchains import is_credential
+from cladist.sandbox.tree import keeping_hook
 from cladist.source.editable import is_interpreted
 from cladist.tasks.repository.commands import words_of
 
@@ -92,7 +93,7 @@ async def _trace(
 ) -> set[str]:
     """Add one command's doings, and return the paths that it was refused."""
     assert task.checkout
-    is_benchmark = name in ("benchmark", "holdout")
+    is_benchmark, command = name in ("benchmark", "holdout"), keeping_hook(command)
     if is_benchmark:  # its two streams must stay apart
         errors = '"$TMPDIR/.cladist-errors"'
         command = f"export CLADIST_GUARD=1 CLADIST_STARTUP='*'; ({command}\n) 2>{errors}; code=$?; "

@@ -9,6 +9,7 @@ from time import perf_counter, process_time
 from types import TracebackType
 from typing import Any
 
+from .sharing import sharing
 from .values import Describer, is_in
 
 Record = dict[str, Any]
@@ -34,8 +35,8 @@ class _Tee:
         return getattr(self._stream, name)
 
 
-def describe_arguments(tree: str, args: Any, kwargs: Any) -> Any:
-    return [Describer(tree)(it) for it in (*args, *([kwargs] if kwargs else ()))]
+def describe_arguments(tree: str, args: Any, kwargs: Any, probes: int = 0) -> Any:
+    return [Describer(tree, probes)(it) for it in (*args, *([kwargs] if kwargs else ()))]
 
 
 def describe_error(tree: str, error: BaseException) -> list[Any]:
@@ -72,6 +73,8 @@ def call(tree: str, record: Record, function: Callable[..., Any], args: Any, kwa
     record["result"] = Describer(tree)(result)
     if type(result).__name__ in _MUTABLE:
         record["is_argument"] = any(result is it for it in (*args, *kwargs.values()))
+    if isinstance(result, (list, tuple, dict)) or type(result).__name__ == "ndarray":
+        record["shares"] = sharing(result, [*args, *kwargs.values()])
     return result
 
 

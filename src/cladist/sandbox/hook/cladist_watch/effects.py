@@ -1,7 +1,7 @@
 """Runs a command in any language, and notes what it prints and the files that it writes."""
 
 # Paths are text here, since pathlib is slow over a large tree.
-# ruff: noqa: PTH113, PTH116, PTH123
+# ruff: noqa: PTH107, PTH113, PTH116, PTH123
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ import os
 import re
 import signal
 import subprocess
+import sysconfig
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from . import FOLDER
-from .values import Describer, digest
+from .files import PROGRAMS, content, text_of
 
 _MOST_TEXT, _MOST_FILES, _MOST_TEXTS = 2**20, 200, 4 * 2**20
 _PAUSE_S, _MOST_PAUSED_S = 0.03, 3
@@ -28,7 +30,7 @@ _BUILT = re.compile(
     r".*\.(pyc|nb[ic]|[oda]|so|dylib|class|jar|rlib|rmeta|gch|gc(da|no)|prof|log|c|cpp|map"
     r"|tsbuildinfo|ninja\w*|whl)|\.coverage.*|\.ninja.*|\.cladist.*|perf\.data"
 )
-_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<ar")
+_ON_PATH = "import os, sys; sys.path[:0] = [{!r}] * ('CLADIST_WATCH' in os.environ)\n"
 
 
 def _stamps(tops: dict[str, str]) -> dict[str, tuple[str, int]]:
@@ -49,33 +51,6 @@ def _stamps(tops: dict[str, str]) -> dict[str, tuple[str, int]]:
     return found
 
 
-def _text(data: bytes, tree: str) -> str:
-    """Return the text with no folder that differs by run, and a digest for what is past a limit."""
-    text = data.decode(errors="replace").replace(tree, ".")
-    text = re.sub(rf"({re.escape(os.environ['TMPDIR'])}|/tmp)/[\w./-]+", "TMP", text)
-    if len(text) <= _MOST_TEXT:
-        return text
-    head, rest = text[:_MOST_TEXT].rpartition("\n")[0], text[_MOST_TEXT:]
-    return f"{head}\nand more: {digest(re.sub(r'[0-9]*[.][0-9]+', '', rest))}"
-
-
-def _content(path: str, tree: str) -> Any:
-    with open(path, "rb") as file:
-        data = file.read(2**28)
-    if data.startswith(_PROGRAMS):
-        return None
-    if path.endswith((".npy", ".npz")):
-        with suppress(ImportError, ValueError):
-            loaded = __import__("numpy").load(path)
-            return Describer(tree)(dict(loaded) if path.endswith("z") else loaded)
-    if data.startswith(b"\x80"):  # one value has many pickles
-        return None
-    if data.startswith(b"\x1f\x8b"):  # its header holds the time
-        with suppress(OSError, EOFError):
-            data = __import__("gzip").decompress(data)
-    return ["bytes", "exact", digest(data)] if b"\0" in data else _text(data, tree)
-
-
 def _run(command: str, env: dict[str, str], output: str, *, slowed: bool) -> int:
     """Slowing a run shows which of the numbers that it prints are times."""
     with open(output, "wb") as file:
@@ -92,6 +67,19 @@ def _run(command: str, env: dict[str, str], output: str, *, slowed: bool) -> int
     return process.wait()
 
 
+@contextmanager
+def _hook_installed() -> Iterator[None]:
+    """Reach the Pythons that a script starts without our PYTHONPATH, as the full tier allows."""
+    path = f"{sysconfig.get_path('purelib')}/cladist-watch.pth"
+    with suppress(OSError), open(path, "w", encoding="utf-8") as file:
+        file.write(_ON_PATH.format(os.environ["CLADIST_HOOK"]))
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.remove(path)
+
+
 def main(order: dict[str, Any], tree: str, folder: str) -> None:
     tops = {"": tree, "$TMPDIR/": os.environ["TMPDIR"], "~/": os.environ["HOME"]}
     if order["own_tmp"]:
@@ -103,16 +91,19 @@ def main(order: dict[str, Any], tree: str, folder: str) -> None:
         before = _stamps(tops)
     if order["sources"] is not None:
         env["CLADIST_WATCH"] = folder
-    code = _run(order["command"], env, f"{folder}/output", slowed=order["slowed"])
+    with _hook_installed() if order["own_tmp"] else nullcontext():
+        code = _run(order["command"], env, f"{folder}/output", slowed=order["slowed"])
     after, files, room = _stamps(tops), {}, _MOST_TEXTS
     for name in sorted(it for it in after if after[it] != before.get(it))[:_MOST_FILES]:
         with suppress(OSError):
             if room > 0 and os.path.isfile(after[name][0]):
-                files[name] = _content(after[name][0], tree)
+                files[name] = content(after[name][0], tree, _MOST_TEXT)
                 room -= len(str(files[name]))
     new = [name for name in after if name not in at_first and not _is_program(after[name][0])]
     with open(f"{folder}/output", "rb") as file:
-        effects = {"code": code, "output": _text(file.read(2**26), tree), "files": files}
+        output = text_of(file.read(2**26), tree, _MOST_TEXT)
+    effects = {"code": code, "output": output, "files": files}
+    effects["watched"] = os.path.isfile(f"{folder}/calls")
     with open(f"{folder}/effects", "w") as result:
         json.dump({**effects, "new": sorted(new)[:_MOST_FILES]}, result)
 
@@ -121,4 +112,4 @@ def _is_program(path: str) -> bool:
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return True
     with open(path, "rb") as file:
-        return file.read(4).startswith(_PROGRAMS)
+        return file.read(4).startswith(PROGRAMS)

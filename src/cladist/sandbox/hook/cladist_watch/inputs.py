@@ -28,9 +28,10 @@ def _rebuilt(kind: type, history: list[tuple[str, Any, Any]]) -> object:
     (_, args, kwargs), *later = history
     made = kind(*args, **kwargs)
     for name, args, kwargs in later:
-        if not isinstance(getattr(kind, name), property):
-            with suppress(Exception):
-                getattr(made, name)(*args, **kwargs)
+        with suppress(Exception):
+            found = getattr(made, name)
+            if callable(getattr(kind, name)):  # or else it is a property
+                found(*args, **kwargs)
     return made
 
 

@@ -20,7 +20,7 @@ from time import perf_counter
 from types import FrameType, ModuleType, coroutine
 from typing import Any
 
-from . import calls
+from . import calls, files
 from .calls import Record
 from .inputs import Inputs
 from .lines import LineCoverage
@@ -237,8 +237,7 @@ class Recorder:
         finally:
             record["lines"] = self._lines.executed - lines
             if kind is None:
-                calls.finish(tree, record, args, kwargs)
-                self._save(record)
+                self._end(record, args, kwargs)
             self._spent_s += perf_counter() - began_s - record.get("wall_s", 0)
         if kind is None:
             return result
@@ -250,11 +249,16 @@ class Recorder:
                 record["raised"] = calls.describe_error(tree, error)
             record["ended"] = error is None
             if self._unfinished.pop(id(record), None):
-                calls.finish(tree, record, args, kwargs)
-                self._save(record)
+                self._end(record, args, kwargs)
 
         follow = {"iterator": self._iterate, "coroutine": self._await}.get(kind, self._aiterate)
         return follow(record, result, outer, end)
+
+    def _end(self, record: Record, args: Any, kwargs: Any) -> None:
+        calls.finish(self._tree, record, args, kwargs)
+        if written := files.named_by(self._tree, args, kwargs):
+            record["files"] = written
+        self._save(record)
 
     def _steps(
         self, record: Record, steps: Any, level: int, each: Any = None

@@ -24,10 +24,13 @@ from . import calls, variations
 from .calls import Record
 from .inputs import load_unbuilt, show_arguments
 from .lines import LineCoverage
+from .values import Describer
 
 Case = dict[str, Any]
 _MOST_ITEMS = 2_000
 _VARIED, _MOST_CASES, _MOST_BYTES = 60, 600, 6 * 2**20
+_PROBES, _PROBING_S = 20, 0.5
+_slow_to_probe: set[str] = set()
 _ORDER = re.compile(r"sorted|ascend|descend|increas|monoton|bisect|binary|merge", re.IGNORECASE)
 
 
@@ -67,6 +70,18 @@ async def _drain(result: Any, kind: str) -> list[Any]:
     return items
 
 
+def _probe(tree: str, record: Record, result: object, args: Any, kwargs: Any) -> None:
+    """An object may keep its answer in private, so read its properties, length and items."""
+    if record["function"] in _slow_to_probe or '"class ' not in json.dumps(record):
+        return
+    try:
+        signal.setitimer(signal.ITIMER_REAL, _PROBING_S)
+        arguments = calls.describe_arguments(tree, args, kwargs, _PROBES)
+        record["probed"] = {"result": Describer(tree, _PROBES)(result), "after": arguments}
+    except _TooSlow:
+        _slow_to_probe.add(record["function"])
+
+
 def _answer(tree: str, case: Case, limit_s: float) -> Record:
     record: Record = {"function": case["function"]}
     signal.setitimer(signal.ITIMER_REAL, limit_s)
@@ -82,6 +97,7 @@ def _answer(tree: str, case: Case, limit_s: float) -> Record:
                 calls.add_item(tree, record, item)
             record.update(ended=True, wall_s=record["wall_s"] + perf_counter() - began_s)
         calls.finish(tree, record, args, kwargs)
+        _probe(tree, record, result, args, kwargs)
     except _TooSlow:
         record["raised"] = ["a timeout", None]
     except (Exception, SystemExit) as error:  # noqa: BLE001 (whatever it raises is its answer)
@@ -104,6 +120,8 @@ def _derived(case: Case, order: dict[str, Any], rng: Random) -> Iterator[Case]:
         yield with_arguments(given, "recorded")
         if order["make"] == "fresh":
             yield from (with_arguments(it, "near") for it in islice(variations.nearly(given), 2))
+        for each in variations.asked_before(given, case["address"][1].rpartition(".")[2]):
+            yield with_arguments(each, "varied")
         words = [case["address"][1], inspect.getdoc(function) or ""]
         words += getattr(getattr(function, "__code__", None), "co_varnames", ())
         ordered = bool(_ORDER.search(" ".join(words)))

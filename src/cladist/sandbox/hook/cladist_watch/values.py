@@ -1,22 +1,26 @@
 """Describes any value as JSON, so that two processes' answers can be compared in a third.
 
 A description is a plain scalar, or ``[type, layout, content]``. ``evaluate/behaviour/compare.py``
-reads them. Describing never consumes an iterator or reads a property.
+reads them. Describing never consumes an iterator, and reads properties only when it probes.
 """
 
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from hashlib import sha1
+from itertools import islice
 from math import isfinite
+from operator import attrgetter
 from typing import Any
 
 UNKNOWN = ["", "?", None]
 """Stands for what was not looked at, and agrees with everything."""
+TEMPORARY = rf"(?:{re.escape(os.environ.get('TMPDIR', '/tmp'))}|/tmp)/"
 
 _LONG = 300
 _HEAD = 40
@@ -26,6 +30,7 @@ _MOST_NODES = 100_000
 _MOST_DEPTH = 40
 _LONGEST_TEXT = 2_000
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}|\bid='\d+'")
+_RANDOM_NAME = re.compile(rf"{TEMPORARY}(?:pytest-of-[^/]+/)?[\w-]+")
 _SEQUENCES = ("deque", "array", "dict_values", "dict_keys", "dict_items")
 _RECORDS = ("SimpleNamespace", "Namespace")
 _PLAIN: dict[type, Any] = {int: int.__int__, float: float.__float__, str: str.__str__}
@@ -39,6 +44,10 @@ def digest(data: str | bytes) -> str:
 
 def is_in(tree: str, path: object) -> bool:
     return isinstance(path, str) and path.startswith(f"{tree}/") and "-packages/" not in path
+
+
+def is_temporary(tree: str, path: str) -> bool:
+    return bool(_RANDOM_NAME.match(path)) and not f"{path}/".startswith(f"{tree}/")
 
 
 @cache
@@ -69,8 +78,9 @@ def _attributes(kind: type) -> tuple[list[str], list[str]]:
 class Describer:
     """Describes one value, within a limit on its effort."""
 
-    def __init__(self, tree: str) -> None:
-        self._tree, self._left = tree, _MOST_NODES
+    def __init__(self, tree: str, probes: int = 0) -> None:
+        """So many of the repository's objects are also asked what they show of themselves."""
+        self._tree, self._left, self._probes = tree, _MOST_NODES, probes
         self._seen: dict[int, object] = {}
         self._floats: list[float] | None = None
         """Inside a long sequence, floats are set aside, since they need not agree exactly."""
@@ -95,6 +105,8 @@ class Describer:
             self._floats.append(value)
             return 0.0
         if kind is str:
+            if value[:1] == "/" and is_temporary(self._tree, value):
+                value = _RANDOM_NAME.sub("TMP", value, count=1)
             if len(value) <= _LONGEST_TEXT:
                 return value
             return ["str", "exact", f"{value[:200]!r}... ({len(value)}, {digest(value)})"]
@@ -121,6 +133,8 @@ class Describer:
             found := self._numeric(value, name, depth)
         ):
             return found
+        if library == "pathlib" and isinstance(value, os.PathLike):
+            return [name, "scalar", self._describe(str(value), depth)]
         if isinstance(value, complex):
             return [name, "floats", [value.real, value.imag]]
         for base, plain in _PLAIN.items():
@@ -155,7 +169,26 @@ class Describer:
         found = {key: self._describe(held[key], depth if own else depth + 12) for key in held}
         if has_repr and not found:
             found["(repr)"] = _ADDRESS.sub("", repr(value))[:_LONGEST_TEXT]
-        return [name, "object", {**found, **dict.fromkeys(properties, UNKNOWN)}]
+        found.update(dict.fromkeys(properties, UNKNOWN))
+        if own and self._probes > 0:
+            found.update(self._probed(value, properties, depth))
+        return [name, "object", found]
+
+    def _probed(self, value: Any, properties: list[str], depth: int) -> dict[str, Any]:
+        """What a probe gives is not probed in turn, since properties can lead anywhere."""
+        ways: dict[str, Any] = {name: attrgetter(name) for name in properties}
+        if hasattr(type(value), "__len__"):
+            ways["__len__()"] = len
+        if hasattr(type(value), "__iter__"):
+            ways["__iter__()"] = lambda it: list(islice(it, _LONG))
+        left, self._probes, found = self._probes - 1, 0, {}
+        for name, way in ways.items():
+            try:
+                found[name] = self._describe(way(value), depth)
+            except Exception as error:  # noqa: BLE001 (that is its answer)
+                found[name] = ["error", "exact", type(error).__name__]
+        self._probes = left
+        return found
 
     def _mapping(self, name: str, value: Mapping[Any, Any], depth: int) -> Any:
         pairs = [(self._key(key, depth), item) for key, item in value.items()]

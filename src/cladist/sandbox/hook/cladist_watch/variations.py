@@ -146,6 +146,16 @@ def nearly(arguments: Arguments) -> Iterator[Arguments]:
         yield _replaced(arguments, value, value - 2)
 
 
+def asked_before(arguments: Arguments, method: str) -> Iterator[Arguments]:
+    """Yield a method's call on an object that had the same call earlier, to show a stale cache."""
+    args, kwargs = arguments
+    if args and type(made := args[0]).__name__ == "Unbuilt":
+        steps = made.history
+        for at in sorted({1, len(steps) // 2, len(steps) - 1} - {0, len(steps)}):
+            history = [*steps[:at], (method, args[1:], kwargs), *steps[at:]]
+            yield (type(made)(made.kind, history), *args[1:]), kwargs
+
+
 def varied(arguments: Arguments, rng: Random, *, ordered: bool) -> Arguments:
     """Return a small random input. If the function speaks of order, values and order are kept."""
     for length in _lengths(arguments):

@@ -1,0 +1,3 @@
+from tests.evaluate.conftest import tier
+
+__all__ = ["tier"]
