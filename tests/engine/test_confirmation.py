@@ -44,16 +44,17 @@ def test_noise_is_told_from_gain_in_19_of_20_runs(tmp_path, gain, verdict):
             assert (result.best_score, "IDLE" in result.source) == (result.initial_score, False)
 
 
+def entry(number, score, noise=0.1):
+    result = Evaluation({"score": score}, score=score)
+    return Entry(
+        number, Phase.COMPLETED, Plan("edit"), False, 0, "", {}, None, result, noise, None, (), 0,
+        0, True, None,
+    )  # fmt: skip
+
+
 @pytest.mark.parametrize(("gain", "least", "most"), [(0, 0, 0.02), (0.3, 0.98, 1)])
 async def test_the_confirmer_errs_in_under_2_of_100_verdicts(gain, least, most):
     luck = Random(1)
-
-    def entry(number, score):
-        result = Evaluation({"score": score}, score=score)
-        return Entry(
-            number, Phase.COMPLETED, Plan("edit"), False, 0, "", {}, None, result, 0.1, None, (), 0,
-            0, True, None,
-        )  # fmt: skip
 
     async def measure(entry, purpose, seed):
         score = -(1 + luck.expovariate(10)) / (1 + gain * bool(entry.number))
@@ -78,7 +79,7 @@ def test_on_a_steady_task_each_leader_is_measured_once_more(tmp_path):
     result, _ = evolve(task, counting(), max_programs=10, **SERIAL)
     assert (result.verdict, result.gain.low, result.gain.high) == ("improved", 9, 9)
     seeds = Counter(map(int, (log / "seeds").read_text().split()))
-    assert (seeds[1], seeds[2], sum(n for seed, n in seeds.items() if seed > 2)) == (10, 1, 4)
+    assert (seeds[1], seeds[2], sum(n for seed, n in seeds.items() if seed > 2)) == (10, 1, 12)
     assert seeds[0] <= 10 + 2  # the first evaluations, and the checks of the evaluator
 
 
@@ -161,3 +162,17 @@ def test_a_faster_wrong_child_is_repaired_step_by_step(tmp_path):
     assert children[0]["score"] < children[1]["score"] < children[2]["score"] == -10
     assert (result.best_program, result.failed) == (children[2]["id"], 2)
     assert "test_three" in server.prompts[2]
+
+
+@pytest.mark.parametrize("held_out", [False, True])
+async def test_no_coin_toss_among_many_passes_for_a_steady_gain(held_out):
+    luck = Random(1)
+
+    async def measure(entry, purpose, seed):
+        score = luck.choice([-9, 11]) if entry.number else 1
+        return Evaluation({"score": score}, score=score)
+
+    confirmer = Confirmer(entry(0, 1, noise=0), measure, count(), held_out)
+    lucky = [entry(number, 11, noise=0) for number in range(1, 31)]
+    wins = [(await confirmer.confirm(lucky)).winner is not None for _ in range(400)]
+    assert sum(wins) / len(wins) <= 0.02

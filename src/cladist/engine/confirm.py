@@ -19,7 +19,11 @@ _TOP_FINALISTS = 2
 _EARLIER_FINALISTS = 2
 _BATCH = _TOP_FINALISTS + _EARLIER_FINALISTS
 _SCREENING_ROUNDS = 2
+_EXACT_REPEATS = 10
+"""A score that is the toss of a coin comes up this often in a row once in 1,024 times."""
 _FIRST_LOOK = 6
+_TOO_CALM = 0.1
+"""Scores that vary by only this share of their known noise may be a lucky streak."""
 _NOISE_WIDTHS = 2
 
 
@@ -52,18 +56,18 @@ class Confirmer:
         waiting, losses = deque(self._in_order(contenders)), Losses(self.held_out)
         screened: list[_Screened] = []
         first_batch, first_decision, shown = True, True, None
-        pages = count(1)
+        pages, tried = count(1), 0
         while waiting or screened:
             if waiting and (not screened or self._may_be_better(waiting[0], screened)):
                 size = 1 if self._is_steady(waiting[0]) and not self.held_out else _BATCH
                 batch = [waiting.popleft() for _ in range(min(size, len(waiting)))]
                 screened += await self._screen(batch, losses, strict=not first_batch)
-                first_batch = False
+                first_batch, tried = False, tried + len(batch)
                 if more and not waiting:
                     waiting += filter(self._stands_out, await more(next(pages)))
                 continue
             screened.remove(best := max(screened, key=lambda each: each.promise))
-            found = await self._decide(best, first=first_decision)
+            found = await self._decide(best, tried, first=first_decision)
             first_decision, entry = False, best.entry
             if found is None:
                 losses.fail(entry.number, self._errors.get(entry.number, "It stopped earlier."))
@@ -139,7 +143,7 @@ class Confirmer:
             where = "on the held-out inputs" if self.held_out else "when it is measured again"
             raise Unmeasurable(f"The initial program fails {where}: {self._errors[0]}")
 
-    async def _decide(self, screened: _Screened, *, first: bool) -> Confirmation | None:
+    async def _decide(self, screened: _Screened, tried: int, *, first: bool) -> Confirmation | None:
         """Return None if the finalist fails. Each after the first must win twice, against luck."""
         entry, starts, ends = screened.entry, screened.starts, screened.ends
         start = _correct_rank(self.initial.evaluation)
@@ -147,18 +151,31 @@ class Confirmer:
             starts, ends = [*starts, *filter(None, [start])], [*ends, _stored(entry)]
         measured = len(screened.starts) == (_SCREENING_ROUNDS if start else 0)
         if self._is_steady(entry) and measured and _same(*ends) and (not starts or _same(*starts)):
-            return self._exact(entry, starts[0] if starts else None, ends[0])
-        found = await self._duel(entry)
-        return found if first or not (found and found.winner) else await self._duel(entry)
+            # The more finalists have been tried, the longer a lucky streak one of them can have.
+            repeats = _EXACT_REPEATS + 2 * (tried - 1).bit_length()
+            exact = self._exact(entry, starts[0] if starts else None, ends[0], repeats)
+            for _ in range(repeats - _SCREENING_ROUNDS if exact.winner else 0):
+                if (end := await self._rank(entry, next(self.seeds))) is None:
+                    return None
+                if not _same(*(ends := [*ends, end])):
+                    first = False  # it has been lucky once already
+                    break
+            else:
+                return exact
+        noise = max(entry.noise or 0, statistics.spread([each.score for each in ends]))
+        found = await self._duel(entry, noise)
+        return found if first or not (found and found.winner) else await self._duel(entry, noise)
 
-    def _exact(self, entry: Entry, start: Rank | None, end: Rank) -> Confirmation:
+    def _exact(self, entry: Entry, start: Rank | None, end: Rank, repeats: int) -> Confirmation:
         if start is None or start.stage != end.stage:
             return Confirmation(entry.number if start is None or end > start else None)
         change = statistics.finite(end.score - start.score)
-        gain = self._gain(entry, (start.score, end.score), (change, change), _SCREENING_ROUNDS)
-        return Confirmation(entry.number if change > 0 and not _same(start, end) else None, gain)
+        wins = change > 0 and not _same(start, end)
+        rounds = repeats if wins else _SCREENING_ROUNDS
+        gain = self._gain(entry, (start.score, end.score), (change, change), rounds)
+        return Confirmation(entry.number if wins else None, gain)
 
-    async def _duel(self, entry: Entry) -> Confirmation | None:
+    async def _duel(self, entry: Entry, noise: float) -> Confirmation | None:
         """Measure one finalist on fresh seeds, since those that chose it flatter it.
 
         Return None if it fails on any of them. Each of the two looks has a 0.5% chance of
@@ -176,7 +193,7 @@ class Confirmer:
                 pairs.append((start.score, end.score))
             else:
                 ahead += 1
-            if done == _FIRST_LOOK and (ahead == done or not _undecided(pairs)):
+            if done == _FIRST_LOOK and (ahead == done or not _undecided(pairs, noise)):
                 break
         if ahead > len(pairs):  # the initial program fails, or stops at an earlier stage
             return Confirmation(entry.number)
@@ -240,12 +257,13 @@ def _is_ahead(gain: Gain) -> bool:
     return gain.best > gain.initial and not statistics.same(gain.initial, gain.best)
 
 
-def _undecided(pairs: Sequence[tuple[float, float]]) -> bool:
+def _undecided(pairs: Sequence[tuple[float, float]], noise: float) -> bool:
     """Tell whether the finalist leads, but without proof so far."""
     if len(pairs) < _FIRST_LOOK:
         return True
     before, after = _means(pairs)
-    return statistics.interval(pairs)[0] <= 0 and before < after
+    is_streak = statistics.spread([end for _, end in pairs]) <= _TOO_CALM * noise
+    return (is_streak or statistics.interval(pairs)[0] <= 0) and before < after
 
 
 def _correct_rank(evaluation: Evaluation | None) -> Rank | None:
