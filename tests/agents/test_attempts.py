@@ -181,6 +181,30 @@ def test_a_server_without_tool_calls_gets_one_shot_edits_and_that_is_said_once(r
     assert ran.err.count("makes no tool calls") == 1
 
 
+@pytest.mark.parametrize(
+    ("status", "words", "after"),
+    [
+        (422, "Extra inputs are not permitted", 0),
+        (404, "No endpoints found that can handle the requested parameters", 0),
+        (500, "Internal Server Error", 0),
+        (400, "Conversation roles must alternate", 1),
+    ],
+)
+def test_tools_that_are_refused_in_any_words_give_way_to_edits(run, status, words, after):
+    edit = counting()
+
+    def script(turn):
+        if not turn.tools:
+            return edit("")
+        refusal = Response(status, {"error": {"message": words}})
+        return refusal if len(turn.results) >= after else [call("history")]
+
+    ran, _ = run(script, "--max-calls=24")
+    assert (ran.json["state"], ran.json["model_calls"]) == ("COMPLETED", 24)
+    assert ran.json["programs"] == 25 - 2 * after
+    assert ran.err.count(f"refused a request with tools (HTTP {status}: {words})") == 1
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_kills_at_any_step_lose_only_the_turn_in_flight(task, seed):
     steps = [

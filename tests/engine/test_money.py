@@ -22,7 +22,7 @@ TOKEN_USD, PROMPT_USD, FULL_TOKENS = 1e-5, 0.002, 64_000
 class Provider:
     """Bills what it generates, whether or not the reply arrives."""
 
-    takes_tools, context_tokens = False, None
+    takes_tools, tools_refusal, context_tokens = False, "", None
 
     def __init__(self, rng):
         self.billed_usd, self.replies, self.cut_off = 0.0, 0, 0

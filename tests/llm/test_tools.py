@@ -153,6 +153,59 @@ async def test_malformed_arguments_survive_the_round_trip(dialect, server, argum
             assert isinstance(json.loads(call["function"]["arguments"]), dict)
 
 
+def function(arguments):
+    return {"function": {"name": "read_file", "arguments": arguments}}
+
+
+@only("compatible", "openrouter", "ollama")
+@pytest.mark.parametrize(
+    ("calls", "meant"),
+    [
+        ([{"id": "a", "type": "function"} | function({"path": None})], ['{"path": null}']),
+        ([{"id": "a"} | function(None), {"id": "a"} | function("{}")], ["{}", "{}"]),
+        ([function('{"path": "a"}'), None, {"id": 7} | function([1])], ['{"path": "a"}', "[1]"]),
+        (function({"path": "a"})["function"], ['{"path": "a"}']),
+        ([{"id": "a", "type": "function", "function": None}, "read_file"], ["{}", "{}"]),
+    ],
+)
+async def test_a_misshapen_call_is_a_reply_and_is_paid_once(dialect, server, calls, meant):
+    misshapen = calling(dialect)
+    misshapen.body["choices"][0]["message"]["tool_calls"] = calls
+    server.respond = in_turn(misshapen, dialect.ok(GOOD))
+    reply = await ask(dialect.name, START)
+    assert [call.arguments for call in reply.tool_calls] == meant
+    results = [ToolResult(call.id, call.name, "result") for call in reply.tool_calls]
+    await ask(dialect.name, replace(START, turns=(*START.turns, reply, *results)))
+    _, again = server.requests
+    said, *answers = again.body["messages"][2:]
+    assert [it["id"] for it in said["tool_calls"]] == [it["tool_call_id"] for it in answers]
+    assert len({it["tool_call_id"] for it in answers}) == len(meant)
+
+
+@only("compatible")
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [(500, "error parsing tool call: raw='{'"), (400, "Failed to call a function.")],
+)
+async def test_a_call_that_the_server_cannot_parse_is_an_empty_reply(
+    dialect, server, status, message
+):
+    server.respond = in_turn(dialect.error(status, message))
+    reply = await ask(dialect.name, START)
+    assert (reply.text, reply.tool_calls, len(server.requests)) == ("", (), 1)
+
+
+@only("compatible")
+async def test_an_outage_at_the_first_request_with_tools_does_not_rule_them_out(dialect, server):
+    server.respond = in_turn(*[dialect.error(500, "down")] * 6, calling(dialect))
+    async with opened(dialect.name) as model:
+        for _ in range(2):
+            with pytest.raises(ToolsRefused):
+                await model.complete(START)
+        assert (await model.complete(START)).tool_calls
+        assert model.takes_tools
+
+
 async def test_a_reply_that_was_stored_without_its_raw_form_can_be_sent(dialect, server):
     said = Reply("", tool_calls=(ToolCall("call_1", "read_file", '{"path": '),))
     turns = (*START.turns, said, ToolResult("call_1", "read_file", ""))

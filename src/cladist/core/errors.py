@@ -71,6 +71,11 @@ class PromptTooLong(ModelRefused):
 class ToolsRefused(ModelRefused):
     """The model or its server does not take tool calls."""
 
+    def __init__(self, message: str, said: str = "") -> None:
+        super().__init__(message)
+        self.said = said
+        """The server's own words."""
+
 
 class ModelOutage(CladistError):
     """The provider kept failing until the retries ran out, or until the run began to stop."""

@@ -112,6 +112,10 @@ class Model(Protocol):
         """False for a command, and once the server has refused tools."""
 
     @property
+    def tools_refusal(self) -> str:
+        """What the server said as it refused them, if it did."""
+
+    @property
     def context_tokens(self) -> int | None:
         """The context window, where it is known."""
 

@@ -31,5 +31,9 @@ class ToolSupport:
         for label in list(self._users):
             if not self._models[label].takes_tools or self._ignored[label] >= _MOST_IGNORED:
                 self._users.remove(label)
-                self._notify(f"{label} makes no tool calls, so it is asked for one-shot edits.")
+                said = self._models[label].tools_refusal
+                why = f" Its server refused a request with tools ({said})." if said else ""
+                self._notify(
+                    f"{label} makes no tool calls, so it is asked for one-shot edits.{why}"
+                )
         return self._users

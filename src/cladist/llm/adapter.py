@@ -43,7 +43,7 @@ class ApiSender:
         self._model = model
         self._pricing = Pricing(spec, settings)
         self._output_tokens = generous_limit(spec, model.profile)
-        self._answered = False
+        self._answered = self._has_conversed = False
         self._truncation = None
         self.takes_tools = model.profile.get("supports_tools", True)
         self.context_tokens = self._pricing.context_tokens
@@ -56,18 +56,29 @@ class ApiSender:
         return self._pricing.quote(most_tokens(prompt), self._output_tokens)
 
     async def send(self, prompt: Prompt, output_tokens: int | None) -> Reply:
+        replies = sum(isinstance(turn, Reply) for turn in prompt.turns)
         try:
             response = await self._request(prompt, output_tokens)
         except ModelEmptyResponseError:
             response = ModelResponse([])
         except (AgentRunError, UserError, *_MISSHAPEN) as error:
-            if not faults.is_safety_block(error):
+            if faults.is_safety_block(error):
+                response = ModelResponse([], finish_reason="content_filter")
+            elif faults.is_garbled_call(error):  # The model's fault, which costs it the attempt.
+                response = ModelResponse([])
+            else:
                 # The original error may quote the key, so it is not chained.
                 raise faults.classify(
-                    error, self._spec, self._endpoint, prompt, answered=self._answered
+                    error,
+                    self._spec,
+                    self._endpoint,
+                    prompt,
+                    answered=self._answered,
+                    tools_are_new=bool(prompt.tools) and replies < 2 and not self._has_conversed,
                 ) from None
-            response = ModelResponse([], finish_reason="content_filter")
         self._answered = True
+        # Some servers take tools, and refuse only the message that brings their results.
+        self._has_conversed |= bool(prompt.tools and replies)
         read = response.usage.input_tokens
         if self._truncation and self._truncation.is_truncated(prompt, read):
             raise PromptTruncated(

@@ -11,7 +11,7 @@ from cladist.core.errors import ModelOutage, ModelRefused, PromptTooLong, ToolsR
 from cladist.core.models import Prompt, ToolResult
 from cladist.core.settings.models import ModelSpec
 from cladist.llm.providers import Endpoint
-from cladist.llm.retry import TransientError
+from cladist.llm.retry import ToolsDoubted, TransientError
 
 _SAFETY_CODES = {
     "bio_policy",
@@ -27,6 +27,11 @@ _OUTPUT_LIMIT = re.compile(r"max(imum)?[ _]?(new|output|completion)?[ _]?tokens"
 _DEPENDS_ON_PROMPT = re.compile(r"context|input|prompt|afford", re.IGNORECASE)
 _TOOLS = re.compile(r"\btools?\b|tool_choice|function[ _]call", re.IGNORECASE)
 _UNSUPPORTED = re.compile(r"support|requires|not enabled", re.IGNORECASE)
+# Ollama, llama.cpp and Groq answer with an error if they cannot parse the model's tool call.
+_GARBLED_CALL = re.compile(
+    r"(error parsing|failed to parse) tool call|failed to call a function|tool_use_failed",
+    re.IGNORECASE,
+)
 # OpenRouter's 402 while calls in flight hold the whole balance.
 _BALANCE_HELD = "openrouter_in_flight_budget"
 # A gateway gave up waiting, while the model behind it may have gone on.
@@ -56,6 +61,10 @@ def is_safety_block(error: Exception) -> bool:
     return isinstance(error, errors.ContentFilterError) or code in _SAFETY_CODES or flagged
 
 
+def is_garbled_call(error: Exception) -> bool:
+    return bool(_GARBLED_CALL.search(str(getattr(error, "body", ""))))
+
+
 def limit_refusal(error: Exception) -> Literal["always", "with_this_prompt"] | None:
     """Say whether a lower output limit may cure the error, and which calls need one."""
     body, said = str(getattr(error, "body", "")), _message(getattr(error, "body", ""))
@@ -67,24 +76,34 @@ def limit_refusal(error: Exception) -> Literal["always", "with_this_prompt"] | N
 
 
 def classify(
-    error: Exception, spec: ModelSpec, endpoint: Endpoint, prompt: Prompt, *, answered: bool
+    error: Exception,
+    spec: ModelSpec,
+    endpoint: Endpoint,
+    prompt: Prompt,
+    *,
+    answered: bool,
+    tools_are_new: bool,
 ) -> ModelRefused | ModelOutage | TransientError:
     """Return our form of a failed try, with no key in its message.
 
     ``answered`` says whether the model has replied before, so that its key was once good.
+    ``tools_are_new`` says that the prompt has tools, and none is known to have worked here.
     """
     said, status = _describe(error, endpoint), _status(error)
     retry_after_s = error.retry_after if isinstance(error, errors.ModelAPIError) else None
     if _CROWDED in said or _BALANCE_HELD in str(getattr(error, "body", "")):
         return TransientError(said, "rate_limit", retry_after_s)
     if _refuses_tools(error, said, prompt):
-        return ToolsRefused(f"{spec.name} does not take tool calls ({said}).")
+        return ToolsRefused(f"{spec.name} does not take tool calls ({said}).", said)
     if cure := _cure(error, said, spec, endpoint):
         message = f"{spec.name} refused the call ({said}). {cure}"
         may_have_expired = answered or _uses_login(spec, endpoint)
         if isinstance(error, errors.ModelAuthenticationError) and may_have_expired:
             return ModelOutage(message)
-        return PromptTooLong(message) if cure == _SHORTEN else ModelRefused(message)
+        if cure == _SHORTEN:
+            return PromptTooLong(message)
+        is_suspect = tools_are_new and status in (400, 404, 405, 415, 422)
+        return ToolsDoubted(message, said) if is_suspect else ModelRefused(message)
     began = isinstance(error, errors.ModelAPIError) and error.in_stream
     if isinstance(error, errors.ModelRateLimitError):
         return TransientError(said, "rate_limit", retry_after_s, billed=began)
@@ -93,7 +112,10 @@ def classify(
         sent = error.phase not in ("pool", "connect")
         return TransientError(said, "failed" if sent else "unreachable", billed=sent)
     billed = began or status is None or status < 300 or status in _GATEWAY_TIMEOUTS
-    return TransientError(said, "failed", retry_after_s, billed=billed)
+    kind: Literal["tools", "failed"] = (
+        "tools" if tools_are_new and status in (500, 501) else "failed"
+    )
+    return TransientError(said, kind, retry_after_s, billed=billed)
 
 
 def _cure(error: Exception, said: str, spec: ModelSpec, endpoint: Endpoint) -> str | None:

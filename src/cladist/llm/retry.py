@@ -19,6 +19,7 @@ _FIRST_WAIT_S = 0.1
 _LONGEST_WAIT_S = 30.0
 _FIRST_CONTACT_S = 3.0
 _COMMAND_TRIES = 3
+_TOOL_TRIES = 3
 
 OUTLOOK = "The run pauses if it fails"
 """From these words on, the notice of a retry holds nothing that the provider said."""
@@ -55,7 +56,7 @@ class TransientError(Exception):
     def __init__(
         self,
         message: str,
-        kind: Literal["failed", "rate_limit", "unreachable"] = "failed",
+        kind: Literal["failed", "rate_limit", "tools", "unreachable"] = "failed",
         retry_after_s: float | None = None,
         *,
         billed: bool = False,
@@ -65,6 +66,10 @@ class TransientError(Exception):
         self.retry_after_s = retry_after_s
         self.billed = billed
         """Whether the provider may have charged for the try."""
+
+
+class ToolsDoubted(ToolsRefused):
+    """A server that has not yet worked with tools refused a request, and did not say why."""
 
 
 class PromptTruncated(PromptTooLong):
@@ -89,6 +94,8 @@ class RetryingModel:
         self._jitter = Random()  # Not the run's generator: waits must not change its course.
         self._reached = False
         self._replies = 0
+        self._doubted_at: int | None = None
+        self.tools_refusal = ""
         self.takes_tools = sender.takes_tools
         """False if the model is known to take no tools, or once its server has refused them."""
         self.context_tokens = sender.context_tokens
@@ -113,10 +120,12 @@ class RetryingModel:
             for tries in itertools.count(1):
                 try:
                     return await self._try_once(prompt, meter, clock)
-                except ToolsRefused:
-                    self.takes_tools = False
-                    raise
+                except ToolsRefused as refusal:
+                    raise self._noted(refusal) from None
                 except TransientError as failure:
+                    if failure.kind == "tools" and tries >= _TOOL_TRIES:
+                        message = f"{self._spec.name} fails when it is given tools ({failure})."
+                        raise self._noted(ToolsDoubted(message, str(failure))) from None
                     # While other calls get replies, this one is in a queue, not in an outage.
                     queued = failure.kind == "rate_limit" and self._replies > replies
                     if failing_since_s is None or queued:
@@ -126,6 +135,14 @@ class RetryingModel:
                     await self._wait(min(wait_s, left_s), failure, tries, left_s)
                     backoff_s = min(2 * backoff_s, _LONGEST_WAIT_S)
         raise AssertionError("the count has no end")
+
+    def _noted(self, refusal: ToolsRefused) -> ToolsRefused:
+        """Give tools up. A doubt must come twice, with a reply between, to rule out an outage."""
+        is_repeated = self._doubted_at is not None and self._replies > self._doubted_at
+        if is_repeated or not isinstance(refusal, ToolsDoubted):
+            self.takes_tools, self.tools_refusal = False, refusal.said
+        self._doubted_at = self._replies
+        return refusal
 
     async def _try_once(self, prompt: Prompt, meter: Meter | None, clock: AwakeTimer) -> Reply:
         queued = self._throttle.full

@@ -42,6 +42,10 @@ class _Served:
         return self.model.takes_tools
 
     @property
+    def tools_refusal(self) -> str:
+        return ""
+
+    @property
     def context_tokens(self) -> int | None:
         return self.model.context_tokens
 

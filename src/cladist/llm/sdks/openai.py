@@ -1,10 +1,12 @@
 """OpenAI, and all that speak its dialect."""
 
+import json
 import os
+import secrets
 from typing import Any, cast
 
 from openai import AsyncAzureOpenAI, AsyncOpenAI, omit
-from openai.types.chat import ChatCompletion
+from openai.types.chat import ChatCompletion, ChatCompletionMessageFunctionToolCall
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.models import Model
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
@@ -39,6 +41,7 @@ class _CompatibleModel(OpenAIChatModel):
         if not response.choices and (error := getattr(response, "error", None)):
             raise _error_in_body(self.model_name, error)
         response.id, response.object, response.model = "", "chat.completion", self.model_name
+        _mend_tool_calls(response)
         for choice in response.choices or ():
             choice.index, choice.message.role = 0, "assistant"
         if usage := response.usage:
@@ -48,6 +51,34 @@ class _CompatibleModel(OpenAIChatModel):
             usage.completion_tokens = max(usage.completion_tokens or 0, beyond_prompt)
             usage.total_tokens = usage.prompt_tokens + usage.completion_tokens
         return super().validate_completion(response)
+
+
+class _RoutedModel(OpenRouterModel):
+    def validate_completion(self, response: ChatCompletion) -> Any:
+        _mend_tool_calls(response)
+        return super().validate_completion(response)
+
+
+def _mend_tool_calls(response: ChatCompletion) -> None:
+    """Give each call the standard shape. What is still wrong with it, its tool tells the model."""
+    for choice in response.choices or ():
+        if choice.message is None or choice.message.tool_calls is None:
+            continue
+        given = choice.message.model_dump(warnings=False, exclude_none=True)["tool_calls"]
+        calls: dict[str, Any] = {}
+        for each in filter(None, given if isinstance(given, list) else [given]):
+            call = each if isinstance(each, dict) else {}
+            function = call["function"] if isinstance(call.get("function"), dict) else call
+            arguments, id = function.get("arguments", {}), str(call.get("id", ""))
+            if not id or id in calls:
+                id = secrets.token_hex(5)[:9]  # Mistral's templates want nine letters or digits.
+            function = {
+                "name": str(function.get("name") or "unnamed"),
+                "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
+            }
+            mended: dict[str, Any] = call | {"id": id, "type": "function", "function": function}
+            calls[id] = ChatCompletionMessageFunctionToolCall.model_construct(**mended)
+        choice.message.tool_calls = list(calls.values())
 
 
 def _error_in_body(model_name: str, error: object) -> ModelHTTPError:
@@ -76,7 +107,7 @@ def build(config: ClientConfig) -> Model:
         if (effort := config.spec.reasoning_effort) in ("minimal", "xhigh"):
             # OpenRouter accepts these two, which pydantic-ai would round to low and high.
             options["openrouter_reasoning"] = {"effort": effort, "enabled": True}
-        return OpenRouterModel(
+        return _RoutedModel(
             name,
             provider=OpenRouterProvider(openai_client=client),
             profile=_VERBATIM,
