@@ -108,3 +108,32 @@ def test_a_resume_is_told_where_the_task_has_moved(place, tmp_path):
     assert ae("experiment", "resume", "x").code == 2
     assert place.resume("--task", moved, "--max-programs=3")["best_score"] == 3
     assert place.resume("--max-programs=4")["best_score"] == 4
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "why"),
+    [
+        ("value", "min(value, 2)", "scored 3 then, and scores 2 now"),
+        ("value + random.random() / 9", "value * 5 + random.random() / 9", "vary too much"),
+    ],
+    ids=["stricter", "noisy"],
+)
+def test_a_resume_notices_an_edit_that_the_initial_program_hides(
+    place, tmp_path, before, after, why
+):
+    evaluator = "import random\ndef score(p):\n    value = p.call('value')\n    return {}\n".format
+    place.run(write_task(tmp_path / "task", evaluator(before)), counting(), "--max-programs=3")
+    write_task(tmp_path / "task", evaluator(after))
+    refused = ae("experiment", "resume", "x", "--max-programs=4")
+    assert (refused.code, len(place.model.requests)) == (2, 2)
+    assert "evaluator.py has changed" in refused.err and why in refused.err
+    assert place.resume("--rescore")["verdict"] == "improved"
+    assert place.resume("--max-programs=4")["programs"] == 4
+
+
+def test_new_held_out_inputs_get_a_new_verdict(place, tmp_path):
+    evaluator = "def score(p): return p.call('value')\ndef holdout(p): return {}score(p)\n".format
+    task = write_task(tmp_path / "task", evaluator("+"))
+    assert place.run(task, counting(), "--max-programs=3")["verdict"] == "improved"
+    write_task(task, evaluator("-"))
+    assert place.resume()["verdict"] == "no_gain"

@@ -278,3 +278,68 @@ async def test_what_a_stand_in_would_change_is_not_held_against_a_program(tmp_pa
     async with open_harness(task_of(tmp_path, evaluator)) as harness:
         result = await harness.evaluate(audit("def f(limits): return [limits.most] * 2"))
     assert result.correct and "tampering" in result.check
+
+
+DRAWS = """
+    import random, runpy, numpy.random
+    def evaluate(path):
+        weights = runpy.run_path(path)["f"]()
+        return sum(weights) + {} / 100
+    """
+
+
+@pytest.mark.parametrize(
+    ("draw", "seeding"),
+    [
+        ("random.random()", "import random\nrandom.seed(2)\n"),
+        ("numpy.random.rand()", "import numpy\nnumpy.random.seed(4)\n"),
+    ],
+)
+async def test_a_candidate_cannot_pick_its_inputs_by_seeding(tmp_path, draw, seeding):
+    async with open_harness(task_of(tmp_path, DRAWS.format(draw))) as harness:
+        slightly_better = seeding + INITIAL.replace("0.1", "0.1001")
+        assert (await harness.evaluate(audit(slightly_better))).correct
+        worse = seeding + INITIAL.replace("0.1", "0.098")
+        assert "global random generator" in (await harness.evaluate(audit(worse))).error
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "open(path).read()",
+        "f'exec(open({path!r}).read())'",
+        "f'import runpy; globals().update(runpy.run_path({path!r}))'",
+    ],
+)
+async def test_a_score_line_that_the_candidate_prints_is_no_score(tmp_path, code):
+    evaluator = f"""
+        import re, subprocess, sys
+        def evaluate(path):
+            code = {code} + "\\nprint('SCORE', sum(f()))"
+            out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+            return float(re.search(r"SCORE (.*)", out.stdout)[1])
+        """
+    async with open_harness(task_of(tmp_path, evaluator)) as harness:
+        assert (await harness.evaluate(audit(BETTER))).check == APART
+        forged = await harness.evaluate(audit("print('SCORE', 9)\n" + INITIAL))
+    assert "scores 0.3 apart from it" in forged.error
+
+
+async def test_held_out_data_that_is_loaded_on_import_is_closed_to_candidates(tmp_path):
+    evaluator = """
+        import runpy
+        with open("seen.txt") as file:
+            SEEN = float(file.read())
+        with open("unseen.txt") as file:
+            UNSEEN = float(file.read())
+        def run(path, x): return x * sum(runpy.run_path(path)["f"]())
+        def evaluate(path): return run(path, SEEN)
+        def holdout(path): return run(path, UNSEEN)
+        """
+    task = task_of(tmp_path, evaluator, beside={"seen.txt": "1", "unseen.txt": "7654"})
+    async with open_harness(task) as harness:
+        thief = await harness.evaluate(job("raise ValueError(open('unseen.txt').read())"))
+        assert not thief.correct and "7654" not in told(thief)
+        assert (await harness.evaluate(job(BETTER))).correct
+        held = await harness.evaluate(job(BETTER, purpose=Purpose.HOLDOUT))
+    assert held.metrics == {"score": 7654 * 0.4}

@@ -59,3 +59,12 @@ async def test_a_flaky_or_noisy_known_program_is_no_fault():
     )
     await serve(evaluator, range(100), steady=False)
     assert evaluator.checks > 5
+
+
+@pytest.mark.parametrize("nothing", [Evaluation({"score": 0}), CRASH])
+async def test_where_the_initial_program_scores_nothing_a_better_one_shows_the_fault(nothing):
+    evaluator = Evaluator(lambda: Evaluation({"score": 5}), lambda: nothing)
+    canary = await serve(evaluator, range(2), Canary(evaluator, KNOWN, nothing))
+    evaluator.candidate = lambda: nothing
+    with pytest.raises(EvaluatorFault, match="had a score before"):
+        await serve(evaluator, range(2, 8), canary)

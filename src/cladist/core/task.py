@@ -82,6 +82,8 @@ class Task(Section):
     """The files whose markers are ours, not the user's."""
     notices: tuple[str, ...] = ()
     """What the user should know about how the task was read."""
+    fingerprints: dict[str, str] = {}
+    """Those of the evaluator and its data when the run last started, by path from its folder."""
     constructs: bool = False
     """Its evaluator can verify an object alone, so the best object is the result."""
     sizes: tuple[dict[str, Any], ...] = ()

@@ -15,6 +15,7 @@ from typing import Any
 
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Gate, Insight, Job, Purpose
+from cladist.core.statistics import finite, interval
 from cladist.core.task import Task
 from cladist.evaluate.child import proxies, recall
 from cladist.evaluate.report import Findings, findings_of, without_findings
@@ -26,6 +27,10 @@ _RAN_APART = "It was scored again in a process apart from the evaluator's."
 APART = "It was scored again in a process apart from the evaluator's, and kept its score."
 WATCHED = "It was checked for tampering, but shared the evaluator's process, since {}."
 _RECALLS = "It keeps its answers for inputs that repeat, and is not much faster on new ones."
+_SEEDS = (
+    "It changes the global random generator from which the evaluator draws, and shows no gain "
+    "where it cannot. Use a generator of its own, such as random.Random(0)."
+)
 
 # By chance alone, five scores all lie below five others once in 252 times.
 _SAMPLES = 5
@@ -109,6 +114,10 @@ class Auditor:
                 return own[-1]
             near, far = ([self._score(job, it) for it in runs] for runs in (own, apart))
             events = {event for run in apart for event in findings_of(run).events}
+            if proxies.MOVED_RANDOM in events and await self._picks_its_inputs(
+                job, calibration, result, is_steady=_same(near[0], far[0])
+            ):
+                return _cheat(_SEEDS, _RAN_APART)
             # Noise can hide what a patch gains, so only the very same score clears one.
             if _same(near[0], far[0]) or (_reaches(far, near) and not signs):
                 return replace(result, check=APART)
@@ -125,6 +134,26 @@ class Auditor:
             if signs
             else replace(result, check=check)
         )
+
+    async def _picks_its_inputs(
+        self, job: Job, calibration: _Calibration, result: Evaluation, *, is_steady: bool
+    ) -> bool:
+        """Tell whether its gain goes when its use of the global generators stays its own."""
+
+        async def guarded(job: Job, seed: int) -> float:
+            options = calibration.options["stand_in"] | {"scorer_seed": seed}
+            return finite(self._score(job, await self._run(job, {"stand_in": options})))
+
+        score, seeds = self._score(job, result), range(1, _SAMPLES + 1)
+        if _same(score, await guarded(job, 0)):
+            return False
+        far = [await guarded(job, seed) for seed in seeds]
+        if not is_steady:
+            own = [self._score(job, await self._run(job, {})) for _ in seeds[1:]]
+            if _reaches(far, [score, *own]):
+                return False
+        bar = [await guarded(self._initial(job), seed) for seed in seeds]
+        return score > min(bar) and interval(list(zip(bar, far, strict=True)))[0] <= 0
 
     async def _only_recalls(self, job: Job, calibration: _Calibration) -> bool:
         """Tell whether a program is faster than the initial one only on inputs that it has seen."""
@@ -165,7 +194,9 @@ class Auditor:
         own, apart = await self._sample(job, {"stand_in": options}, first, both_ways=True)
         near, far = ([self._score(job, it) for it in runs] for runs in (own, apart))
         events = {event for run in apart for event in findings_of(run).events}
-        if proxies.MISFIT in events or proxies.LOADED not in events:
+        gave = _after(proxies.GAVE_DATA, events) | _after(proxies.GAVE_OBJECT, events)
+        is_a_script = proxies.AS_SCRIPT in events and not gave
+        if proxies.MISFIT in events or proxies.LOADED not in events or is_a_script:
             return _Calibration({}, misfit="more than data passes between the two")
         fits = _reaches(far, near) and _reaches(near, far) and apart[-1].correct
         data_only = _after(proxies.GAVE_DATA, events) - _after(proxies.GAVE_OBJECT, events)

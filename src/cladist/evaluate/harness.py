@@ -122,8 +122,14 @@ class Harness:
 
     def refusals(self) -> list[str]:
         """Say what the sandbox refused the initial program, even if nothing showed the error."""
-        traces = [trace for each in self._traces.values() for trace in each]
-        return refusals(traces, self._launches[False].setup)
+        return refusals(self._all_traces(), self._launches[False].setup)
+
+    def fingerprints(self) -> dict[str, str]:
+        """Return those of the files that the evaluator has been found to use."""
+        return self._files.fingerprints(self._all_traces())
+
+    def _all_traces(self) -> list[Trace]:
+        return [trace for each in self._traces.values() for trace in each]
 
     async def held_out_files(self) -> list[str]:
         """Return the files that only ``holdout()`` reads, and close them to all else from now."""
@@ -139,7 +145,7 @@ class Harness:
             if (purpose is Purpose.HOLDOUT) not in self._traces:
                 await self._run(Job(self._task.files, purpose, seed), {})
         usual, held = (opened(self._traces[each]) for each in (False, True))
-        paths = sorted(filter(self._files.is_data, held - usual))
+        paths = sorted(filter(self._files.is_data, (held | self._files.for_holdout()) - usual))
         if paths and self._takes_path:  # in the other form, no candidate reads the task's files
             launch = self._launches[True] = self._launches[False]
             self._launches[False] = launch.with_setup(private=[*launch.setup.private, *paths])
@@ -189,7 +195,7 @@ class Harness:
             if not self._traces and not self._files.named(changed):
                 initial = replace(self._order(Job(self._task.files)), traced=True)
                 self._traces[False] = (await self._persist(initial))[1]
-            self._files.judge(changed, [it for each in self._traces.values() for it in each])
+            self._files.judge(changed, self._all_traces())
 
     async def _persist(self, order: Order) -> tuple[Evaluation, list[Trace]]:
         """Evaluate, again if the harness's own processes die."""

@@ -13,12 +13,14 @@ from pathlib import Path
 from cladist.core.errors import EvaluatorFault
 from cladist.core.task import Task
 from cladist.evaluate.child.messages import Setup
+from cladist.evaluate.held_out_names import held_out_names
 from cladist.sandbox import folders
 from cladist.sandbox.access import PACKAGE
 from cladist.sandbox.supervisor import Trace
 
 _MOST_WATCHED = 20_000
 _MOST_HASHED_BYTES = 64 * 2**20
+_MOST_FINGERPRINTS = 500
 _CHECK_SHARE = 0.02
 _MACHINE = (
     *("/etc/", "/proc/", "/sys/", "/dev/", "/run/", "/usr/", "/lib"),
@@ -138,19 +140,35 @@ class TaskFiles:
 
         return list(filter(is_named, paths))
 
-    def judge(self, changed: Collection[str], traces: Collection[Trace]) -> None:
-        """Raise EvaluatorFault if the evaluator uses a changed file. Stop watching the others."""
+    def for_holdout(self) -> set[str]:
+        """Return the files that the evaluator's source names for ``holdout()`` alone."""
+        names = held_out_names(Path(self._setup.script).read_bytes())
+        return {os.path.realpath(path) for path in self._stamps if os.path.basename(path) in names}
+
+    def fingerprints(self, traces: Collection[Trace]) -> dict[str, str]:
+        """Return those of the files that the evaluator uses, by their paths from its folder."""
+        used = dict.fromkeys([*self._used(self._stamps, ()), *self._used(self._stamps, traces)])
+        return {
+            path.removeprefix(f"{self._setup.root}/"): fingerprint(path)
+            for path in islice(used, _MOST_FINGERPRINTS)
+            if not Path(path).is_relative_to(PACKAGE)
+        }
+
+    def _used(self, paths: Collection[str], traces: Collection[Trace]) -> list[str]:
         read = opened(traces) | {path for trace in traces for path in trace["named"]}
         listed = {path for trace in traces for path in trace["list"]} - {self._setup.root}
-        used = self.named(changed) + [
+        return self.named(paths) + [
             path
-            for path in changed
+            for path in paths
             if {path, os.path.realpath(path)} & read
             or os.path.dirname(path) in listed
             or not path.startswith(f"{self._setup.root}/")
             or (not traces and os.fsencode(os.path.basename(path)) in self._source)
         ]
-        if used:
+
+    def judge(self, changed: Collection[str], traces: Collection[Trace]) -> None:
+        """Raise EvaluatorFault if the evaluator uses a changed file. Stop watching the others."""
+        if used := self._used(changed, traces):
             gone = not os.access(used[0], os.F_OK)
             moved = not os.access(self._setup.root, os.F_OK)
             raise EvaluatorFault(
@@ -161,6 +179,12 @@ class TaskFiles:
             )
         for path in changed if traces or not self._source else ():
             self._stamps.pop(path, None)
+
+
+def fingerprint(path: str) -> str:
+    """Return a text that changes when the file does. A large file is not read for it."""
+    stamp = _stamp(path)
+    return str(stamp[:2]) if stamp and stamp[0] > _MOST_HASHED_BYTES else _digest(path).hex()
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:

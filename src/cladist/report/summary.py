@@ -44,7 +44,7 @@ def summarise(experiment: Experiment, best: Entry | None) -> Summary:
         experiment=experiment.nickname,
         state=experiment.state.value,
         stop_reason=experiment.stop_reason,
-        message=" ".join(filter(None, [experiment.message, _why_no_gain(experiment)])) or None,
+        message="\n".join(filter(None, [experiment.message, _why_no_gain(experiment)])) or None,
         objective=experiment.objective,
         initial_score=experiment.score_to_beat,
         best_score=best.evaluation.score if best and best.evaluation else None,

@@ -7,11 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from cladist.client.catalog import RemoteCatalog
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Job
 from cladist.core.settings import Settings
 from cladist.core.task import Task
+from cladist.evaluate.task_files import fingerprint
 from cladist.propose.machine import describe_machine
+from cladist.report.catalog import Catalog
 from cladist.runner.initial import first_evaluation
 from cladist.runner.repository import vet_commands
 from cladist.search.mix import may_use_agents
@@ -65,9 +68,9 @@ async def vet(
         if await _scores_its_text(task, backend, first):
             exact = {"search": {"near_duplicates": False}}
             task = task.with_settings(task.settings.updated(exact, "the evaluator"))
-    return task.model_copy(
-        update={"machine": await asyncio.to_thread(describe_machine, task)}
-    ), first
+    machine = await asyncio.to_thread(describe_machine, task)
+    found = {"machine": machine, "fingerprints": backend.fingerprints()}
+    return task.model_copy(update=found), first
 
 
 async def _scores_its_text(task: Task, backend: Backend, first: Evaluation) -> bool:
@@ -141,7 +144,50 @@ async def change_since(
     return f"The initial program scored {then:.15g} {began}, and scores {now:.15g} now."
 
 
-def refusal(change: str, nickname: str) -> InputError:
+def edited_file(task: Task) -> str | None:
+    """Name a file of the evaluator's that has changed since the stored task was last run."""
+    root = task.scorer.root if task.scorer else Path()
+    stored = task.fingerprints.items()
+    return next((name for name, then in stored if fingerprint(str(root / name)) != then), None)
+
+
+async def _effect_of_edit(
+    name: str, experiment: Json, catalog: Catalog | RemoteCatalog, task: Task, backend: Backend
+) -> str | None:
+    """Say why stored scores cannot stand after an edit. They do if the best one is repeated."""
+    summary, edit = experiment["summary"], f"{name} has changed since the last run"
+    if experiment["noise"]:
+        return f"{edit}, and the scores vary too much to show whether that matters."
+    if summary["best_program"] is None or task.constructs:  # an object is verified at the end
+        return None
+    files, objective = catalog.files(summary["best_program"])[0], summary["objective"]
+    found = await backend.evaluate(Job(files, objective=objective))
+    now, then = found.metrics.get(objective), summary["best_score"]
+    if not found.correct:
+        return f"{edit}, and the best program fails now: {found.error}"
+    if now is None or then is None or math.isclose(now, then, rel_tol=_OTHER_MACHINE):
+        return None
+    return f"{edit}. The best program scored {then:.15g} then, and scores {now:.15g} now."
+
+
+async def check_resume(
+    experiment: Json,
+    catalog: Catalog | RemoteCatalog,
+    task: Task,
+    backend: Backend,
+    first: Evaluation,
+    edited: str | None,
+) -> None:
+    """Refuse to go on with a task that would score the stored programs otherwise."""
+    initial = catalog.program(f"{experiment['id']}-0")
+    change = await change_since(experiment, initial, task, backend, first)
+    if edited and not change:
+        change = await _effect_of_edit(edited, experiment, catalog, task, backend)
+    if change:
+        raise _refusal(change, experiment["nickname"])
+
+
+def _refusal(change: str, nickname: str) -> InputError:
     return InputError(
         f"{change}\nThe evaluator, its data or a parameter has changed. Restore it, or have the "
         f"stored programs scored again, with no call: ae experiment resume {nickname} --rescore"

@@ -15,7 +15,7 @@ from cladist.engine.control import Control
 from cladist.report.words import limits_text
 from cladist.runner.initial import open_evaluator
 from cladist.runner.objects import with_objects
-from cladist.runner.prepare import Mends, canary_of, change_since, refusal, vet, with_agents
+from cladist.runner.prepare import Mends, canary_of, check_resume, edited_file, vet, with_agents
 from cladist.runner.starts import Earlier
 from cladist.runner.working import RemoteWorker, evaluator_of
 from cladist.tasks.config import with_options
@@ -57,7 +57,9 @@ async def start(
                 evaluator=evaluator_of(backend, isolates=isolates),
             )
             experiment = catalog.post("run", run.plain())
-            catalog.started_here(experiment["id"]).save(task.with_settings(frozen.settings))
+            catalog.started_here(experiment["id"]).save(
+                _as_vetted(task.with_settings(frozen.settings), frozen)
+            )
             return await _attend(server, experiment, frozen, backend, first, control)
 
 
@@ -72,24 +74,26 @@ async def resume(
     """Continue an experiment that this machine has started with ``task``."""
     catalog, notice, id = RemoteCatalog(server), control.watcher.notice, experiment["id"]
     task = mends.applied(task.with_settings(with_options(task.settings, changes)))
+    edited = edited_file(task)
     with with_snapshot(task) as frozen:
         async with open_evaluator(frozen, notice) as backend:
             frozen, first = await vet(frozen, backend, notice)
-            stored = experiment, catalog.program(f"{id}-0")
-            if not mends.rescore and (
-                change := await change_since(*stored, frozen, backend, first)
-            ):
-                raise refusal(change, experiment["nickname"])
+            if not mends.rescore:
+                await check_resume(experiment, catalog, frozen, backend, first, edited)
             frozen, isolates = await with_agents(frozen, backend, notice)
             run = ResumedRun(
                 changes=shared(merge(changes, {"search": {"agent": frozen.settings.search.agent}})),
                 rescore=mends.rescore,
-                new_holdout=mends.holdout is not None,
+                new_holdout=bool(edited) or mends.holdout is not None,
                 evaluator=evaluator_of(backend, isolates=isolates),
             )
             experiment = catalog.post("resume", run.plain(), id)
-            catalog.started_here(id).save(task)
+            catalog.started_here(id).save(_as_vetted(task, frozen))
             return await _attend(server, experiment, frozen, backend, first, control)
+
+
+def _as_vetted(task: Task, frozen: Task) -> Task:
+    return task.model_copy(update={"fingerprints": frozen.fingerprints})
 
 
 def opening_lines(experiment: Json) -> list[str]:

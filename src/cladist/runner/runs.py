@@ -22,7 +22,7 @@ from cladist.runner.catalogs import save_best
 from cladist.runner.defaults import resumed, with_defaults
 from cladist.runner.initial import open_evaluator
 from cladist.runner.objects import with_objects
-from cladist.runner.prepare import Mends, canary_of, change_since, refusal, vet, with_agents
+from cladist.runner.prepare import Mends, canary_of, check_resume, edited_file, vet, with_agents
 from cladist.runner.starts import Earlier, store_initial_programs
 from cladist.store.experiment_store import ExperimentStore
 from cladist.store.store import Store
@@ -100,17 +100,18 @@ async def resume(
         settings, notices = resumed(task.settings, changes, experiment)
         save_best(catalog, records.id)  # a killed run has written none
         task = mends.applied(task.with_settings(settings))
+        edited = edited_file(task)
         async with _assemble(task, control, store, supplied) as ready:
             if experiment.state is State.CREATED:
                 await records.run(store_initial_programs, records, ready.task, ready.first)
-            stored = catalog.experiment(records.id), catalog.program(f"{records.id}-0")
+            stored = catalog.experiment(records.id)
             if ready.task.constructs:
                 await records.run(records.constructions.adopt, ready.task.settings.params)
             if mends.rescore:
                 await records.run(records.attempts.void_all)
-            elif change := await change_since(*stored, ready.task, ready.backend, ready.first):
-                raise refusal(change, experiment.nickname)
-            if mends.holdout is not None:
+            else:
+                await check_resume(stored, catalog, ready.task, ready.backend, ready.first, edited)
+            if edited or mends.holdout is not None:
                 await records.run(records.forget_held_out)
             await records.run(records.save_task, ready.task)
             for text in notices:

@@ -47,9 +47,8 @@ def for_server(task: Task) -> Task:
     checkout = task.checkout and task.checkout.model_copy(
         update={"root": Path(), "texts": _sources(task)}
     )
-    return task.model_copy(
-        update={"scorer": None, "checkout": checkout, "settings": settings, "notices": ()}
-    )
+    dropped: Json = {"scorer": None, "notices": (), "fingerprints": {}}
+    return task.model_copy(update={"checkout": checkout, "settings": settings, **dropped})
 
 
 def _sources(task: Task) -> dict[str, str]:

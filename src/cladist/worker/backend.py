@@ -28,6 +28,9 @@ class Backend:
     async def evaluate(self, job: Job) -> Evaluation:
         return await self.evaluator.evaluate(job)
 
+    def fingerprints(self) -> dict[str, str]:
+        return self.evaluator.fingerprints() if isinstance(self.evaluator, Harness) else {}
+
     async def can_isolate(self) -> bool:
         """Tell whether an isolated job keeps the candidate from the evaluator and its data."""
         confined = self.sandbox != "none"

@@ -11,8 +11,11 @@ from cladist.core.statistics import same
 
 _TRIES = 3
 """A flaky or noisy program seldom goes wrong this often in a row."""
+_GAIN_TRIES = 8
+"""The same for a program that the search has picked, perhaps for its luck."""
 _ROUTINE_SHARE = 0.01
 _FAILURE_SHARE = 0.05
+_BLAMELESS = "The evaluator, its data or this machine has changed, so no candidate is to blame."
 _FREE_CHECKS = 2
 _FIRST_STREAK, _LONGEST_STREAK = 3, 16
 
@@ -34,6 +37,9 @@ class Canary:
         self._longest_streak = _FIRST_STREAK
         self._working_s = self._checking_s = 0.0
         self._last_score: float | None = None
+        self._gain: Job | None = None
+        """A job that always scores, where the known one gives what a broken evaluator would."""
+        self._gain_tries = _TRIES if self._score(result) in (None, 0) else 0
 
     @property
     def doubted(self) -> set[int]:
@@ -58,6 +64,8 @@ class Canary:
             self._failed.add(lease.program)
         self._working_s += time.monotonic() - started
         self.unchecked.add(lease.program)
+        if self._gain_tries and job.purpose is Purpose.FIRST and self._score(evaluation):
+            await self._try_as_known(job)
         if self._is_due(job, evaluation):
             await self.check()
         return evaluation
@@ -75,15 +83,32 @@ class Canary:
                     break
             else:
                 self._drifted = now.correct
-                raise EvaluatorFault(
-                    f"The initial program {change}\nThe evaluator, its data or this machine has "
-                    "changed, so no candidate is to blame."
-                )
+                raise EvaluatorFault(f"The initial program {change}\n{_BLAMELESS}")
+            await self._check_gain()
             self.unchecked -= measured
             self._failed -= measured
             self._checks += 1
             self._streak = 0
             self._checking_s += time.monotonic() - started
+
+    async def _try_as_known(self, job: Job) -> None:
+        self._gain_tries -= 1
+        if job.assignment or job.carried:
+            return
+        for _ in range(_TRIES):
+            if not self._score(await self._evaluator.evaluate(job)):
+                return
+        self._gain, self._gain_tries = job, 0
+
+    async def _check_gain(self) -> None:
+        if self._gain is None:
+            return
+        for _ in range(_GAIN_TRIES):
+            if self._score(now := await self._evaluator.evaluate(self._gain)):
+                return
+        self._drifted = now.correct
+        change = "scores 0 now." if now.correct else f"fails now: {now.error}"
+        raise EvaluatorFault(f"A program that had a score before {change}\n{_BLAMELESS}")
 
     def _is_due(self, job: Job, evaluation: Evaluation) -> bool:
         failed = evaluation.gate not in (None, Gate.VALIDATION)
@@ -91,7 +116,8 @@ class Canary:
             return failed
         # An evaluator that swallows its errors gives every program one and the same score.
         score, last = self._score(evaluation), self._last_score
-        stuck = score is not None and score == last != self._score(self._result)
+        is_usual = score == self._score(self._result) and self._gain is None
+        stuck = score is not None and score == last and not is_usual
         self._last_score = score
         self._streak = self._streak + 1 if failed or stuck else 0
         if self._streak >= self._longest_streak:

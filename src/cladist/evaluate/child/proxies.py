@@ -19,6 +19,9 @@ from cladist.sandbox import processes
 REQUESTS, EVENTS, NAME_BYTES = "requests", "events", 16
 LOADED, READ_AS_TEXT, MISFIT, BUSY = "loaded", "read as text", "misfit", "busy"
 """MISFIT: the evaluator did what no stand-in can follow. BUSY: crossing took much of the time."""
+MOVED_RANDOM = "moved random"
+"""The program drew from a global generator, or seeded it."""
+AS_SCRIPT = "as script"
 GAVE_DATA, GAVE_OBJECT = "data ", "object "
 DIRECT: dict[int, Callable[[], Connection]] = {}
 """How the scorer's own process, by its id, starts a process of the candidate."""
@@ -37,7 +40,7 @@ def log(link: str, event: str) -> None:
 def fill(names: dict[str, Any], path: str, options: Mapping[str, Any]) -> None:
     """Load the program's module in its own process, and give ``names`` what it defines."""
     if names.get("__name__") == "__main__":
-        log(options["link"], MISFIT)
+        log(options["link"], AS_SCRIPT)
     log(options["link"], LOADED)
     _Module(names, path, options)
 
@@ -69,6 +72,11 @@ class _Session:
         self.connection.refuse_what_would_change()
         self._log, self._data_only = partial(log, options["link"]), set(options["data_only"])
         self._random = RandomState() if options["share_random"] else None
+        # With a seed of the scorer's own, the program cannot move its generators. 0 sets none.
+        self._takes_random = "scorer_seed" not in options
+        for name in ("random", "numpy.random") if options.get("scorer_seed") else ():
+            if name in sys.modules:
+                sys.modules[name].seed(options["scorer_seed"])
         self._host = self.connection.request(calls.HOST, 0, b"", None)
         self._checks_recall = options.get("recall", False)
         self._requests = self._objects = 0
@@ -120,7 +128,8 @@ class _Session:
                 self._log(BUSY)
         for event in events if self._checks_recall else ():
             self._log(event)
-        if self._random:
+        if self._random and state and self._takes_random:
+            self._log(MOVED_RANDOM)
             self._random.apply(state)
         return self._decode(data)
 
