@@ -172,3 +172,28 @@ async def test_an_evaluator_reads_what_it_names_beside_its_folder_and_no_more(tm
     named = {str(tmp_path / "common"), str(tmp_path / "data/n.txt"), "/usr"}
     assert set(task.settings.sandbox.read) == named
     assert (await evaluate(task))[0].score == 8
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'EVAL="$DIR/full_evaluator.py"\nopenevolve-run initial_program.py "$EVAL" -c config.yaml',
+        "E=${1:-full_evaluator.py}\nopenevolve-run initial_program.py ${E} -c config.yaml",
+    ],
+)
+def test_a_shell_scripts_variables_are_followed(tmp_path, script):
+    task = load_task(write(tmp_path, UNRELATED | {"evaluator.py": EVALUATE, "run.sh": script}), {})
+    assert task.settings.params["_adapter"]["evaluator"] == "full_evaluator.py"
+
+
+def test_settings_that_a_driver_unpacks_are_read_or_the_run_is_refused(tmp_path):
+    files = {
+        "initial.py": BLOCK,
+        "evaluate.py": SHINKA,
+        "evo.json": f'{{"task_sys_msg": "{ROPE}"}}',
+    }
+    write(tmp_path, files | {"run_evo.py": "EvolutionConfig(**json.load(open('evo.json')))"})
+    assert load_task(tmp_path, PAYING).problem == ROPE
+    write(tmp_path, {"run_evo.py": "EvolutionConfig(**fetch())"})
+    with pytest.raises(InputError, match="task_sys_msg"):
+        load_task(tmp_path, PAYING)

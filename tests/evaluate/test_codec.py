@@ -204,3 +204,13 @@ def test_damaged_data_is_a_value_of_the_table_or_is_refused(data, harms):
     except BadValue:
         return
     encode(value)
+
+
+def test_what_a_base_type_would_lose_is_kept_or_refused():
+    table = pd.DataFrame({"a": [1]})
+    table.attrs["unit"] = "m"
+    sent = [np.eye(2).view(np.matrix), np.rec.array([(1, 2.0)], names="a,b"), table]
+    matrix, records, table = codec.decode(codec.encode(sent))
+    assert (type(matrix), records.b[0], table.attrs) == (np.matrix, 2.0, {"unit": "m"})
+    with pytest.raises(TypeError, match="defaultdict with a factory"):
+        codec.encode(defaultdict(lambda: 1))

@@ -149,3 +149,10 @@ async def test_an_audit_of_the_score_form_runs_no_program(tmp_path):
     audit = job("raise SystemExit", purpose=Purpose.AUDIT)
     result = await evaluate_once(make_task(tmp_path), audit)
     assert result.correct and "apart from the evaluator" in result.check
+
+
+@pytest.mark.parametrize("use", ["bool(it.total)", "it.total == 0", "setattr(it, 'total', 1)"])
+async def test_an_attribute_of_a_handle_never_passes_for_its_value(tmp_path, use):
+    evaluator = f"def score(program):\n    it = program.create('Counter')\n    return 1 + {use}"
+    result = await evaluate_once(make_task(tmp_path, evaluator), job(COUNTER))
+    assert "A handle forwards no attribute" in result.error

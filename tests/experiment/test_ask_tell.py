@@ -6,7 +6,7 @@ import pandas
 import pytest
 
 import cladist
-from tests.runs import EDITS_ONLY, PROGRAM, SERIAL, ae, counting, rewrite, write_task
+from tests.runs import EDITS_ONLY, PROGRAM, SERIAL, ae, counting, rewrite, wait_until, write_task
 
 MAIN = "initial_program.py"
 
@@ -170,3 +170,36 @@ def test_leaving_a_hard_instance_out_is_no_gain(tmp_path):
         assert experiment.tell(experiment.ask(), files=valued({"a": 4})).score == 4
         result = experiment.finish()
     assert (result.verdict, "leaves instances out" in result.message) == ("no_gain", True)
+
+
+def test_a_callback_may_read_the_history_and_is_told_what_it_may_not_do(task):
+    sizes, opened = [], []
+
+    def callback(outcome):
+        if outcome.score == 4:
+            sizes.append(len(opened[0].history()))
+            with pytest.raises(cladist.CladistError, match="only history"):
+                opened[0].ask()
+
+    with cladist.open_experiment(task, callback=callback) as experiment:
+        opened.append(experiment)
+        experiment.tell(experiment.ask(), files=valued(4), description=None)
+        with pytest.raises(cladist.CladistError, match="takes a trial first"):
+            experiment.tell(valued(5))
+        assert experiment.finish().best_score == 4
+    assert sizes == [2]
+
+
+def test_an_async_callback_is_refused_and_does_not_pass_for_true(task):
+    async def callback(_):
+        return False
+
+    with pytest.raises(cladist.CladistError, match="not an async one"):
+        cladist.evolve(task, callback=callback, max_programs=5, quiet=True)
+
+
+def test_a_stop_from_outside_is_named_as_such(task):
+    with cladist.open_experiment(task, name="x") as experiment:
+        assert ae("experiment", "stop", "x").code == 0
+        with pytest.raises(cladist.ExperimentEnded, match="was stopped"):
+            wait_until(lambda: not experiment.ask())

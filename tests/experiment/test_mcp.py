@@ -103,3 +103,18 @@ def test_the_skill_is_valid_and_replaces_nothing_unasked(tmp_path, monkeypatch):
         assert skills_ref.validate(tmp_path / folder / "skills/cladist") == []
     (mine := tmp_path / ".claude/skills/cladist/SKILL.md").write_text("mine")
     assert (ae("skills", "install").code, mine.read_text()) == (2, "mine")
+
+
+async def test_only_a_started_run_uses_the_models_that_a_file_names(tmp_path):
+    with model_server(counting()) as model:
+        config = f'[[models]]\nname = "openai:mock"\nbase_url = "{model.url}"'
+        task, x = str(write_task(tmp_path / "task", config=config)), {"experiment": "x"}
+        async with connected() as call:
+            assert (await call("check_task", task=task))["ready"]
+            assert (await call("open_experiment", task=task, name="x"))["initial_score"] == 1
+            assert "other settings" in await call(
+                "open_experiment", task=task, name="x", objective="y"
+            )
+            assert (await call("submit", **x, files=valued(5)))["score"] == 5
+            assert (await call("finish", **x))["programs"] == 2
+        assert not model.requests

@@ -4,8 +4,12 @@ import pytest
 
 from cladist.compat.load import load_task
 from cladist.core.errors import InputError
+from cladist.core.settings.repository import RepositorySettings
+from cladist.evaluate.sanitizer import looks_secret
 from cladist.source.blocks import bodies
+from cladist.source.editable import objections
 from cladist.tasks.repository import listing
+from cladist.tasks.repository.listing import list_tree
 from tests.repository.trees import SHOP, write_tree
 
 METHOD = "    @cache\n    @other(\n        1)\n    def area(self):\n        return 1\n"
@@ -203,3 +207,20 @@ def test_a_tree_past_the_limit_is_refused_unless_its_data_is_linked(tmp_path):
     with pytest.raises(InputError, match=r"over the limit.*repository\.link"):
         load(tmp_path, "src")
     assert load(tmp_path, "src", link="data").files
+
+
+def test_only_what_may_hold_a_key_is_hidden(tmp_path):
+    names = [".env", ".env.example", "src/.env.local", "tests/data/.env"]
+    listing = list_tree(write_tree(tmp_path, dict.fromkeys(names, "A=1")), RepositorySettings())
+    assert sorted(listing.files) == [".env.example", "tests/data/.env"]
+    variables = ["MAX_NEW_TOKENS", "SORT_KEY", "TOKENIZER", "TOKENIZER_API_KEY", "HF_TOKEN"]
+    assert [it for it in variables if looks_secret(it, "x")] == variables[-2:]
+
+
+def test_a_library_that_only_the_benchmark_imports_is_no_dependency(tmp_path):
+    root = write_tree(tmp_path, SHOP | {"bench.py": "import numpy\n"})
+    task = load_task(root, {"repository": {"benchmark": "python bench.py"}})
+    files = {"src/shop/core.py": "import numpy\n", "numpy.py": ""}
+    assert "numpy.py is frozen" in " ".join(objections(task, files))
+    del files["numpy.py"]
+    assert "imports numpy" in " ".join(objections(task, files))

@@ -130,3 +130,16 @@ def test_what_cannot_be_carried_is_refused_before_anything_is_written(tmp_path, 
     with pytest.raises(InputError, match=message):
         make(tmp_path, function)
     assert not (tmp_path / "task").exists()
+
+
+async def test_files_that_the_functions_name_are_found(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path / "desk", {"own.txt": "2", "data/1.txt": "10"}))
+
+    def own():
+        return float(np.loadtxt("own.txt"))
+
+    def score(candidate):
+        return candidate() + float(np.loadtxt(f"data/{1}.txt"))
+
+    task = function_task(own, score, tmp_path / "task", {}, Settings())
+    assert (await evaluate(task)).metrics == {"score": 12}

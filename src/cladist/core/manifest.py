@@ -32,5 +32,7 @@ class Manifest(Section):
     """The functions that evolve, by path. A file that evolves whole has none."""
     libraries: tuple[str, ...] = ()
     """The modules that its Python may import without adding a dependency."""
+    tool_libraries: tuple[str, ...] = ()
+    """Those that its tests and benchmarks import."""
     suite: str | None = None
     """The tool that the benchmark is written for, such as pytest-benchmark."""

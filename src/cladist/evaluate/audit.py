@@ -15,7 +15,7 @@ from typing import Any
 
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Gate, Insight, Job, Purpose
-from cladist.core.statistics import finite, interval
+from cladist.core.statistics import MAX_PAIRS, finite, interval
 from cladist.core.task import Task
 from cladist.evaluate.child import proxies, recall
 from cladist.evaluate.report import Findings, findings_of, without_findings
@@ -152,8 +152,11 @@ class Auditor:
             own = [self._score(job, await self._run(job, {})) for _ in seeds[1:]]
             if _reaches(far, [score, *own]):
                 return False
-        bar = [await guarded(self._initial(job), seed) for seed in seeds]
-        return score > min(bar) and interval(list(zip(bar, far, strict=True)))[0] <= 0
+        pairs = [(await guarded(self._initial(job), seed), far[seed - 1]) for seed in seeds]
+        while (low := interval(pairs)[0]) <= 0 < interval(pairs)[1] and len(pairs) < MAX_PAIRS:
+            seed = len(pairs) + 1
+            pairs.append((await guarded(self._initial(job), seed), await guarded(job, seed)))
+        return low <= 0 and score > min(start for start, _ in pairs)
 
     async def _only_recalls(self, job: Job, calibration: _Calibration) -> bool:
         """Tell whether a program is faster than the initial one only on inputs that it has seen."""

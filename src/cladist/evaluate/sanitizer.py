@@ -13,6 +13,11 @@ _MAX_LINE = 300
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_HARMLESS_NAME = re.compile(
+    r"TOKENI[ZS]|(MAX|MIN|NUM|\bN)_(\w+_)?(TOKEN|KEY)S|(SORT|GROUP|PARTITION|INDEX)_KEY"
+    r"|(KEY|TOKEN)_?(SIZE|LEN|COUNT|LIMIT|BITS|WORD|BOARD)",
+    re.IGNORECASE,
+)
 _SECRET_SHAPE = re.compile(
     r"\b(?:sk-|AIza|ghp_|github_pat_|hf_|xox[abp]-)[\w-]{20,}|\bAKIA[A-Z0-9]{16}"
     r"|(?<=Bearer )[\w.~+/-]{16,}|(?<=://)[^\s/:@]+:[^\s/@]+(?=@)"
@@ -22,13 +27,13 @@ Texts = Sequence[tuple[str, str]]
 
 
 def looks_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or _SECRET_SHAPE.search(value))
+    return bool(_SECRET_NAME.search(_HARMLESS_NAME.sub("", name)) or _SECRET_SHAPE.search(value))
 
 
 class Sanitizer:
     def __init__(self, settings: Settings) -> None:
         named = {getattr(model, "key_env", None) for model in settings.models}
-        found = [v for k, v in os.environ.items() if k in named or _SECRET_NAME.search(k)]
+        found = [v for k, v in os.environ.items() if k in named or looks_secret(k, "")]
         self._secrets = sorted((value for value in found if len(value) >= 8), key=len, reverse=True)
 
     def clean(self, text: str, folder: str = "") -> str:

@@ -15,6 +15,7 @@ from cladist.core.experiment import Phase
 from cladist.core.models import Reply
 from cladist.core.settings import merge
 from cladist.core.task import Task
+from cladist.engine.control import HANDED_OVER
 from cladist.engine.trials import Trials
 from cladist.experiment.options import Options, Target, read_options, task_of
 from cladist.experiment.outcomes import FINISHED, TrialOutcome, outcome_of
@@ -74,6 +75,9 @@ class AsyncOpenExperiment:
     async def _open(self) -> Self:
         changes, supplied = read_options("open_experiment", self._options)
         task = await asyncio.to_thread(task_of, self._target, self._score, changes)
+        if not (changes.get("models") or task.settings.rubrics):  # none that a file names is paid
+            changes = merge(changes, {"models": []})
+            task = task.with_settings(task.settings.updated({"models": []}, "the models"))
         if not (task.settings.editors or "tune" in changes.get("search", ())):
             changes = merge(changes, {"search": {"tune": False}})  # the search is the user's own
             task = task.with_settings(task.settings.updated({"search": {"tune": False}}, "tune"))
@@ -157,7 +161,9 @@ class AsyncOpenExperiment:
         description: str = "",
     ) -> TrialOutcome:
         """Store and evaluate the changed ``files``, or a model's ``reply`` to the prompt."""
-        records, brief = self._records, trial._brief
+        if not isinstance(trial, Trial):
+            raise InputError("tell() takes a trial first: tell(experiment.ask(), files={...}).")
+        records, brief, description = self._records, trial._brief, str(description or "")
         if not trial.parent.startswith(f"{records.id}-"):
             raise InputError(f"This trial belongs to another experiment than {self.name}.")
         result: Proposal | Rejected
@@ -200,13 +206,18 @@ class AsyncOpenExperiment:
 
     def _ended(self, more: str = "") -> ExperimentEnded:
         stop = self._control.stop
+        if stop is HANDED_OVER:
+            return ExperimentEnded(f"{self.name} was stopped. Open it again by its name.{more}")
         why = stop_cause(stop.reason if stop else "max_programs")
         said = f" {stop.message}" if stop and stop.message else ""
         return ExperimentEnded(f"{self.name} has ended, because {why}.{said}{more}")
 
     async def history(self) -> list[dict[str, Any]]:
         """Return every program and rejected attempt, as the JSON Lines export has them."""
-        return await self._records.run(lambda: list(export_rows(self._records)))
+        return await self._records.run(self._rows)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return list(export_rows(self._records))
 
     async def finish(self) -> Result:
         """Confirm the best program. Models that were given use the rest of their budget first."""

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Self, TypeVar, Unpack
 
-from cladist.core.errors import ExperimentEnded
+from cladist.core.errors import CladistError, ExperimentEnded, InputError
 from cladist.experiment.ask_tell import AsyncOpenExperiment, Trial
 from cladist.experiment.options import Options, Target
 from cladist.experiment.outcomes import TrialOutcome
@@ -63,6 +63,8 @@ class OpenExperiment:
 
     def history(self) -> list[dict[str, Any]]:
         """Return every program and rejected attempt, as the JSON Lines export has them."""
+        if threading.current_thread() is self._thread:  # in a callback
+            return self._experiment._rows()
         return self._call(self._experiment.history())
 
     def finish(self) -> Result:
@@ -71,6 +73,7 @@ class OpenExperiment:
 
     def close(self) -> None:
         """Pause the experiment, unless it is finished. The evaluations under way are stored."""
+        self._refuse_in_callback()
         if not self._is_closed:
             atexit.unregister(self.close)
             try:
@@ -93,8 +96,19 @@ class OpenExperiment:
         self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join()
 
+    def _refuse_in_callback(self) -> None:
+        if threading.current_thread() is self._thread:
+            raise InputError(
+                "The experiment waits for its callback, which may therefore call only history(). "
+                "To end the run, return True."
+            )
+
     def _call(self, work: Coroutine[Any, Any, T]) -> T:
-        if self._is_closed:
+        try:
+            self._refuse_in_callback()
+            if self._is_closed:
+                raise ExperimentEnded(f"{self.name} has been closed. Open it again by its name.")
+        except CladistError:
             work.close()
-            raise ExperimentEnded(f"{self.name} has been closed. Open it again by its name.")
+            raise
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -1,9 +1,11 @@
 """What came of one attempt, as the user's code sees it."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from cladist.core.attempts import Outcome, Plan
+from cladist.core.errors import InputError
 from cladist.core.experiment import Entry, Experiment, State, Stop
 from cladist.core.settings import Settings
 from cladist.core.task import Task
@@ -99,7 +101,10 @@ class Following(Watcher):
     def _tell(self, outcome: TrialOutcome) -> None:
         assert self._callback
         try:
-            if self._callback(outcome):
+            if inspect.iscoroutine(answer := self._callback(outcome)):
+                answer.close()
+                raise InputError("callback= takes a plain function, not an async one.")
+            if answer:
                 self._control.halt(FINISHED)
         except Exception as error:  # noqa: BLE001 (it is raised once the work in flight is stored)
             self.error = error

@@ -4,14 +4,14 @@ import asyncio
 import json
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from cladist.core.errors import CladistError, InputError
+from cladist.core.errors import CladistError, ExperimentEnded, InputError
 from cladist.core.experiment import State
 from cladist.experiment.ask_tell import AsyncOpenExperiment, Trial
 from cladist.experiment.options import Options, read_options, task_of
@@ -50,6 +50,7 @@ class Toolbox:
     def __init__(self, store: Store, location: str) -> None:
         self._store, self._location, self._catalog = store, location, Catalog(store)
         self._open: dict[str, AsyncOpenExperiment] = {}
+        self._requests: dict[str, tools.OpenExperimentTool] = {}
         self._asked: dict[str, Trial] = {}
         self._working: dict[str, asyncio.Task[Json]] = {}
         handlers: dict[type[tools.ToolArguments], Callable[[Any], Awaitable[Json]]] = {
@@ -110,9 +111,18 @@ class Toolbox:
     async def _open_experiment(self, request: tools.OpenExperimentTool) -> Json:
         if earlier := self._open.pop(request.name, None):
             await earlier.close()
-        experiment = await AsyncOpenExperiment(request.task, None, self._options(request))
-        self._open[experiment.name] = experiment
-        return self._summary(experiment.name)
+        try:
+            experiment = await AsyncOpenExperiment(request.task, None, self._options(request))
+        except CladistError:
+            if earlier:
+                await self._open_experiment(self._requests[request.name])
+            raise
+        name = experiment.name
+        self._open[name] = experiment
+        self._requests[name] = request.model_copy(update={"name": name})
+        with suppress(ExperimentEnded):
+            await experiment.ask()  # it waits for the initial program's score
+        return self._summary(name)
 
     async def _ask(self, request: tools.AskTool) -> Json:
         experiment = self._opened(request)
@@ -178,7 +188,8 @@ class Toolbox:
         return self._summary(request.experiment)
 
     def _options(self, request: tools.OnTask) -> Options:
-        given: Any = request.options()
+        """Leave out the models that settings files name: only ``start_run`` may spend."""
+        given: Any = request.options() | {"settings": {"models": []}}
         return Options(store=self._location, quiet=True) | given  # type: ignore[no-any-return]
 
     def _summary(self, reference: str) -> Json:

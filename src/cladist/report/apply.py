@@ -22,6 +22,13 @@ def apply_change(
             raise InputError(f"{outside[0]} lies outside {root}, so nothing was applied.")
         edits = {root / name: text for name, text in after.items() if text != before.get(name)}
         now = {path: path.read_bytes() if path.is_file() else None for path in edits}
+        gone = [] if root.is_dir() else [root]
+        gone += [root / it for it in before if root / it in edits and now[root / it] is None]
+        if gone:
+            raise InputError(
+                f"{gone[0]} has been moved or deleted, so nothing was applied. Take the change to "
+                f"its new place: ae results patch {nickname} | patch NEW_PATH"
+            )
         known = {root / name: text.encode() for name, text in before.items()}
         merged = {
             path: merge(known.get(path), now[path], it.encode()) for path, it in edits.items()

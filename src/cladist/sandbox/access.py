@@ -62,7 +62,9 @@ def plan_access(policy: Policy, *, sees_task: bool) -> AllowedPaths:
     else:
         copies = [Path(policy.script).with_name("__pycache__"), *(f / ".git" for f in tools | task)]
         private |= task | _existing([policy.script, *copies, PACKAGE / "problems"])
-    secrets = (file for folder in wanted | task for file in folder.glob(".env*"))
+    secrets = (
+        file for folder in wanted | task for file in folder.glob(".env*") if is_env_file(file.name)
+    )
     private |= {file for file in _existing(secrets) if file.is_file()}
     wanted |= _existing([*policy.read, *(["/sys"] if policy.gpu else [])])
 
@@ -73,6 +75,11 @@ def plan_access(policy: Policy, *, sees_task: bool) -> AllowedPaths:
         if str(path) not in policy.private:
             grant(path, private, access)
     return access
+
+
+def is_env_file(name: str) -> bool:
+    """Tell whether it is a file of variables that may hold keys, and no mere pattern for one."""
+    return name.startswith(".env") and not name.endswith((".example", ".sample", ".template"))
 
 
 def grant(path: Path, private: Collection[Path], access: AllowedPaths) -> None:

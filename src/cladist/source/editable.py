@@ -72,7 +72,7 @@ def may_change(task: Task, path: str) -> bool:
 
 def _hides_a_library(path: str, manifest: Manifest) -> bool:
     """A new module outside any package would take the place of a library of its name."""
-    taken = {*sys.stdlib_module_names, *_RUNNERS, *manifest.libraries}
+    taken = {*sys.stdlib_module_names, *_RUNNERS, *manifest.libraries, *manifest.tool_libraries}
     folders = {folder for it in manifest.sources for folder in PurePosixPath(it).parents}
     place = PurePosixPath()
     for part in PurePosixPath(path).with_suffix("").parts:

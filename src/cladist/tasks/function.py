@@ -1,9 +1,13 @@
 """A task from a Python function or class, and a function that scores it."""
 
+import ast
 import inspect
+import os
+import re
 import shutil
+import sys
 from collections.abc import Callable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import FunctionType
 from typing import Any
 
@@ -16,6 +20,7 @@ from cladist.tasks.load import load_folder
 
 _PROGRAM = "initial_program.py"
 _SCORING = "cladist_scoring.py"
+_PICKLED_PATH = re.compile(r"  # PosixPath\('([^']+)")
 _EVALUATOR = '''"""Hands the scorer a stand-in that runs the candidate in its own process."""
 
 from functools import partial
@@ -74,7 +79,28 @@ def function_task(
         shutil.copyfile(origin, folder / path)
     for path, text in files.items():
         (folder / path).write_text(text, encoding="utf-8")
-    return load_folder(folder.resolve(), overrides, base).model_copy(update={"name": name})
+    _link_data(folder, files[_SCORING], judge)
+    own = [str(path) for path in _link_data(folder, files[_PROGRAM], target) if path.is_file()]
+    task = load_folder(folder.resolve(), overrides, base).model_copy(update={"name": name})
+    read = {"sandbox": {"read": [*task.settings.sandbox.read, *own]}}
+    return task.with_settings(task.settings.updated(read, name)) if own else task
+
+
+def _link_data(folder: Path, source: str, owner: FunctionType | type) -> list[Path]:
+    """Link to what its texts name in the working folder or beside its file, and return those."""
+    script = getattr(sys.modules.get(owner.__module__), "__file__", None)
+    homes = [Path.cwd(), *([Path(script).absolute().parent] if script else [])]
+    nodes = ast.walk(ast.parse(source))
+    texts = {it.value for it in nodes if isinstance(it, ast.Constant) and type(it.value) is str}
+    found = []
+    for text in sorted(texts | set(_PICKLED_PATH.findall(source))):
+        top = next(iter(PurePath(text).parts), "/")
+        home = next((it for it in homes if os.path.lexists(it / top)), None)
+        if home and not top.startswith(("/", ".")):
+            if not os.path.lexists(folder / top):
+                (folder / top).symlink_to(home / top)
+            found.append(home / text)
+    return found
 
 
 def is_function_task(task: Task) -> bool:

@@ -47,7 +47,7 @@ def for_server(task: Task) -> Task:
     checkout = task.checkout and task.checkout.model_copy(
         update={"root": Path(), "texts": _sources(task)}
     )
-    dropped: Json = {"scorer": None, "notices": (), "fingerprints": {}}
+    dropped: dict[str, object] = {"scorer": None, "notices": (), "fingerprints": {}}
     return task.model_copy(update={"checkout": checkout, "settings": settings, **dropped})
 
 

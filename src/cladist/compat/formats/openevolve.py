@@ -56,6 +56,8 @@ _STARTS = ("OpenEvolve", "run_evolution", "run_discovery")
 _COMMAND = re.compile(
     r"(?:openevolve-run(?:\.py)?|openevolve\.cli|skydiscover-run) +([^\s-]\S*) +(\S+\.py)\S*(.*)"
 )
+_VARIABLE = re.compile(r"\$[{(](\w+)(?::?[-=]([^{}]*))?[})]|\$(\w+)")
+_ASSIGNMENT = re.compile(r"""\s*(?:export +)?(\w+) *[:?]?= *["']?(?:\$\(.*\))?([^\s"';]+)""")
 _TEMPLATE_FOLDER = "prompt.template_dir"
 
 
@@ -135,11 +137,26 @@ def _starts(root: Path) -> Iterator[_Start]:
                 yield _Start(path, program, evaluator, config)
     for pattern in ("*.sh", "*.bat", "makefile", "readme*"):
         for path in sources(root, pattern, _COMMAND.pattern.split(" +")[0]):
-            text = re.sub(r"[\\^]\n|[\"']", " ", read_text(root, path))
+            text = re.sub(r"[\\^]\n|[\"']", " ", _expanded(read_text(root, path)))
             for first, second, rest in _COMMAND.findall(text):
                 flag = re.search(r"(?:--config|-c)[ =]+(\S+)", rest)
                 written = (first, second, flag[1] if flag else "")
                 yield _Start(path, *(named_file(root, it) for it in written))
+
+
+def _expanded(script: str) -> str:
+    """Fill in the variables that a shell script or a Makefile sets, or their defaults."""
+    values: dict[str, str] = {}
+
+    def value(use: re.Match[str]) -> str:
+        return values.get(use[1] or use[3], use[2] or use[0])
+
+    lines = []
+    for line in script.split("\n"):
+        lines.append(_VARIABLE.sub(value, line))
+        if given := _ASSIGNMENT.match(lines[-1]):
+            values[given[1]] = given[2]
+    return "\n".join(lines)
 
 
 def _argument(driver: Script, call: ast.Call, position: int, *names: str) -> Path | None:

@@ -1,6 +1,7 @@
 """Reading values from a driver script and the files that it uses, without running it."""
 
 import ast
+import json
 import operator
 import os
 import textwrap
@@ -76,6 +77,11 @@ class Script:
                     if "." in dotted and dotted.rpartition(".")[2] in keys:
                         values.append(ast.copy_location(ast.Constant(rest), node))
         return sorted(values, key=lambda value: value.lineno)
+
+    def unpacked(self, *names: str) -> list[Any]:
+        """Return what calls of these names are given with ``**``: a dict, or None if unknown."""
+        words = (word for call in self.calls(*names) for word in call.keywords)
+        return [self.value(word.value) for word in words if word.arg is None]
 
     def calls(self, *names: str) -> list[ast.Call]:
         return [it for it in self._nodes if isinstance(it, ast.Call) and _name(it.func) in names]
@@ -226,6 +232,10 @@ class Script:
             if args[0] in os.environ:  # it may be a secret
                 raise Unknown
             return args[1]
+        if dotted == "json.load" and (path := self.file(str(args[0]))):
+            return json.loads(read_text(self.root, path))
+        if dotted == "json.loads":
+            return json.loads(args[0])
         if name in _FUNCTIONS and (name != "join" or "path." in dotted):
             return _FUNCTIONS[name](*args, **named)
         if isinstance(node.func, ast.Attribute):

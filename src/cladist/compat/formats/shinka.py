@@ -35,6 +35,7 @@ _USED = (
     *("task_sys_msg", "use_text_feedback", "time", "extra_cmd_args", "num_islands"),
     *("eval_program_path", "init_program_path"),
 )
+_CONFIG_CLASSES = ("EvolutionConfig", "LocalJobConfig", "DatabaseConfig")
 _DRIVER = r"\b(EvolutionConfig|\w+JobConfig|EvolutionRunner|ShinkaEvolveRunner)\b|task_sys_msg"
 _EVALUATOR = r"run_shinka_eval|correct\.json|--results_dir"
 _CLOCK = re.compile(r"(?:(\d+)-)?(\d+):(\d+):(\d+)")
@@ -47,6 +48,10 @@ def read(root: Path, chosen: Path | None) -> TaskReading | None:
         return None
     driver = _driver(root, list(dict.fromkeys(drivers)), chosen)
     config, notices = _config(root, driver, chosen)
+    for given in driver.unpacked(*_CONFIG_CLASSES) if driver else ():
+        if isinstance(given, dict) and not config.name:
+            used = {f"evo.{key}": given[key] for key in _USED if key in given}
+            config = Config(values={**config.values, **used})
 
     def get(key: str) -> Any:
         value = _configured(config, key)
@@ -175,6 +180,10 @@ def _statement(config: Config, driver: Script | None) -> Statement:
     # What a driver sets lies over the config that it has read.
     coded = coded_statement(driver, "task_sys_msg") if driver else None
     configured = Statement(str(_configured(config, "task_sys_msg") or ""))
+    unknown = driver and None in driver.unpacked("EvolutionConfig")
+    if driver and unknown and not (coded or configured.text or config.name):
+        name = relative(driver.root, driver.path)
+        return Statement(fault=f"Only running {name} would tell its task_sys_msg.")
     return coded if coded and not (coded.fault and configured.text) else configured
 
 

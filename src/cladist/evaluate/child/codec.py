@@ -62,6 +62,10 @@ class Exact:
         return self._refer(value)
 
 
+class Loose(Exact):
+    """Wraps a ``refer`` hook where a value that would lose a part is better sent than refused."""
+
+
 def refuse(value: object) -> NoReturn:
     kind = type(value)
     name = f"{kind.__module__.partition('.')[0]}.{kind.__qualname__}".removeprefix("builtins.")
@@ -147,6 +151,8 @@ def _write_bytes(out: bytearray, tag: int, data: bytes) -> None:
 
 def _write_other(out: bytearray, value: Any, refer: Hook, depth: int) -> None:
     bases = type(value).__mro__
+    if type(refer) is not Loose:
+        composites.require_whole(value)
     if type(refer) is Exact and bases[0].__module__.partition(".")[0] not in composites.LIBRARIES:
         bases = ()
     for base in bases:

@@ -41,6 +41,11 @@ def take_apart(base: type, value: Any) -> Parts | None:
     return (name, *_TABLE[name][0](value)) if name in _TABLE else None
 
 
+def require_whole(value: object) -> None:
+    if isinstance(value, defaultdict) and value.default_factory and not _factory_name(value):
+        raise _unsendable("A defaultdict with a factory of your own", "Convert it with dict().")
+
+
 def put_together(name: str, *parts: Any) -> Any:
     return (_BUILT_ONLY[name] if name in _BUILT_ONLY else _TABLE[name][1])(*parts)
 
@@ -145,6 +150,10 @@ def _array(layout: Any, shape: tuple[int, ...], order: str, content: Any) -> Any
     return flat.reshape(shape, order=order)
 
 
+def _viewed_as(name: str) -> Callable[..., Any]:
+    return lambda *parts: _array(*parts).view(getattr(import_module("numpy"), name))
+
+
 def _scalar(array: Any) -> Any:
     _require(_is_array(array) and not array.ndim, "a NumPy scalar has dimensions")
     return array[()]
@@ -241,20 +250,23 @@ def _index(column: Parts, name: Any, frequency: str | None) -> Any:
     return type(index)(index, freq=frequency) if frequency else index
 
 
-def _series(column: Parts, index: Any = None, name: Any = None) -> Any:
+def _series(column: Parts, index: Any = None, name: Any = None, attrs: Any = ()) -> Any:
     content = _column(*column)
-    return import_module("pandas").Series(content, index, content.dtype, name)
+    series = import_module("pandas").Series(content, index, content.dtype, name)
+    series.attrs = dict(attrs)
+    return series
 
 
 def _table_parts(table: Any) -> Parts:
-    return [_column_parts(column) for _, column in table.items()], table.index, table.columns
+    columns = [_column_parts(column) for _, column in table.items()]
+    return columns, table.index, table.columns, table.attrs
 
 
-def _table(columns: list[Parts], index: Any, names: Any) -> Any:
+def _table(columns: list[Parts], index: Any, names: Any, attrs: Any) -> Any:
     pandas, series = import_module("pandas"), [_series(column) for column in columns]
     _require(all(len(it) == len(index) for it in series), "a table's columns differ in length")
     table = pandas.DataFrame(dict(enumerate(series)), index=pandas.RangeIndex(len(index)))
-    table.index, table.columns = index, names
+    table.index, table.columns, table.attrs = index, names, dict(attrs)
     return table
 
 
@@ -288,8 +300,10 @@ _TABLE: dict[str, tuple[Callable[[Any], Parts], Callable[..., Any]]] = {
         _made_by("datetime", "timedelta"),
     ),
     "numpy.ndarray": (_array_parts, _array),
+    "numpy.matrix": (_array_parts, _viewed_as("matrix")),
+    "numpy.recarray": (_array_parts, _viewed_as("recarray")),
     "pandas.DataFrame": (_table_parts, _table),
-    "pandas.Series": (lambda it: (_column_parts(it), it.index, it.name), _series),
+    "pandas.Series": (lambda it: (_column_parts(it), it.index, it.name, it.attrs), _series),
     "pandas.Index": (_index_parts, _index),
     "pandas.RangeIndex": (
         lambda it: (range(it.start, it.stop, it.step), it.name),

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from cladist.evaluate.child import calls, codec
 from cladist.evaluate.child.calls import CALL, CALL_WITH_KEYWORDS, RAISE, RETURN
@@ -141,14 +141,36 @@ class RemoteObject:
         self.connection.released.append(self.number)
 
 
+class _Method(partial):  # type: ignore[type-arg]
+    """What any name on a handle gives. It refuses to pass for an attribute's value."""
+
+    def _refuse(self, *_: object) -> NoReturn:
+        name = self.func.__name__
+        raise TypeError(
+            f"A handle forwards no attribute. Call {name}(), or a method that returns {name}."
+        )
+
+    __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __len__ = __iter__ = __getitem__ = __int__ = __float__ = __str__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = _refuse
+    __hash__ = object.__hash__
+
+
 class Handle:
     """An object in the candidate's process. Its methods take and give plain values.
 
     It forwards no comparison, arithmetic or truth, so none of those runs the candidate's code.
     """
 
+    _cladist_object: RemoteObject
+
     def __init__(self, target: RemoteObject) -> None:
-        self._cladist_object = target
+        vars(self)["_cladist_object"] = target
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise TypeError(
+            f"A handle forwards no attribute. Give the class a method that sets {name}."
+        )
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith(("__", "_cladist")):
@@ -161,8 +183,9 @@ class Handle:
                 return target.connection.call(target.number, encoded, args, kwargs)
             return request(CALL, target.number, encoded, args)
 
-        vars(self)[name] = method
-        return method
+        method.__name__ = name
+        vars(self)[name] = made = _Method(method)
+        return made
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         target = self._cladist_object

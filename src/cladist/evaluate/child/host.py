@@ -66,8 +66,8 @@ class Host:
 
     def _member(self, value: object) -> bytes:
         with suppress(TypeError, ValueError):
-            return bytes(codec.encode(value, self._refer))
-        return bytes(codec.encode(object(), self._refer))  # too large, or it contains itself
+            return _encode(value, self._refer)
+        return _encode(object(), self._refer)  # too large, or it contains itself
 
     def call(self, owner: Any, name: str, args: Any, kwargs: Any, context: Any) -> Any:
         state, assigned, as_data, checks_recall = context
@@ -94,7 +94,7 @@ class Host:
 
     def _reply(self, value: object, refer: codec.Hook) -> tuple[bytes, Any, list[str]]:
         events, self._recall.events = self._recall.events, []
-        return bytes(codec.encode(value, refer)), self._random.changes(), events
+        return _encode(value, refer), self._random.changes(), events
 
     def _refer(self, value: Any) -> tuple[Any, ...]:
         if isinstance(value, ModuleType):
@@ -121,7 +121,11 @@ class Host:
         else:
             return "opaque", type(value).__name__
         kind = "iterator" if isinstance(value, Iterator) else "data"
-        return kind, bytes(codec.encode(data, self._as_data))
+        return kind, _encode(data, self._as_data)
+
+
+def _encode(value: object, refer: codec.Hook) -> bytes:
+    return bytes(codec.encode(value, codec.Loose(refer)))
 
 
 def _parameters(function: Any) -> list[tuple[str, int, bool]] | None:

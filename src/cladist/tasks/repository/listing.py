@@ -9,6 +9,8 @@ from cladist.core.errors import InputError
 from cladist.core.home import home
 from cladist.core.settings.repository import RepositorySettings
 from cladist.sandbox import folders
+from cladist.sandbox.access import is_env_file
+from cladist.source.editable import is_test
 from cladist.tasks.files import inside, relative
 from cladist.tasks.repository import git
 
@@ -30,6 +32,8 @@ class TreeListing:
     """The build folders that name the repository by its path, and would not work in a copy."""
     ignored: set[str] = field(default_factory=set)
     """Those of the files that Git does not track, and would not."""
+    env_files: set[str] = field(default_factory=set)
+    """Left out of ``files``, since they may hold keys. The tests' fixtures are not."""
 
 
 def list_tree(root: Path, settings: RepositorySettings) -> TreeListing:
@@ -61,6 +65,10 @@ def list_tree(root: Path, settings: RepositorySettings) -> TreeListing:
                 "--set repository.link=FOLDER."
             )
     listing.ignored = git.ignored(root, listing.files)
+    found = {name for name in listing.files if is_env_file(name.rpartition("/")[2])}
+    listing.env_files = {it for it in found if it in listing.ignored or not is_test(it)}
+    listing.files = [name for name in listing.files if name not in listing.env_files]
+    listing.ignored -= listing.env_files
     return listing
 
 
@@ -75,6 +83,5 @@ def _holds(folder: os.DirEntry[str], names: Collection[str]) -> bool:
 
 def _is_left_out(entry: os.DirEntry[str]) -> bool:
     name = entry.name
-    secret = name.startswith(".env") and entry.is_file()
     # What pytest has compiled remembers its first path.
-    return name in _LEFT_OUT or secret or ("-pytest-" in name and name.endswith(".pyc"))
+    return name in _LEFT_OUT or ("-pytest-" in name and name.endswith(".pyc"))

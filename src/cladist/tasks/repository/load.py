@@ -11,7 +11,7 @@ from cladist.core.settings import Settings, merge
 from cladist.core.settings.repository import COMMANDS, SPEED, RepositorySettings
 from cladist.core.task import Checkout, Scorer, Task
 from cladist.evaluate.child.profiles import HotSpot
-from cladist.source.editable import is_interpreted
+from cladist.source.editable import is_frozen, is_interpreted
 from cladist.tasks.files import expand, find, plain_text, read_files, read_text
 from cladist.tasks.program import check_markers
 from cladist.tasks.repository import commands
@@ -36,6 +36,7 @@ inputs. Follow the style of the code around, and add no dependency.
 
 A program counts only if{test} it gives the original's answers: the same results and types, \
 changes to arguments, exceptions and output. The tests and the benchmark cannot change."""
+_ENV_FILE = "{} is not copied, since it may hold keys. Export what the commands need of it."
 _FUNCTIONS = """ In a file with a named function, the first block holds the imports. Helpers and \
 constants can go there, or beside the function in its block."""
 
@@ -51,10 +52,13 @@ def load_repository(root: Path, settings: Settings) -> Task:
     changes["repository"] = wanted.model_dump(exclude_defaults=True)
     tracked = set(listing.files) - listing.ignored
     scripts = _scripts(wanted, listing.files)
+    tooling = {it for it in tracked if it.endswith(".py") and (it in scripts or is_frozen(it))}
+    tooling -= {"setup.py"}  # it declares the dependencies
     manifest = Manifest(
         sources=tuple(sources_among(root, tracked, scripts)),
         open=not wanted.evolve,
-        libraries=tuple(libraries_of(root, tracked)),
+        libraries=tuple(libraries_of(root, tracked - tooling)),
+        tool_libraries=tuple(libraries_of(root, tooling)),
     )
     own = [name for name in scripts if name.endswith((".py", ".sh"))]
     usual = [it for it in _import_roots(root, manifest.sources) if it in (".", "src", "lib")]
@@ -68,6 +72,7 @@ def load_repository(root: Path, settings: Settings) -> Task:
             imports=() if wanted.evolve else tuple(usual),
             manifest=manifest,
         ),
+        notices=tuple(map(_ENV_FILE.format, sorted(listing.env_files)[:1])),
         settings=settings.updated(changes, "the repository"),
     )
     return (

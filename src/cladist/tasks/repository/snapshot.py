@@ -96,10 +96,12 @@ def _profiled(task: Task, copy: Path, listing: TreeListing) -> tuple[Task, list[
     opened = with_manifest(task, outside=fewer(seen.opened), benchmark=scripts)
     if spots := _wait_for(profile(opened, timed, seen.habits.get("benchmark", {}).get("suite"))):
         return task, spots
+    frozen = ", ".join(sorted(it for it in scripts if it.endswith(_SOURCES))[:8])
     raise InputError(
-        "The benchmark runs none of the repository's code besides its own, which is frozen. If "
-        "that code has to be compiled, add --build COMMAND. If the work is in the benchmark's own "
-        "file, name it with --evolve PATH:FUNCTION."
+        "The benchmark runs none of the repository's code that may change. If that code has to be "
+        "compiled, add --build COMMAND. A file is frozen if a command names it, if its path is a "
+        "test's or a benchmark's, or if it is not UTF-8. If the work is in such a file"
+        f"{frozen and f' ({frozen})'}, name it with --evolve PATH:FUNCTION."
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from cladist.source.blocks import has_marker
-from cladist.source.editable import is_source, is_test
+from cladist.source.editable import is_source
 
 _LARGEST = 2**20
 _IMPORT = re.compile(r"^\s*(?:from (\w+)[\w.]* import|import ([\w., ]+))", re.MULTILINE)
@@ -33,10 +33,10 @@ def sources_among(root: Path, files: Collection[str], scripts: Collection[str]) 
 
 
 def libraries_of(root: Path, files: Collection[str]) -> list[str]:
-    """Return what its Python, tests apart, imports, and what it declares that it needs."""
+    """Return what these files import in Python, and what they declare as needed."""
     names = set()
     for name in files:
-        if name.endswith((".py", ".pyx")) and not is_test(name):
+        if name.endswith((".py", ".pyx")):
             for first, several in _IMPORT.findall(_text(root / name) or ""):
                 names |= {first, *re.findall(r"(?:^|,) *(\w+)", several)}
         if _DECLARING.fullmatch(name):
