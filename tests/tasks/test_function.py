@@ -142,4 +142,4 @@ async def test_files_that_the_functions_name_are_found(tmp_path, monkeypatch):
         return candidate() + float(np.loadtxt(f"data/{1}.txt"))
 
     task = function_task(own, score, tmp_path / "task", {}, Settings())
-    assert (await evaluate(task)).metrics == {"score": 12}
+    assert (await evaluate(task))[0].metrics == {"score": 12}
