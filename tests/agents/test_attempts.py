@@ -227,3 +227,20 @@ def test_kills_at_any_step_lose_only_the_turn_in_flight(task, seed):
     assert model.turns[-1].results[-1] == "2\n3\n4\n5\n6\n7\n"
     with stored("x") as records:
         assert len(records.steps.calls(1)) == 8
+
+
+def test_agents_that_only_evaluate_what_is_known_pause_the_run(run):
+    ran, _ = run(
+        following([call("evaluate", description="Again")]), ALWAYS, "--max-calls=99", code=1
+    )
+    assert ran.json["stop_reason"] == "rejections" and ran.json["model_calls"] < 40
+
+
+def test_a_script_can_be_run_and_an_overlong_name_spoils_nothing(run):
+    steps = [
+        call("write_file", path="x" * 300, content=""),
+        call("write_file", path="say", content="#!/bin/sh\necho said"),
+        call("run", command="./say"),
+    ]
+    _, turns = run(following(steps, tried(2)), ALWAYS, "--max-calls=3")
+    assert "shorter" in turns[1].results[0] and turns[1].results[2] == "Exit code 0\nsaid"

@@ -168,7 +168,7 @@ def test_polishing_needs_no_model_and_an_export_verifies_alone(tmp_path):
     assert ae("problems", "export", "x", tmp_path / "out").code == 0
     check = [sys.executable, tmp_path / "out" / "verify.py"]
     printed = subprocess.run(check, capture_output=True, text=True, check=True).stdout
-    assert repr(three["best_score"]) in printed
+    assert f"{three['best_score']!r} (the run" in printed.replace("}", "")
     path = tmp_path / "out" / "n=2" / "construction.json"
     document = json.loads(path.read_text())
     document["construction"]["circles"][0][2] += 0.1
@@ -199,3 +199,25 @@ def test_objects_that_were_saved_before_there_was_a_verifier_are_taken_in(tmp_pa
     run = ae("experiment", "resume", "x", "--json").json
     assert (run["best_score"], run["verdict"]) == (30, "improved")
     assert "verified again" in run["check"]
+
+
+def test_an_export_has_the_verifier_that_judged_with_its_data_and_notices_a_swap(tmp_path):
+    task, out = numbers(tmp_path), tmp_path / "out"
+    (task / "most.txt").write_text("1000")
+    judging = (task / "evaluator.py").read_text()
+    judging = judging.replace('<= params["n"]', '<= int(open("most.txt").read())')
+    (task / "evaluator.py").write_text(judging)
+    assert ae("run", task, "--name=x", "--max-programs=1").code == 0
+    (task / "most.txt").write_text("5")
+    assert "most.txt has changed" in ae("problems", "export", "x", out).err
+    (task / "most.txt").write_text("1000")
+    assert ae("problems", "export", "x", out).code == 0
+    check = [sys.executable, out / "verify.py"]
+    assert subprocess.run(check, capture_output=True).returncode == 0
+    (out / "construction.json").write_text('{"parameters": {"n": 1000}, "construction": {"x": 7}}')
+    assert b"not the file" in subprocess.run(check, capture_output=True).stdout
+
+
+def test_a_sweep_over_a_size_that_does_not_exist_is_refused():
+    refused = ae("sweep", "circle-packing", "--param=n=0..3")
+    assert (refused.code, "not 0. Narrow the range." in refused.err) == (2, True)

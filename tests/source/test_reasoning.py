@@ -23,6 +23,8 @@ MARKS = [
     ("<think>\n", "\n</think>\n\n", "<|im_end|>"),
     ("\n<think>", "</think>\n<answer>", "</answer>"),
     ("[THINK]", "[/THINK]", ""),
+    ("[THINK]", "[/THINK]", "</s>"),
+    ("<think>", "</think>", "<\uff5cend\u2581of\u2581sentence\uff5c>"),
     ("<|channel>thought\n", "<channel|>", "<turn|>"),
     (
         "<|channel|>analysis<|message|>",

@@ -132,14 +132,15 @@ def test_what_cannot_be_carried_is_refused_before_anything_is_written(tmp_path, 
     assert not (tmp_path / "task").exists()
 
 
-async def test_files_that_the_functions_name_are_found(tmp_path, monkeypatch):
+async def test_files_that_the_scorer_names_are_found(tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path / "desk", {"own.txt": "2", "data/1.txt": "10"}))
 
     def own():
-        return float(np.loadtxt("own.txt"))
+        return 0
 
     def score(candidate):
-        return candidate() + float(np.loadtxt(f"data/{1}.txt"))
+        return candidate() + float(np.loadtxt("own.txt") + np.loadtxt(f"data/{1}.txt"))
 
     task = function_task(own, score, tmp_path / "task", {}, Settings())
-    assert (await evaluate(task))[0].metrics == {"score": 12}
+    [result] = await evaluate(task)
+    assert result.metrics == {"score": 12}, told(result)

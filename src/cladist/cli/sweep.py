@@ -16,7 +16,7 @@ from cladist.cli.options import (
     task_from,
 )
 from cladist.cli.sources import is_remote, open_catalog
-from cladist.core.errors import NotFound
+from cladist.core.errors import InputError, NotFound
 from cladist.core.task import Task
 from cladist.runner.sweep import read_ranges, swept
 
@@ -52,4 +52,9 @@ def _has_begun(name: str, task: Task) -> bool:
     except NotFound:
         return False
     theirs = found["config"].get("title"), found["sizes"], found["params"]
+    if theirs[0] == task.name and theirs[1] and theirs[1] != list(task.sizes):
+        raise InputError(
+            f"{name} sweeps other sizes. Choose another --name, and keep its objects and its "
+            f"program with --start-from {name}."
+        )
     return theirs == (task.name, list(task.sizes), task.settings.params)

@@ -130,7 +130,7 @@ class RunningAttempt(AttemptLog):
             carry=settings.evaluation.carry,
             most=settings.budget.max_programs,
         )
-        self.made_programs = True
+        self.made_programs |= is_new
         await self._around.queue.outcome(number)
         found = await self.programs(number)
         return found[0] if found else Program(number, proposal.files), is_new

@@ -33,6 +33,7 @@ _POLL_S = 0.5
 _TICK_S = 1.0
 _MOST_COUNTED = 5
 """One fruitless attempt counts as no more refused replies than this, however long it was."""
+_NOTHING_NEW = Rejected("duplicate", "The agent evaluated no version that is new.")
 
 
 class Engine:
@@ -345,6 +346,11 @@ class Engine:
         if log.made_programs:
             self._streak.reset(by_model=True)
         result = await self._record(number, attempt, result, min(log.replies, _MOST_COUNTED))
+        is_idle = plan.proposer == AGENT and isinstance(result, Advice) and not log.made_programs
+        if is_idle and (
+            stop := self._streak.refused(_NOTHING_NEW, min(log.replies, _MOST_COUNTED))
+        ):
+            self._control.halt(stop)
         if isinstance(result, Proposal) and plan.model is not None:
             self._delays.keep(number, call_s=time.monotonic() - started)
 

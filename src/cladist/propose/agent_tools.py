@@ -22,6 +22,7 @@ _FILE_TOKENS = 8_000
 _INSIGHT_TOKENS = 600
 _NOTE_CHARS = 1_200
 _SCRIPT_CHARS = 20_000
+_PATH_BYTES = 255
 _MOST_NOTES = 3
 _MOST_CHARS = 8 * 2**20
 """What an attempt's own files may hold together. The rest stays only in its workspace."""
@@ -233,4 +234,6 @@ def _inside(path: str) -> str:
     name = posixpath.normpath(path)
     if name.startswith(("/", "../")) or name in (".", "..") or not name.isprintable():
         raise Misuse("Give a file's path inside your copy, relative to its top.")
+    if len(name.encode()) > _PATH_BYTES:
+        raise Misuse(f"A path may be {_PATH_BYTES} bytes long. Choose a shorter one.")
     return name

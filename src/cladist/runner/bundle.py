@@ -1,6 +1,7 @@
 """A folder that lets anyone check an experiment's constructions, without Cladist."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.metadata import version
@@ -9,9 +10,11 @@ from typing import TYPE_CHECKING
 
 from cladist.core.constructions import DOCUMENT
 from cladist.core.errors import InputError
+from cladist.core.task import Task
 from cladist.problems import catalog as problems
 from cladist.report.folder import ARTIFACTS, write_files
 from cladist.runner.catalogs import size_folder
+from cladist.runner.prepare import edited_file
 from cladist.wire.resources import Json
 
 if TYPE_CHECKING:
@@ -56,17 +59,31 @@ def write_bundle(catalog: "AnyCatalog", reference: str, folder: Path) -> list[st
 
 
 def _evaluator(catalog: "AnyCatalog", experiment: Json) -> dict[str, bytes]:
-    """Return the task's Python files, from which the verifier may import."""
+    """Return the task's Python files and its evaluator's data."""
     where, title = catalog.layout(experiment["id"])["folder"], experiment["config"].get("title")
     if title in problems.names() and (not where or Path(where) == problems.folder(title).resolve()):
         sources = problems.sources(title)
     elif where and Path(where, "evaluator.py").is_file():
         root = Path(where)
         found = [*root.glob("*.py"), *root.glob("[!.]*/*.py"), *root.glob("problem.md")]
+        found += _data(catalog.task(experiment["id"]), found)
         sources = {path: path.relative_to(root) for path in found}
     else:
         raise InputError("The task's evaluator is not on this machine. Export where the run began.")
     return {f"task/{target}": path.read_bytes() for path, target in sources.items()}
+
+
+def _data(task: Task | None, code: Sequence[Path]) -> list[Path]:
+    """Return the evaluator's further files. Refuse any that are not those that judged the run."""
+    if task is None or task.folder is None:
+        return []
+    if edited := edited_file(task):
+        raise InputError(
+            f"{edited} has changed since the objects were verified. Restore it, or have them "
+            "verified again: ae experiment resume EXP --rescore"
+        )
+    names = (name for name in task.fingerprints if not Path(name).is_absolute())
+    return [path for name in names if (path := task.folder / name).is_file() and path not in code]
 
 
 def _lineage(catalog: "AnyCatalog", program: str) -> list[Json]:

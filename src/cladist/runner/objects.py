@@ -77,6 +77,15 @@ async def with_objects(
     return replace(first, constructions=(*first.constructions, *found))
 
 
+async def check_sizes(task: Task, evaluator: Evaluator) -> None:
+    """Refuse a sweep whose range ends in a size that the problem does not have."""
+    for size in (*task.sizes[:1], *task.sizes[-1:]):
+        trial = Assignment(size, objects=(Handed(b'{"construction": {}}'),), verify=True)
+        error = (await evaluator.evaluate(Job(task.files, assignment=trial))).error or ""
+        if error.startswith("WrongParameter: "):
+            raise InputError(f"{error.partition(' ')[2]} Narrow the range.")
+
+
 async def _verified(task: Task, evaluator: Evaluator, document: Document) -> Construction:
     size = size_of(_params(task, document), task.settings.params)
     is_swept = any(size == size_of(each, task.settings.params) for each in task.sizes)

@@ -16,6 +16,7 @@ from cladist.evaluate.task_files import fingerprint
 from cladist.propose.machine import describe_machine
 from cladist.report.catalog import Catalog
 from cladist.runner.initial import first_evaluation
+from cladist.runner.objects import check_sizes
 from cladist.runner.repository import vet_commands
 from cladist.search.mix import may_use_agents
 from cladist.source.blocks import bodies, line_ending, with_bodies
@@ -59,6 +60,7 @@ async def vet(
     """Return the task with its objective, and the initial program's evaluation, or refuse it."""
     task = with_constructions(task)
     first = await first_evaluation(task, backend)
+    await check_sizes(task, backend)
     warnings = await vet_commands(task, backend, first)
     for warning in [*warnings, *_absent_features(task.settings, first)]:
         notify(warning)

@@ -91,7 +91,7 @@ class Workspace:
                 folders.remove_file(path)
                 continue
             data = text.encode(errors="surrogatepass")
-            if os.path.isfile(path):
+            if existed := os.path.isfile(path):
                 if not touch and os.stat(path).st_size == len(data) and self.read(name) == data:
                     continue
                 Path(path).chmod(os.stat(path).st_mode | stat.S_IWUSR)
@@ -100,6 +100,8 @@ class Workspace:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
             self._is_as_marked = False
             Path(path).write_bytes(data)
+            if not existed and data.startswith(b"#!"):  # a script that is restored must still run
+                Path(path).chmod(0o755)
 
     def read(self, name: str) -> bytes:
         path = self._inside(name)

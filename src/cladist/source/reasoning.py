@@ -25,7 +25,8 @@ _BARE_ANALYSIS = re.compile(r"analysis[A-Z]")
 _ANSWER_START = re.compile(r"\A\s*+(?:<answer>|<\|begin_of_box\|>)")
 _ANSWER_ENDS = (
     *("<|return|>", "<|end|>", "<|im_end|>", "<turn|>", "<end_of_turn>"),
-    *("</answer>", "<|end_of_box|>"),
+    *("</answer>", "<|end_of_box|>", "</s>", "<|endoftext|>", "<|eot_id|>"),
+    "<\uff5cend\u2581of\u2581sentence\uff5c>",  # DeepSeek
 )
 _QUOTES = ("'", '"', "`")
 

@@ -80,27 +80,20 @@ def function_task(
     for path, text in files.items():
         (folder / path).write_text(text, encoding="utf-8")
     _link_data(folder, files[_SCORING], judge)
-    own = [str(path) for path in _link_data(folder, files[_PROGRAM], target) if path.is_file()]
-    task = load_folder(folder.resolve(), overrides, base).model_copy(update={"name": name})
-    read = {"sandbox": {"read": [*task.settings.sandbox.read, *own]}}
-    return task.with_settings(task.settings.updated(read, name)) if own else task
+    return load_folder(folder.resolve(), overrides, base).model_copy(update={"name": name})
 
 
-def _link_data(folder: Path, source: str, owner: FunctionType | type) -> list[Path]:
-    """Link to what its texts name in the working folder or beside its file, and return those."""
+def _link_data(folder: Path, source: str, owner: FunctionType) -> None:
+    """Link to what its texts name in the working folder or beside its own file."""
     script = getattr(sys.modules.get(owner.__module__), "__file__", None)
     homes = [Path.cwd(), *([Path(script).absolute().parent] if script else [])]
     nodes = ast.walk(ast.parse(source))
     texts = {it.value for it in nodes if isinstance(it, ast.Constant) and type(it.value) is str}
-    found = []
     for text in sorted(texts | set(_PICKLED_PATH.findall(source))):
         top = next(iter(PurePath(text).parts), "/")
         home = next((it for it in homes if os.path.lexists(it / top)), None)
-        if home and not top.startswith(("/", ".")):
-            if not os.path.lexists(folder / top):
-                (folder / top).symlink_to(home / top)
-            found.append(home / text)
-    return found
+        if home and not (top.startswith(("/", ".")) or os.path.lexists(folder / top)):
+            (folder / top).symlink_to(home / top)
 
 
 def is_function_task(task: Task) -> bool:

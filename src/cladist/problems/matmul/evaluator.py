@@ -38,7 +38,7 @@ def score(program: cladist.Candidate) -> dict[str, float]:
     if not max(target.shape) <= params["rank"] <= target.sum():
         raise WrongParameter(
             f"For these sizes, the parameter rank must be from {max(target.shape)} "
-            f"to {target.sum()}, not {params['rank']}."
+            f"to {target.sum()}, not {params['rank']}. Set it with --param rank=R."
         )
     attempts = [attempt(program, params, target, start) for start in range(params["starts"])]
     found = [each for each in attempts if each.exact]

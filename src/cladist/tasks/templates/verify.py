@@ -5,8 +5,10 @@ It runs verify_construction from task/evaluator.py, and needs only what that imp
 
 import inspect
 import json
+import os
 import sys
 import types
+from hashlib import sha256
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -33,14 +35,21 @@ def main():
     # These two names are all that an evaluator takes from Cladist.
     stand_in = sys.modules["cladist"] = types.ModuleType("cladist")
     stand_in.Invalid, stand_in.Candidate = Invalid, object
+    named = [Path(name).resolve() for name in sys.argv[1:]]
     sys.path.insert(0, str(HERE / "task"))
+    os.chdir(HERE / "task")
     from evaluator import verify_construction
 
     listed = json.loads((HERE / "provenance.json").read_text("utf-8"))["constructions"]
     failures = 0
-    for path in [*map(Path, sys.argv[1:])] or [HERE / each["file"] for each in listed]:
+    claims = {HERE / each["file"]: each for each in listed}
+    for path in named or claims:
         try:
-            print(f"{path}: valid, {check(verify_construction, path)}")
+            result, claim = check(verify_construction, path), claims.get(path)
+            if claim and sha256(path.read_bytes()).hexdigest() != claim["sha256"]:
+                raise Invalid(f"It gives {result}, but is not the file that provenance.json lists.")
+            claimed = f" (the run scored it {claim['best_score']!r})" if claim else ""
+            print(f"{path}: valid, {result}{claimed}")
         except Invalid as fault:
             print(f"{path}: INVALID. {fault}")
             failures += 1
