@@ -19,14 +19,14 @@ from tests.runs import EVALUATOR, PROGRAM, ae, ae_process, wait_until, write_tas
 from tests.server.servers import ADMIN, Rest, scored, serve_process, server
 
 # Each program but the initial one says that it has begun, and then waits for the file "go".
-GATED = """
+GATED = f"""
 import os, time, uuid
 from pathlib import Path
 
 def score(program):
     desk = Path(program.params["desk"])
-    if "VALUE = 1\\n" not in program.files["initial_program.py"]:
-        (desk / f"begun-{uuid.uuid4()}").touch()
+    if program.files["initial_program.py"] != {PROGRAM!r}:
+        (desk / f"begun-{{uuid.uuid4()}}").touch()
         while not (desk / "go").exists():
             time.sleep(0.01)
     return 1

@@ -73,7 +73,8 @@ def test_every_setting_has_a_row_with_its_true_default():
 
 def test_the_settings_page_has_every_variable():
     internal = {
-        f"CLADIST_{it}" for it in ["TREE", "PROFILE", "AGENT_KEY", "GUARD", "STARTUP", "WATCH"]
+        f"CLADIST_{it}"
+        for it in ["TREE", "HOOK", "PROFILE", "AGENT_KEY", "GUARD", "STARTUP", "WATCH"]
     }
     used = set(re.findall(r"\bCLADIST_[A-Z_]+", SOURCE)) - internal
     assert set(re.findall(r"\bCLADIST_[A-Z_]+", prose(DOCS / "settings.md"))) == used

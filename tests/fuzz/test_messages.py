@@ -38,7 +38,7 @@ NEWS = [
     {"artifact": ["a.bin", {"\0": [0, 2]}]},
     {"error": "It went wrong."},
 ]
-EDITOR = Sanitizer(Settings(), "/task")
+EDITOR = Sanitizer(Settings())
 
 
 def framed(text):

@@ -87,7 +87,7 @@ async def test_an_evaluators_report_past_a_limit(tmp_path):
 def test_a_report_that_a_candidate_wrote_has_the_same_limits(news):
     ending = {"report": frames.encode(news | {"done": True}), "stdout": b"", "stderr": b""}
     ending |= {"code": 0, "wall_s": 1.0, "folder": ""}
-    assert "wrote over" in read_report(ending, Sanitizer(Settings(), ""), confined=True).error
+    assert "wrote over" in read_report(ending, Sanitizer(Settings()), confined=True).error
 
 
 def test_edits_cannot_grow_a_program_without_end():

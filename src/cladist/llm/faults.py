@@ -82,7 +82,7 @@ def classify(
     prompt: Prompt,
     *,
     answered: bool,
-    tools_are_new: bool,
+    tools_are_new: bool = False,
 ) -> ModelRefused | ModelOutage | TransientError:
     """Return our form of a failed try, with no key in its message.
 
