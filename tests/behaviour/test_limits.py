@@ -51,3 +51,7 @@ def test_the_settings_of_the_search_and_the_prompt_apply(place, task):
     place.run(task, counting(), "--max-programs=4", *settings, *SERIAL)
     assert list(map(parent_value, place.model.prompts)) == [1, 1, 1]
     assert not any("<<<<<<< SEARCH" in prompt for prompt in place.model.prompts)
+
+
+def test_a_cost_limit_that_allows_no_call_is_explained(place, task):
+    assert "never asked" in place.run(task, counting(), "--max-cost=0.001")["message"]

@@ -286,3 +286,12 @@ async def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "botocore.session", None)
     with pytest.raises(InputError, match=r"the extra bedrock.*pip install"):
         await ask("bedrock:any")
+
+
+@only("compatible")
+async def test_token_counts_may_come_as_text(dialect, server):
+    reply = dialect.ok(GOOD)
+    reply.body["usage"] = {"prompt_tokens": "12", "completion_tokens": "5"}
+    server.respond = in_turn(reply)
+    reply = await ask(dialect.name)
+    assert (reply.input_tokens, reply.output_tokens, len(server.requests)) == (12, 5, 1)

@@ -55,7 +55,7 @@ def judge(evaluation: Evaluation, objective: str | None, penalty: float = PENALT
     elif name not in metrics:
         error = (
             f'The evaluator returned no "{name}" (got: {got}). '
-            "Return it, or name another metric with --objective."
+            "Return it, or start a run with another --objective."
         )
     elif (score := metrics[name]) is None:
         error = f'"{name}" is not a finite number.'

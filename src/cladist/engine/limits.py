@@ -125,7 +125,10 @@ class Limits:
         if max_programs is not None and experiment.programs >= max_programs:
             return Stop(State.COMPLETED, "max_programs")
         if self.settings.models and (reason := budget.obstacle(1 + bool(self.settings.rubrics))):
-            return SPEND_CAP if reason == SPEND_CAP.reason else Stop(State.COMPLETED, reason)
+            if reason == SPEND_CAP.reason:
+                return SPEND_CAP
+            too_small = reason == "max_cost" and not experiment.calls
+            return Stop(State.COMPLETED, reason, _NO_CALL_FITS if too_small else None)
         return EXHAUSTED
 
 
@@ -171,6 +174,7 @@ class Streak:
         return Stop(State.PAUSED, "rejections", message)
 
 
+_NO_CALL_FITS = "The model was never asked: one call could cost more than --max-cost. Raise it."
 _OTHER_CURE = "Try a stronger model, or another prompt.edit_format."
 _CURES = {
     "filtered": "The provider's safety filter blocks these prompts. Reword the problem.",

@@ -45,10 +45,10 @@ class _CompatibleModel(OpenAIChatModel):
         for choice in response.choices or ():
             choice.index, choice.message.role = 0, "assistant"
         if usage := response.usage:
-            usage.prompt_tokens = usage.prompt_tokens or 0
+            usage.prompt_tokens = int(usage.prompt_tokens or 0)  # it may come as text
             # Some gateways count reasoning only in the total.
-            beyond_prompt = (usage.total_tokens or 0) - usage.prompt_tokens
-            usage.completion_tokens = max(usage.completion_tokens or 0, beyond_prompt)
+            beyond_prompt = int(usage.total_tokens or 0) - usage.prompt_tokens
+            usage.completion_tokens = max(int(usage.completion_tokens or 0), beyond_prompt)
             usage.total_tokens = usage.prompt_tokens + usage.completion_tokens
         return super().validate_completion(response)
 
