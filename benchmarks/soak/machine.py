@@ -80,10 +80,13 @@ def older_than(age_s: float) -> list[int]:
     return found
 
 
-def usage(engine: int, temporary: Disk) -> Usage:
-    """Memory is anonymous memory. Candidates' is left out, as is all that PostgreSQL uses."""
+def usage(engine: int, temporary: Disk, age_s: float) -> Usage:
+    """Memory is the anonymous memory of the processes of this age, apart from PostgreSQL's.
+
+    Candidates and agents' workspaces come and go, so a leak of those shows in the counts.
+    """
     pids = [pid for pid in processes() if not is_postgres(pid)]
-    lasting = set(older_than(1)).intersection(pids) - {engine}
+    lasting = set(older_than(age_s)).intersection(pids) - {engine}
     return Usage(
         _memory_mb(engine),
         sum(map(_memory_mb, lasting)),

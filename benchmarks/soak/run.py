@@ -34,6 +34,7 @@ CONCURRENCY = 4
 WORKERS = 3
 _PATIENCE_S = 120
 _LONGER_THAN_A_CANDIDATE_S = 13
+_WARM_UP_S = 5
 _SAMPLE_S = 0.25
 # What a median may gain. Descriptors, processes and files get the share of one evaluation.
 _SLACK = Usage(engine_mb=5, sandbox_mb=5, descriptors=30, processes=2, temporary_files=3)
@@ -102,9 +103,10 @@ class Soak:
 
     def _calm(self, until: int) -> list[Usage]:
         samples, engine = [], self._services.server.pid if self._services else self._pid
+        began = time.monotonic() + _WARM_UP_S
         while self._model.programs < until:
             self._until_programs(self._model.programs + 1)
-            samples.append(machine.usage(engine, self._temporary))
+            samples.append(machine.usage(engine, self._temporary, time.monotonic() - began))
             time.sleep(_SAMPLE_S)
         return samples
 
