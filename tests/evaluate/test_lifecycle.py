@@ -177,6 +177,13 @@ async def test_an_agent_is_blamed_only_for_a_disk_that_it_has_filled(scratch, mo
             await run("exit 28")
 
 
+async def test_a_command_that_met_a_full_disk_is_run_again(scratch):
+    async with agents_shell(make_task(scratch.parent)) as run:
+        await run("touch ballast")
+        output = await run("! test -e ballast || cp main.py /dev/full")
+    assert (output.exit_code, output.text) == (0, "")
+
+
 async def test_candidates_run_in_the_users_environment_without_cladist(tmp_path, tier, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     venv.create(tmp_path / ".venvs/own", symlinks=True)

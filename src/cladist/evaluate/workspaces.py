@@ -195,16 +195,20 @@ class Workspaces:
         while len(self._idle) > _KEPT_OPEN:
             await self._idle.pop(next(iter(self._idle)))[0].close()
 
-    async def rule_out_full_disk(self) -> None:
-        """Raise EvaluatorFault if the disk is full, even without the workspaces' files."""
-        if not (self._latest and self._latest.full_disk()):
-            return
+    async def clear_full_disk(self, *, said_full: bool) -> bool:
+        """Tell whether the disk was full, and close the workspaces if so.
+
+        Raise EvaluatorFault if it is full even without their files.
+        """
+        if not (self._latest and (said_full or self._latest.full_disk())):
+            return False
         try:
             await self._timing_lock.hold(who := object())
             await self.aclose()
             self._latest.require_room()
         finally:
             self._timing_lock.leave(who)
+        return True
 
     async def aclose(self) -> None:
         while self._idle:

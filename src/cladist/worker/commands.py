@@ -1,5 +1,7 @@
 """Runs agents' commands beside the evaluations, in the same slots."""
 
+import errno
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,6 +10,8 @@ from cladist.core.evaluation import Command, CommandOutput, Evaluation, Job
 from cladist.core.protocols import Evaluator
 from cladist.evaluate.workspaces import Workspaces
 from cladist.worker.backend import Backend
+
+_TRIES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,12 +25,14 @@ class WithCommands:
             return await self.evaluator.evaluate(job)
         workspaces = self.backend.workspaces
         assert workspaces
-        try:
-            output = await self._persist(workspaces, job.command)
-        except (InputError, EvaluatorFault) as error:  # a command can wreck its own workspace
-            output = CommandOutput(1, str(error))
-        if output.exit_code:
-            await workspaces.rule_out_full_disk()
+        for _ in range(_TRIES):  # others may have filled the disk, and have made room since
+            try:
+                output = await self._persist(workspaces, job.command)
+            except (InputError, EvaluatorFault) as error:  # a command can wreck its own workspace
+                output = CommandOutput(1, str(error))
+            said_full = os.strerror(errno.ENOSPC) in output.text
+            if not (output.exit_code and await workspaces.clear_full_disk(said_full=said_full)):
+                break
         return Evaluation(output=output)
 
     async def _persist(self, workspaces: Workspaces, command: Command) -> CommandOutput:
