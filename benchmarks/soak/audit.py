@@ -8,6 +8,7 @@ from typing import Any
 
 from model import ACTS, Sent
 
+from cladist.core.attempts import ToolStep
 from cladist.core.experiment import Entry, Phase
 from cladist.store.store import Store
 
@@ -16,14 +17,14 @@ def audit(
     location: str, summary: Mapping[str, Any], sent: Sequence[Sent], programs: int, may_lose: int
 ) -> Iterator[str]:
     """Yield each thing that is wrong."""
-    counts, stored, made, best = Counter(), set(), set(), -1.0
+    counts, stored, made, best = Counter(), {}, set(), -1.0
     with Store(location) as store:
         records = store.find(summary["experiment"])
         for entry in records.history.entries(list(Phase)):
             for reply in (call.reply for call in records.steps.calls(entry.number)):
                 if reply.input_tokens in stored or reply.text != sent[reply.input_tokens - 1].text:
                     yield f"Reply {reply.input_tokens} is stored twice, or is not what was sent."
-                stored.add(reply.input_tokens)
+                stored[reply.input_tokens] = entry.number
             counts["trials"] += entry.plan.passed_over
             if entry.phase is not Phase.COMPLETED or entry.evaluation is None:
                 continue
@@ -37,12 +38,16 @@ def audit(
                 best = max(best, -abs(value - 1))
         if (total := records.experiment().input_tokens) != sum(stored):
             yield f"The experiment counts {total} input tokens, and its calls have {sum(stored)}."
+        for reply, attempt in stored.items():
+            if sent[reply - 1].kind in ACTS and f"reply {reply}" not in made:
+                steps = [it for it in records.steps.of(attempt) if isinstance(it, ToolStep)]
+                said = [step.result.text[:300] for step in steps]
+                why = records.history.entry(attempt).rejection
+                yield f"The stored reply {reply} has given no program: {why or said}"
 
     for name, count in (counts + Counter(model_calls=len(stored))).items():
         if summary[name] != count:
             yield f"The summary has {name} = {summary[name]}, and the store has {count}."
-    if unused := [it for it in stored if sent[it - 1].kind in ACTS and f"reply {it}" not in made]:
-        yield f"These stored replies have given no program: {unused}"
     if (summary["programs"], summary["stop_reason"]) != (programs, "max_programs"):
         yield f"It ended at {summary['programs']} programs, for {summary['stop_reason']}."
     if (summary["verdict"], summary["best_score"] >= best - 1e-9) != ("improved", True):

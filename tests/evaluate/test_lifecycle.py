@@ -177,6 +177,18 @@ async def test_an_agent_is_blamed_only_for_a_disk_that_it_has_filled(scratch, mo
             await run("exit 28")
 
 
+async def test_a_workspace_outlasts_being_stopped_and_continued(scratch):
+    async with agents_shell(make_task(scratch.parent)) as run:
+        others = set(children(os.getpid()))
+        await run("mkdir built")
+        (reaper,) = set(children(os.getpid())) - others
+        (parent,) = children(reaper)
+        for how in (signal.SIGSTOP, signal.SIGCONT):
+            os.kill(parent, how)
+            await asyncio.sleep(0.1)
+        assert (await run("test -d built")).exit_code == 0
+
+
 async def test_a_command_that_met_a_full_disk_is_run_again(scratch):
     async with agents_shell(make_task(scratch.parent)) as run:
         await run("touch ballast")

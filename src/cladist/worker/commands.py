@@ -37,7 +37,7 @@ class WithCommands:
 
     async def _persist(self, workspaces: Workspaces, command: Command) -> CommandOutput:
         """Run it, again in a new workspace if the processes of the first one die."""
-        with suppress(EvaluatorFault):
+        with suppress(EvaluatorFault, InputError):
             return await self._run(workspaces, command)
         return await self._run(workspaces, command)
 

@@ -43,8 +43,10 @@ def main() -> None:
         poll = select.poll()
         poll.register(orders, select.POLLHUP)
         poll.register(exits, select.POLLIN)
-        while not poll.poll():
-            pass
+        while orders not in dict(poll.poll()):
+            # A child that is merely stopped or continued sends SIGCHLD too.
+            if signal.SIGTERM in os.read(exits, 4096) or processes.reap():
+                break
         processes.kill_group(parent)
         processes.sweep()
     finally:
