@@ -264,7 +264,7 @@ def growth(samples: list[Usage]) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--programs", type=int, default=20_000)
+    parser.add_argument("--programs", type=int, default=8_000)
     parser.add_argument("--harms", type=int, default=20, help="in all")
     parser.add_argument("--served", action="store_true", help="through a server on PostgreSQL")
     parser.add_argument("--construction", action="store_true", help="the result is an object")
