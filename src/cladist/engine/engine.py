@@ -345,11 +345,10 @@ class Engine:
                 self._control.watcher.activity(number, None)
         if log.made_programs:
             self._streak.reset(by_model=True)
-        result = await self._record(number, attempt, result, min(log.replies, _MOST_COUNTED))
+        replies = min(log.replies, _MOST_COUNTED)
+        result = await self._record(number, attempt, result, replies)
         is_idle = plan.proposer == AGENT and isinstance(result, Advice) and not log.made_programs
-        if is_idle and (
-            stop := self._streak.refused(_NOTHING_NEW, min(log.replies, _MOST_COUNTED))
-        ):
+        if is_idle and (stop := self._streak.refused(_NOTHING_NEW, replies)):
             self._control.halt(stop)
         if isinstance(result, Proposal) and plan.model is not None:
             self._delays.keep(number, call_s=time.monotonic() - started)

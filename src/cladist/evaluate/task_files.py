@@ -149,7 +149,8 @@ class TaskFiles:
         """Return those of the files that the evaluator uses, by their paths from its folder."""
         used = dict.fromkeys([*self._used(self._stamps, ()), *self._used(self._stamps, traces)])
         return {
-            path.removeprefix(f"{self._setup.root}/"): fingerprint(path)
+            path.removeprefix(f"{self._setup.root}/"): self._digests.get(path, b"").hex()
+            or fingerprint(path)
             for path in islice(used, _MOST_FINGERPRINTS)
             if not Path(path).is_relative_to(PACKAGE)
         }

@@ -6,15 +6,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cladist.client.catalog import RemoteCatalog
 from cladist.core.errors import InputError
 from cladist.core.evaluation import Evaluation, Job
 from cladist.core.settings import Settings
 from cladist.core.task import Task
 from cladist.evaluate.task_files import fingerprint
 from cladist.propose.machine import describe_machine
-from cladist.report.catalog import Catalog
 from cladist.runner.initial import first_evaluation
 from cladist.runner.objects import check_sizes
 from cladist.runner.repository import vet_commands
@@ -26,6 +25,9 @@ from cladist.wire.resources import Json
 from cladist.worker.backend import Backend
 from cladist.worker.canary import Canary
 from cladist.worker.commands import WithCommands
+
+if TYPE_CHECKING:
+    from cladist.runner.catalogs import AnyCatalog
 
 _NO_SANDBOX = "there is no sandbox here."
 _SHARED_PROCESS = (
@@ -154,7 +156,7 @@ def edited_file(task: Task) -> str | None:
 
 
 async def _effect_of_edit(
-    name: str, experiment: Json, catalog: Catalog | RemoteCatalog, task: Task, backend: Backend
+    name: str, experiment: Json, catalog: "AnyCatalog", task: Task, backend: Backend
 ) -> str | None:
     """Say why stored scores cannot stand after an edit. They do if the best one is repeated."""
     summary, edit = experiment["summary"], f"{name} has changed since the last run"
@@ -174,7 +176,7 @@ async def _effect_of_edit(
 
 async def check_resume(
     experiment: Json,
-    catalog: Catalog | RemoteCatalog,
+    catalog: "AnyCatalog",
     task: Task,
     backend: Backend,
     first: Evaluation,
